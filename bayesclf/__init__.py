@@ -1,0 +1,37 @@
+"""Probabilistic classifiers as PyMC models, with Bayes decisions under unequal costs.
+
+The public interface is the names below and the modules `decision` and `priors`. Anything whose
+name starts with an underscore is private.
+"""
+
+from importlib.metadata import version as _version
+
+from bayesclf import decision, priors
+from bayesclf._errors import BayesclfError, BayesclfWarning
+from bayesclf._estimators.cross_entropy import cross_entropy
+from bayesclf._estimators.discriminant import LDA, QDA
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.naive_bayes import NaiveBayes
+from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.persistence import load
+from bayesclf._loss import LossMatrix
+from bayesclf.decision import decide
+
+__version__ = _version("bayesclf")
+
+__all__ = [
+    "LDA",
+    "QDA",
+    "BayesclfError",
+    "BayesclfWarning",
+    "LogisticRegression",
+    "LossMatrix",
+    "NaiveBayes",
+    "OneVsRest",
+    "cross_entropy",
+    "decide",
+    "decision",
+    "load",
+    "priors",
+    "read_table",
+]

@@ -1,0 +1,92 @@
+"""Every difference between PyMC 5 with ArviZ 0 and PyMC 6 with ArviZ 1."""
+
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+
+
+@cache
+def _arviz() -> Any:
+    with warnings.catch_warnings():
+        # ArviZ 0.23 announces its successor on import, which our users cannot act on.
+        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+        import arviz
+
+    return arviz
+
+
+@cache
+def _legacy() -> bool:
+    return version("arviz").startswith("0.")
+
+
+def before_importing_pymc() -> None:
+    """Import ArviZ quietly, before PyMC 5 imports it aloud."""
+    if _legacy():
+        _arviz()
+
+
+def inference_data(groups: Mapping[str, "xr.Dataset"]) -> Any:
+    """The installed ArviZ's own container."""
+    import xarray as xr
+
+    return _arviz().InferenceData(**groups) if _legacy() else xr.DataTree.from_dict(dict(groups))
+
+
+def summary(posterior: "xr.Dataset", prob: float) -> "pd.DataFrame":
+    """ArviZ's unrounded table, with highest-density intervals and the same columns everywhere."""
+    interval = {"hdi_prob": prob} if _legacy() else {"ci_prob": prob, "ci_kind": "hdi"}
+    table = _arviz().summary(
+        inference_data({"posterior": posterior}),
+        round_to="none",
+        **interval,
+    )
+    bounds = [column for column in table.columns if column.startswith("hdi")]
+    table = table.rename(columns=dict(zip(bounds, ["lower", "upper"], strict=True)))
+    return table[SUMMARY_COLUMNS].astype(float)
+
+
+def trace_figure(posterior: "xr.Dataset") -> "Figure":
+    """ArviZ's trace plot of scalar variables."""
+    data = inference_data({"posterior": posterior})
+    if _legacy():
+        size = (10, 1.5 * len(posterior))
+        axes = _arviz().plot_trace(
+            data, compact=False, figsize=size, backend_kwargs={"layout": "constrained"}
+        )
+        return axes.flat[0].figure
+    size = (10, 1.9 * ((len(posterior) + 1) // 2))
+    collection = _arviz().plot_trace(
+        data,
+        backend="matplotlib",
+        col_wrap=2,
+        visuals={"trace": {"linewidth": 0.4, "alpha": 0.7}},
+        figure_kwargs={"figsize": size, "layout": "constrained"},
+    )
+    return collection.viz["figure"].item()
+
+
+def low_rank_adaptation() -> dict[str, Any]:
+    """nutpie's option for a mass matrix that learns correlations between parameters."""
+    import inspect
+
+    import nutpie
+
+    if "adaptation" in inspect.signature(nutpie.sample).parameters:
+        return {"adaptation": "low_rank"}
+    return {"low_rank_modified_mass_matrix": True}
+
+
+def inner_graph(op: Any) -> tuple[list[Any], list[Any]]:
+    """The inputs and outputs inside a composite operation, which PyTensor 3 keeps frozen."""
+    graph = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
+    return graph.inputs, graph.outputs

@@ -1,0 +1,87 @@
+"""Spelling and matching the names of classes, levels and actions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._errors import InputError, did_you_mean, listing, named, warn
+
+Label: TypeAlias = str | int | float | bool
+
+
+def plain(value: Any) -> Label:
+    """A Python scalar that JSON can hold; intervals, dates and the like become text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def spelling(value: Any) -> str:
+    """The text of a label, with 1.0 written as 1."""
+    label = plain(value)
+    if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
+        return str(int(label))
+    return str(label)
+
+
+def locate(values: Iterable[Any], known: Sequence[Any]) -> list[int]:
+    """The position of each value among known labels, or -1.
+
+    Files and flags can only spell a label, so the text "1" finds the number 1 and "TRUE" finds
+    True. Two different texts, such as "01" and "1", never match.
+    """
+    labels = [plain(label) for label in known]
+    positions: dict[Label, int] = {}
+    for position, label in enumerate(labels):
+        positions.update(dict.fromkeys(_spellings(label), position))
+    positions.update({label: position for position, label in enumerate(labels)})
+
+    def find(label: Label) -> int:
+        return next((positions[key] for key in (label, *_spellings(label)) if key in positions), -1)
+
+    return [find(plain(value)) for value in values]
+
+
+def _spellings(label: Label) -> list[str]:
+    text = spelling(label)
+    if isinstance(label, str):
+        return []
+    return [text, text.lower(), text.upper(), f"{text}.0"]
+
+
+def align(given: Sequence[Any], classes: Sequence[Any], subject: str, advice: str = "") -> list[int]:
+    """Where each class stands in `given`, which must name every class once and nothing else."""
+    found = locate(given, classes)
+    unknown = [label for label, position in zip(given, found, strict=True) if position < 0]
+    absent = [label for position, label in enumerate(classes) if position not in found]
+    if unknown:
+        fault = f"names the unknown {named('class', unknown)}"
+    elif absent:
+        fault = f"leaves out {named('class', absent)}"
+    elif len(found) > len(classes):
+        fault = "names a class twice"
+    else:
+        return np.argsort(found).tolist()
+    hint = did_you_mean(unknown[0], classes) if unknown else ""
+    raise InputError(f"{subject} {fault}. Name each of {listing(classes)} once.{advice}{hint}")
+
+
+def warn_of_look_alikes(labels: Iterable[Any], subject: str) -> None:
+    groups = defaultdict(list)
+    for label in labels:
+        if isinstance(label, str):
+            groups["".join(label.casefold().split())].append(label)
+    alike = [label for group in groups.values() if len(group) > 1 for label in group]
+    if alike:
+        warn(
+            f"{subject} has values that differ only in case or spaces: {listing(alike)}. "
+            "They are kept apart; if they mean the same, spell them the same."
+        )
+
+
+def places(index: pd.Index, chosen: Any) -> str:
+    """Name rows as the user knows them: "rows 3, 7", or "line 4" for rows read from a file."""
+    return named("line" if index.name == "line" else "row", index[chosen].tolist())

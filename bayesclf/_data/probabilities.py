@@ -1,0 +1,101 @@
+"""Checking probabilities and class shares that users supply."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._data.labels import align, places
+from bayesclf._errors import InputError, listing, warn
+from bayesclf._numerics import Array
+
+# Wide enough for float32 and for values typed to six digits.
+_SUM_TOLERANCE = 1e-5
+
+
+def read_probabilities(proba: Any, classes: Any, assumed: Any = None) -> pd.DataFrame:
+    table = read_by_class(proba, "The probabilities", classes, assumed)
+    off = np.abs(table.to_numpy().sum(axis=1) - 1) > _SUM_TOLERANCE
+    if off.any():
+        raise InputError(
+            f"The probabilities do not sum to 1 in {places(table.index, off)}. Give one column "
+            "for each class; for two classes, 1 - p and p."
+        )
+    return table
+
+
+def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.DataFrame:
+    """A table (row, class) of numbers, averaged over draws.
+
+    Its labels are its own, else `classes`, else those `assumed` from another argument.
+    """
+    given, own, index = _unlabel(given)
+    values = _non_negative(given, subject)
+    if values.ndim == 0 or values.shape[-1] < 2:
+        raise InputError(f"{subject} have shape {values.shape}. Give one column for each class.")
+    values = np.atleast_2d(values)
+    values = values.mean(axis=tuple(range(values.ndim - 2)))
+    labels = next((list(x) for x in (own, classes, assumed) if x is not None), None)
+    if labels is not None and len(labels) != values.shape[1]:
+        raise InputError(
+            f"{subject} have {values.shape[1]} columns, but the classes are {listing(labels)}. "
+            "Give one column for each class."
+        )
+    table = pd.DataFrame(values, index=index, columns=labels).rename_axis(columns="class")
+    if not table.columns.is_unique:
+        raise InputError(f"{subject} name a class twice. Give each column its own label.")
+    if own is not None and classes is not None:
+        return table.iloc[:, align(own, list(classes), subject)]
+    if own is None and classes is None and not table.columns.is_monotonic_increasing:
+        warn(
+            f"{subject} have no labels, and are taken to be in the order {listing(table.columns)}, "
+            "which is not the sorted order of predict_proba. Pass classes=... to say which it is."
+        )
+    return table
+
+
+def read_shares(shares: Any, classes: Sequence[Any], subject: str) -> Array:
+    """Shares in the order of `classes`, from a mapping by class or a sequence in that order."""
+    if isinstance(shares, Mapping | pd.Series):
+        labels, values = zip(*shares.items(), strict=True) if len(shares) else ((), ())
+        shares = [values[position] for position in align(labels, classes, subject)]
+    array = _non_negative(shares, f"{subject}'s shares")
+    if array.shape != (len(classes),):
+        raise InputError(f"{subject} needs one share for each of {listing(classes)}.")
+    if abs(array.sum() - 1) > _SUM_TOLERANCE:
+        raise InputError(f"{subject} sums to {array.sum():g}. Give shares that sum to 1.")
+    return array
+
+
+def _unlabel(given: Any) -> tuple[Any, Any, pd.Index | None]:
+    """Values with the class last, and the labels of classes and rows where there are any."""
+    if isinstance(given, Mapping | pd.Series):
+        given = dict(given.items())
+        given = pd.DataFrame(given if any(map(np.ndim, given.values())) else [given])
+    if isinstance(given, pd.DataFrame):
+        own = None if isinstance(given.columns, pd.RangeIndex) else given.columns
+        return given, own, given.index
+    if not hasattr(given, "dims"):
+        return given, None, None
+    rows = [dim for dim in given.dims if dim not in ("chain", "draw", "sample", "class")]
+    if "class" not in given.dims or len(rows) > 1:
+        raise InputError(
+            f'The array has dims {listing(given.dims)}. It needs "class", and may have "chain", '
+            '"draw" and one dim of rows.'
+        )
+    given = given if rows else given.expand_dims("row")
+    row = rows[0] if rows else "row"
+    return given.transpose(..., row, "class"), given.indexes.get("class"), given.indexes.get(row)
+
+
+def _non_negative(given: Any, subject: str) -> Array:
+    try:
+        values = np.asarray(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{subject} are not all numbers. Give a number for each class.") from error
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(
+            f"{subject} include a negative, missing or infinite value. Give numbers of 0 or more."
+        )
+    return values

@@ -1,0 +1,226 @@
+"""What `fit` learns about the columns, and how later rows are held to it.
+
+A schema turns a source into a *table*: a float matrix (row, column) in training order, where a
+category is the position of its level and a missing cell is NaN. Sparse input stays sparse.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesclf import _limits
+from bayesclf._data import words
+from bayesclf._data.labels import Label, locate, places, plain, spelling, warn_of_look_alikes
+from bayesclf._data.source import Source, check_distinct
+from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
+from bayesclf._numerics import Array, Matrix
+
+_IDENTIFIER_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The training columns. One with no entry in `levels` is numeric; one with none is ignored."""
+
+    width: int
+    names: tuple[str, ...] | None
+    levels: Mapping[int, tuple[Label, ...]]
+
+    def name(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    def mention(self, columns: Any) -> str:
+        return named("column", [self.name(column) for column in np.unique(columns)])
+
+    def level_names(self, column: int) -> list[str]:
+        return [f"{self.name(column)}={spelling(level)}" for level in self.levels[column]]
+
+    @property
+    def numeric(self) -> Array:
+        return np.delete(np.arange(self.width), list(self.levels))
+
+    @property
+    def used(self) -> Array:
+        ignored = [column for column, levels in self.levels.items() if not levels]
+        return np.delete(np.arange(self.width), ignored)
+
+    @classmethod
+    def learn(cls, source: Source, weights: Array, categorical: Collection[int] = ()) -> "Schema":
+        """Learn types and levels; the columns in `categorical` get levels whatever their type."""
+        if source.names is not None:
+            check_distinct(source.names, source.names)
+        levels: dict[int, tuple[Label, ...]] = {}
+        schema = cls(source.width, source.names, levels)
+        rows = max(len(weights), weights.sum())
+        for column in sorted({*np.flatnonzero(~source.holds_numbers).tolist(), *categorical}):
+            cells = source.cells.iloc[:, column]
+            declared = column in categorical or isinstance(cells.dtype, pd.CategoricalDtype)
+            levels[column] = _learn_levels(cells, schema.name(column), declared, rows)
+        return schema
+
+    def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
+        """Give the table, and the (row, column) places that are NaN for an unseen level."""
+        positions = self._match(source, owner)
+        unseen_cells = np.empty((0, 2), dtype=int)
+        if source.is_sparse:
+            if self.levels:
+                raise InputError(
+                    f"Sparse input cannot hold the categories of {self.mention(list(self.levels))}."
+                    " Pass a dense table."
+                )
+            self.refuse_cells(source.cells, np.isinf, source.index, _INFINITE)
+            return source.cells, unseen_cells
+
+        table = self._numeric_table(source, positions)
+        unseen_levels = []
+        for column, levels in self.levels.items():
+            if not levels:
+                continue
+            codes, values = _factorise(source.cells.iloc[:, positions[column]], self.name(column))
+            found = np.array([*locate(values, levels), -1])
+            table[:, column] = np.where(found < 0, np.nan, found)[codes]
+            if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
+                unseen_levels.append(f"column {quote(self.name(column))}: {listing(new)}")
+                rows = np.flatnonzero((codes >= 0) & (found[codes] < 0))
+                cells = np.column_stack([rows, np.full_like(rows, column)])
+                unseen_cells = np.vstack([unseen_cells, cells])
+        if unseen_levels:
+            warn(f"Levels not seen in training ({'; '.join(unseen_levels)}) {unseen_policy}.")
+        return table, unseen_cells
+
+    def refuse_cells(
+        self, table: Matrix, is_bad: Any, index: pd.Index, fault: str, columns: Array | None = None
+    ) -> None:
+        """Raise, naming the first column with cells for which `is_bad` holds, and their rows."""
+        if columns is not None and len(columns) == self.width:
+            columns = None
+        chosen = table if columns is None else table[:, columns]
+        if not is_bad(chosen.data if sparse.issparse(chosen) else chosen).any():
+            return
+        cells = sparse.coo_array(chosen)
+        bad = is_bad(cells.data)
+        first = cells.col[bad].min()
+        where = places(index, cells.row[bad & (cells.col == first)])
+        name = self.name(first if columns is None else columns[first])
+        raise InputError(f"Column {quote(name)} ({where}) {fault}")
+
+    def _match(self, source: Source, owner: str) -> Array:
+        """Where each training column stands in the source."""
+        if self.names is not None and source.names is not None:
+            check_distinct(source.names, self.names)
+            at = {name: position for position, name in enumerate(source.names)}
+            absent = [self.names[column] for column in self.used if self.names[column] not in at]
+            if absent:
+                raise InputError(
+                    f"The data lacks {named('column', absent)}, which the classifier was fitted "
+                    "on. Add or rename it." + did_you_mean(absent[0], set(at) - set(self.names))
+                )
+            return np.array([at.get(name, -1) for name in self.names])
+        if source.width != self.width:
+            raise InputError(
+                f"X has {source.width} features, but {owner} is expecting {self.width} features "
+                "as input. Pass the training columns, in their order."
+            )
+        return np.arange(self.width)
+
+    def _numeric_table(self, source: Source, positions: Array) -> Array:
+        numeric = self.numeric
+        typed = source.holds_numbers[positions[numeric]]
+        if typed.sum() == self.width:
+            table = source.numbers(positions)
+        else:
+            table = np.full((len(source.index), self.width), np.nan)
+            table[:, numeric[typed]] = source.numbers(positions[numeric[typed]])
+        for column in numeric[~typed]:
+            table[:, column] = _parse(source.cells.iloc[:, positions[column]], self.name(column))
+        self.refuse_cells(table, np.isinf, source.index, _INFINITE)
+        return table
+
+
+_INFINITE = "holds an infinity. Correct the value, or mark it as missing (NaN)."
+
+
+def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
+    """Distinct values and each cell's position among them; blank and missing cells get -1."""
+    if cells.dtype.kind in "mMc" or isinstance(cells.dtype, pd.PeriodDtype):
+        raise InputError(
+            f"Column {quote(name)} is of type {cells.dtype}. Drop it, or turn it into numbers, "
+            "such as days since a fixed date."
+        )
+    try:
+        codes, distinct = pd.factorize(cells)
+    except (TypeError, NotImplementedError) as error:
+        raise InputTypeError(
+            f"Column {quote(name)} holds collections, but each cell of the argument must be a "
+            "string or a number. Unpack them into columns."
+        ) from error
+    values = [plain(value) for value in distinct]
+    filled = np.array([value != "" and not str(value).isspace() for value in values] + [False])
+    renumbered = np.where(filled, np.cumsum(filled) - 1, -1)
+    return renumbered[codes], [value for value, keep in zip(values, filled, strict=False) if keep]
+
+
+def _is_number(value: Label) -> bool:
+    return isinstance(value, Real) or bool(words.NUMBER.fullmatch(str(value).strip()))
+
+
+def _parse(cells: pd.Series, name: str) -> Array:
+    codes, values = _factorise(cells, name)
+    for position, value in enumerate(values):
+        if not _is_number(value):
+            raise InputError(
+                f"Column {quote(name)} held numbers in training, but has {quote(value)} in "
+                f"{places(cells.index, codes == position)}. Correct it, or mark it as missing."
+            )
+    return np.array([*map(float, values), np.nan])[codes]
+
+
+def _learn_levels(cells: pd.Series, name: str, declared: bool, rows: float) -> tuple[Label, ...]:
+    codes, values = _factorise(cells, name)
+    if not declared:
+        _refuse_numbers_as_text(codes, values, name, cells.index)
+        filled_rows = rows * np.mean(codes >= 0)
+        if len(values) >= _IDENTIFIER_LEVELS and len(values) > filled_rows / 2:
+            warn(
+                f"Column {quote(name)} looks like an identifier ({len(values):,} different values "
+                f"in {len(codes):,} rows) and is ignored. Drop it, or to use it give it the "
+                'type "category" (--text on the command line).'
+            )
+            return ()
+    _limits.LEVELS.check(len(values), f"Column {quote(name)}")
+    if any(isinstance(value, float) and np.isinf(value) for value in values):
+        raise InputError(f"Column {quote(name)} {_INFINITE}")
+    if len({spelling(value) for value in values}) < len(values):
+        raise InputError(
+            f"Column {quote(name)} has the same value both as a number and as text. "
+            "Give it one type, for instance with astype(str)."
+        )
+    warn_of_look_alikes(values, f"Column {quote(name)}")
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        present = set(values)
+        return tuple(level for level in map(plain, cells.dtype.categories) if level in present)
+    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+
+
+def _refuse_numbers_as_text(codes: Array, values: list[Label], name: str, index: pd.Index) -> None:
+    if any(isinstance(value, str) and words.CODE.fullmatch(value) for value in values):
+        return
+    is_number = np.array([_is_number(value) for value in values], dtype=bool)
+    otherwise = 'or if the values are categories give the column the type "category"'
+    if words.words_are_strays(is_number, np.bincount(codes[codes >= 0], minlength=len(values))):
+        stray = np.flatnonzero(~is_number)[0]
+        raise InputError(
+            f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
+            f"{places(index, codes == stray)}. Correct it or mark it as missing, {otherwise}."
+        )
+    measured = len(values) > words.FEW_VALUES or any("." in str(value) for value in values)
+    if is_number.all() and measured:
+        raise InputError(
+            f"Column {quote(name)} holds numbers stored as text. Convert them with "
+            f"pandas.to_numeric, {otherwise}."
+        )

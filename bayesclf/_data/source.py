@@ -1,0 +1,131 @@
+"""One shape for the many containers in which features arrive."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesclf._errors import InputError, named
+from bayesclf._numerics import Array
+
+_NUMBER_KINDS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Features as given: a DataFrame or a CSR array, not yet checked against a schema."""
+
+    cells: Any
+    names: tuple[str, ...] | None
+    index: pd.Index
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.cells)
+
+    @property
+    def width(self) -> int:
+        return self.cells.shape[1]
+
+    @property
+    def holds_numbers(self) -> Array:
+        """For each column, whether its type is numeric or boolean."""
+        if self.is_sparse:
+            return np.ones(self.width, dtype=bool)
+        return np.array([dtype.kind in "biuf" for dtype in self.cells.dtypes], dtype=bool)
+
+    def numbers(self, columns: Array) -> Array:
+        every = np.array_equal(columns, np.arange(self.width))
+        chosen = self.cells if every else self.cells.iloc[:, columns]
+        return chosen.to_numpy(dtype=float, na_value=np.nan)
+
+    def rows(self, keep: Array) -> "Source":
+        return Source(self.cells[keep], self.names, self.index[keep])
+
+
+def as_source(X: Any) -> Source:
+    """Accept pandas, polars, Arrow, NumPy, SciPy sparse, nested lists or a dict of columns."""
+    if sparse.issparse(X):
+        _check_array(X)
+        matrix = sparse.csr_array(X, dtype=float, copy=True)
+        matrix.sum_duplicates()
+        return Source(matrix, None, pd.RangeIndex(matrix.shape[0]))
+    frame = _labelled_frame(X)
+    names = None if frame is None else tuple(str(name) for name in frame.columns)
+    if frame is None:
+        array = _as_array(X)
+        frame = pd.DataFrame(array, dtype=array.dtype, copy=False)
+    _check_size(frame.shape)
+    return Source(_with_numeric_types(frame), names, frame.index)
+
+
+def check_distinct(names: tuple[str, ...], wanted: tuple[str, ...]) -> None:
+    index = pd.Index(names)
+    repeated = index[index.duplicated() & index.isin(wanted)].unique()
+    if len(repeated):
+        raise InputError(f"X has {named('column', repeated)} more than once. Rename or drop one.")
+
+
+def _labelled_frame(X: Any) -> pd.DataFrame | None:
+    if type(X).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, pd.Series) and X.name is not None:
+        return X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        return X
+    records = isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X)
+    if records or isinstance(X, Mapping) or (isinstance(X, np.ndarray) and X.dtype.names):
+        try:
+            return pd.DataFrame(X)
+        except ValueError as error:
+            raise InputError(f"X is not a table ({error}). Give a list for each column.") from error
+    return None
+
+
+def _as_array(X: Any) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(X), np.array(None), X.data)
+    elif isinstance(X, list | tuple):
+        # Without dtype=object, NumPy would turn the numbers of a mixed row into text.
+        array = np.array(X, dtype=object)
+        if array.ndim == 1 and any(np.ndim(row) for row in X):
+            raise InputError("The rows of X differ in length. Write None in each missing cell.")
+    else:
+        array = np.asarray(X)
+    _check_array(array)
+    return array.astype(str).astype(object) if array.dtype.kind in "SUT" else array
+
+
+def _check_array(array: Any) -> None:
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and features, but has shape {array.shape}. Reshape your "
+            "data with reshape(-1, 1) for one feature or reshape(1, -1) for one row."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give real and imaginary parts as columns.")
+    _check_size(array.shape)
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if shape[1] == 0:
+        raise InputError(
+            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
+        )
+
+
+def _with_numeric_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give a numeric type to columns of Python objects that are all numbers."""
+    untyped = [position for position, dtype in enumerate(frame.dtypes) if dtype == np.dtype("O")]
+    if untyped:
+        frame = frame.copy(deep=False)
+    for position in untyped:
+        column = frame.iloc[:, position]
+        kind = pd.api.types.infer_dtype(column.dropna())
+        if kind in _NUMBER_KINDS:
+            filled = column.where(column.notna(), np.nan)
+            frame.isetitem(position, filled.astype("boolean" if kind == "boolean" else float))
+    return frame

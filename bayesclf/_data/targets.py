@@ -1,0 +1,115 @@
+"""Checking the labels and the sample weights."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from bayesclf import _limits
+from bayesclf._data.labels import places, warn_of_look_alikes
+from bayesclf._errors import InputError, quote, warn
+from bayesclf._numerics import Array
+
+
+def read_labels(y: Any, index: pd.Index) -> Array:
+    """One label for each row, as an array of text, whole numbers or booleans."""
+    if y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+    labels = _one_per_row(y, index, "y")
+    absent = pd.isna(labels)
+    if labels.dtype.kind in "OU" and not absent.any():
+        absent = np.array([isinstance(label, str) and not label.strip() for label in labels], bool)
+    if absent.any():
+        raise InputError(
+            f"The label is missing (empty or NaN) in {places(index, absent)}. "
+            "Fill it in, or remove such rows."
+        )
+    kind = pd.api.types.infer_dtype(labels)
+    if kind in ("string", "empty"):
+        return labels
+    if kind not in ("boolean", "integer", "floating", "mixed-integer-float"):
+        raise InputError(
+            f"Unknown label type: {kind}. Labels must be all text, all whole numbers or all "
+            "booleans; convert them, for instance with astype(str)."
+        )
+    if labels.dtype.kind == "O":
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind == "f":
+        fractional = ~np.isfinite(labels) | (labels != np.floor(labels))
+        if fractional.any():
+            raise InputError(
+                f"Unknown label type: continuous. The label in {places(index, [fractional.argmax()])}"
+                f" is {quote(labels[fractional][0])}, which is fractional or infinite. Check that "
+                "this is the right column, or bin it into classes."
+            )
+    return labels
+
+
+def learn_classes(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    codes, distinct = pd.factorize(labels, sort=True)
+    classes = np.asarray(distinct, dtype=labels.dtype)
+    if len(classes) < 2:
+        raise InputError(
+            f"The labels hold only one class, {quote(classes[0])}. "
+            "Supply rows, with positive weight, from two classes or more."
+        )
+    _limits.CLASSES.check(len(classes), "The target")
+    warn_of_look_alikes(classes, "The target")
+    return classes, codes
+
+
+def read_weights(sample_weight: Any, index: pd.Index) -> Array:
+    if len(index) == 0:
+        raise InputError("X has no rows (0 samples). Supply rows from two classes or more.")
+    if sample_weight is None:
+        return np.ones(len(index))
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(len(index), sample_weight)
+    given = _one_per_row(sample_weight, index, "sample_weight")
+    weights = np.asarray(pd.to_numeric(given, errors="coerce"), dtype=float)
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise InputError(
+            f"sample_weight is negative, missing or not a finite number in {places(index, bad)}. "
+            "A weight says how many times a row counts: use 0 or more."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def _one_per_row(values: Any, index: pd.Index, name: str) -> Array:
+    if sparse.issparse(values):
+        raise InputError(f"{name} is a sparse matrix. Give one value for each row.")
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+        warnings.warn(
+            f"A column-vector {name} was passed when a 1d array was expected. It was flattened.",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+    if array.shape != (len(index),):
+        raise InputError(
+            f"{name} has shape {array.shape}, but X has {len(index):,} rows. "
+            "Give one value for each row."
+        )
+    if isinstance(values, pd.Series) and _is_reordering(values.index, index):
+        warn(
+            f"X and {name} have the same index in a different order, and are paired by position. "
+            f"To pair them by index, pass {name}.loc[X.index]."
+        )
+    return array
+
+
+def _is_reordering(first: pd.Index, second: pd.Index) -> bool:
+    # A plain 0, 1, 2, ... is what arrays get, and says nothing about the order of their rows.
+    if isinstance(second, pd.RangeIndex) or first.equals(second):
+        return False
+    return bool(first.is_unique and second.is_unique and first.isin(second).all())

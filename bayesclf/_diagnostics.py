@@ -1,0 +1,117 @@
+"""Summaries of a posterior, and whether its chains can be trusted."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesclf import _compat
+from bayesclf._data.labels import spelling
+from bayesclf._errors import InputError, listing
+from bayesclf._numerics import Array, ratio
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+_LEAST_DRAWS = 4  # in a chain, for ArviZ to split it
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A verdict on a fit: `ok`, or the `reasons` why not. Figures are None without chains."""
+
+    reasons: tuple[str, ...] = ()
+    r_hat: float | None = None
+    ess_bulk: float | None = None
+    ess_tail: float | None = None
+    divergences: int | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.reasons
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        if self.reasons:
+            return "Not ok: " + " ".join(self.reasons)
+        if self.r_hat is None:
+            return "Ok: a point estimate, with no chains to check."
+        return f"Ok: R-hat {self.r_hat:.3f}, bulk ESS {self.ess_bulk:.0f}, no divergences."
+
+
+def free_entries(posterior: "xr.Dataset", constant: Collection[str]) -> tuple[list[str], Array]:
+    """The names and draws (chain, draw, entry) of every parameter that can move.
+
+    That leaves out constant features, and the mirrored half of each covariance matrix.
+    """
+    names, draws = [], []
+    for name, variable in posterior.data_vars.items():
+        dims = variable.dims[2:]
+        free = np.ones(variable.shape[2:], dtype=bool)
+        for axis, dim in enumerate(dims):
+            if dim in ("feature", "feature_bis"):
+                np.moveaxis(free, axis, 0)[variable.indexes[dim].isin(constant)] = False
+        if "feature_bis" in dims:
+            free = np.triu(free)
+        labels = product(*(map(spelling, variable.indexes[dim]) for dim in dims))
+        for label, keep in zip(labels, free.flat, strict=True):
+            if keep:
+                names.append(f"{name}[{', '.join(label)}]" if label else str(name))
+        draws.append(variable.to_numpy()[:, :, free])
+    return names, np.concatenate(draws, axis=2)
+
+
+def summarise(posterior: "xr.Dataset", constant: Collection[str], prob: float) -> pd.DataFrame:
+    import xarray as xr
+
+    if not (isinstance(prob, float) and 0 < prob < 1):
+        raise InputError(f"prob={prob!r} cannot be used. Give a number between 0 and 1.")
+    names, draws = free_entries(posterior, constant)
+    mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
+    table = pd.DataFrame({"mean": mean}, index=names).reindex(columns=_compat.SUMMARY_COLUMNS)
+    if draws.shape[1] < _LEAST_DRAWS:
+        return table
+    # ArviZ takes any spread under 1e-15 for none, so it is shown draws without units.
+    standard = xr.Dataset({"entry": (("chain", "draw", "which"), ratio(draws - mean, sd))})
+    with np.errstate(invalid="ignore", divide="ignore"):
+        table = _compat.summary(standard, prob).set_axis(names)
+    scaled, shifted = ["mean", "sd", "lower", "upper", "mcse_mean"], ["mean", "lower", "upper"]
+    table[scaled] = table[scaled].mul(sd, axis=0)
+    table[shifted] = table[shifted].add(mean, axis=0)
+    return table
+
+
+def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
+    if "sample_stats" not in groups:
+        return Diagnosis()
+    posterior = groups["posterior"]
+    table = summarise(posterior, constant, 0.9)
+    divergences = int(groups["sample_stats"]["diverging"].sum())
+    r_hat, bulk, tail = table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()
+    # ArviZ gives a frozen chain an R-hat of NaN and a full effective sample size.
+    stuck = (np.ptp(free_entries(posterior, constant)[1], axis=1) == 0).any(axis=0)
+    reasons = []
+    if posterior.sizes["chain"] < 2 or posterior.sizes["draw"] < _LEAST_DRAWS:
+        reasons.append("There are too few chains or draws for R-hat; use the defaults, 4 and 1000.")
+    elif stuck.any():
+        reasons.append(f"A chain is stuck in {listing(table.index[stuck])}; use a stronger prior.")
+    if r_hat > MOST_R_HAT:
+        reasons.append(
+            f"R-hat is {r_hat:.3f} for {table['r_hat'].idxmax()}, above {MOST_R_HAT}; "
+            "ask for more draws."
+        )
+    if min(bulk, tail) < LEAST_ESS:
+        reasons.append(
+            f"The effective sample size is {min(bulk, tail):.0f}, below {LEAST_ESS}; "
+            "ask for more draws."
+        )
+    if divergences:
+        reasons.append(f"{divergences} transitions diverged; use a stronger prior.")
+    return Diagnosis(tuple(reasons), float(r_hat), float(bulk), float(tail), divergences)

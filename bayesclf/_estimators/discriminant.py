@@ -1,0 +1,49 @@
+"""QDA and LDA."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from bayesclf._data.schema import Schema
+from bayesclf._estimators.geometry import Linear, WithBoundary
+from bayesclf._estimators.single import Generative
+from bayesclf._estimators.training import Training
+from bayesclf._models.gaussian import Gaussian
+from bayesclf._numerics import Array
+from bayesclf._protocol import Model
+
+
+class _Discriminant(Generative, WithBoundary):
+    _shared: ClassVar[bool]
+
+    def _learn(self, training: Training, prior: Any) -> Model:
+        return Gaussian.learn(training.schema, training.rows, self._shared, prior)
+
+    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+        return Gaussian.restore(schema, classes, state, self._shared, prior)
+
+
+class QDA(_Discriminant):
+    """Gaussian Bayes: each class is normal, with its own mean and covariance.
+
+    `params_` holds `class_prior`, `mean` and `covariance`. Missing cells are integrated out.
+
+    Parameters
+    ----------
+    {settings}
+    """
+
+    _kind, _shared = "qda", False
+
+
+class LDA(_Discriminant, Linear):
+    """Each class is normal, with its own mean and a covariance that all classes share.
+
+    `params_` holds `class_prior`, `mean` and `covariance`, and the `coef` and `intercept` of the
+    logistic model that they imply. Missing cells are integrated out.
+
+    Parameters
+    ----------
+    {settings}
+    """
+
+    _kind, _shared = "lda", True

@@ -1,0 +1,141 @@
+"""Naive Bayes, and how each column gets its family."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from bayesclf._data.rows import column_ranges, varies
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import Source
+from bayesclf._errors import InputError, check_number, check_option, did_you_mean, listing, quote
+from bayesclf._estimators.single import Generative
+from bayesclf._estimators.training import Training
+from bayesclf._models.base import refuse_sparse
+from bayesclf._models.naive_bayes import FAMILIES, Naive, refuse_negative_counts
+from bayesclf._numerics import Array
+from bayesclf._protocol import Model
+
+_SPARSE_FAMILIES = ("bernoulli", "multinomial", "poisson")
+
+
+class NaiveBayes(Generative):
+    """Columns are independent given the class, each from its own family.
+
+    `params_` holds `class_prior` and, for the families in use, `mean` and `variance`,
+    `bernoulli_probability`, `level_probability`, `multinomial_probability` and `poisson_rate`.
+    Missing cells are skipped.
+
+    Parameters
+    ----------
+    families : str or mapping, optional
+        "gaussian", "bernoulli", "categorical", "multinomial" or "poisson": one for all columns,
+        or `{column: family}` by name or position. Other columns are categorical if they hold
+        text or exactly two different numbers, and Gaussian otherwise. The multinomial columns
+        together form one vector of counts. Bernoulli and count families take sparse input.
+    smoothing : float, optional
+        The mode adds this to each count of the discrete families, but not to the class prior.
+        The default is 1, or 0 under a flat prior.
+    {settings}
+    """
+
+    _kind = "naive-bayes"
+
+    def __init__(
+        self,
+        families: Any = None,
+        smoothing: float | None = None,
+        *,
+        method: str = "map",
+        prior: Any = "weak",
+        engine: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        super().__init__(
+            method=method,
+            prior=prior,
+            engine=engine,
+            draws=draws,
+            chains=chains,
+            random_state=random_state,
+            progress=progress,
+        )
+        self.families = families
+        self.smoothing = smoothing
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        family = self.families if isinstance(self.families, str) else None
+        tags.input_tags.sparse = tags.input_tags.positive_only = family in _SPARSE_FAMILIES
+        tags.classifier_tags.poor_score = family in _SPARSE_FAMILIES
+        return tags
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.smoothing is not None:
+            check_number("smoothing", self.smoothing, zero_allowed=True)
+        if isinstance(self.families, Mapping):
+            for column, family in self.families.items():
+                check_option(f"families[{quote(column)}]", family, FAMILIES)
+        elif self.families is not None:
+            check_option("families", self.families, FAMILIES)
+
+    def _declared(self, names: tuple[str, ...] | None, width: int) -> Array:
+        """Each column's family as the user gave it, or ""."""
+        if not isinstance(self.families, Mapping):
+            return np.full(width, self.families or "", dtype="U11")
+        declared = np.full(width, "", dtype="U11")
+        known = {name: at for at, name in enumerate(names or (f"x{j}" for j in range(width)))}
+        for column, family in self.families.items():
+            position = known.get(str(column), column)
+            if not (isinstance(position, int | np.integer) and 0 <= position < width):
+                raise InputError(
+                    f"families names the column {quote(column)}, which X lacks. Use a position or "
+                    f"one of {listing(known)}." + did_you_mean(column, known)
+                )
+            declared[position] = family
+        return declared
+
+    def _categorical_columns(self, source: Source) -> Collection[int]:
+        declared = self._declared(source.names, source.width)
+        if source.is_sparse:
+            if not np.isin(declared, _SPARSE_FAMILIES).all():
+                refuse_sparse(source.cells)
+            return ()
+        candidates = np.flatnonzero(np.isin(declared, ["", "bernoulli"]) & source.holds_numbers)
+        values = source.numbers(candidates)
+        low, high = column_ranges(values)
+        two_valued = varies(low, high) & ~((values > low) & (values < high)).any(axis=0)
+        # Declared 0/1 columns stay numbers, so that they can be given sparse at prediction.
+        two_valued &= ~((declared[candidates] == "bernoulli") & (low == 0) & (high == 1))
+        return {*candidates[two_valued].tolist(), *np.flatnonzero(declared == "categorical").tolist()}
+
+    def _learn(self, training: Training, prior: Any) -> Model:
+        schema = training.schema
+        families = self._declared(schema.names, schema.width)
+        for column, levels in schema.levels.items():
+            family = families[column]
+            if family == "bernoulli" and len(levels) > 2:
+                fault = f"has {len(levels)} levels, so cannot be Bernoulli"
+            elif family in ("gaussian", "multinomial", "poisson"):
+                fault = f"holds categories, but the {family} family needs numbers"
+            else:
+                families[column] = "categorical"
+                continue
+            raise InputError(
+                f"Column {quote(schema.name(column))} {fault}. Give it the family 'categorical'."
+            )
+        families[families == ""] = "gaussian"
+        smoothing = float(prior is not None) if self.smoothing is None else float(self.smoothing)
+        # Asking for add-a counting is asking for it over every column, used in training or not.
+        keep_constant_counts = bool(self.smoothing)
+        counts = np.flatnonzero(np.isin(families, ["multinomial", "poisson"]))
+        refuse_negative_counts(schema, training.rows.x, training.index, counts)
+        return Naive.learn(schema, training.rows, families, prior, smoothing, keep_constant_counts)
+
+    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+        return Naive.restore(schema, classes, state, prior)

@@ -1,0 +1,153 @@
+"""Fitted classifiers as model files, and back. docs/file-format.md defines what is stored."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from bayesclf import _storage
+from bayesclf._data.labels import plain, spelling
+from bayesclf._data.schema import Schema
+from bayesclf._errors import InputError
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.discriminant import LDA, QDA
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.naive_bayes import NaiveBayes
+from bayesclf._estimators.one_vs_rest import OneVsRest, positives
+from bayesclf._estimators.single import SingleModel
+from bayesclf._estimators.training import rest_and_one
+from bayesclf._files import PathLike
+from bayesclf._numerics import Array
+from bayesclf._posterior import Posterior
+from bayesclf.priors import Normal, NormalInverseWishart
+
+# The only types that a file can name.
+KINDS: dict[str, type[SingleModel]] = {
+    kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
+}
+_PRIORS: dict[str, type] = {"normal": Normal, "normal-inverse-wishart": NormalInverseWishart}
+
+
+def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | None = None) -> None:
+    """Write a classifier, and how the command line read the file that it was fitted on."""
+    classifier._check_fitted()
+    wrapped = isinstance(classifier, OneVsRest)
+    members: list[Any] = classifier._own_members("file format") if wrapped else [classifier]
+    schema = members[0]._model.schema
+    metadata = {
+        "written_by": f"bayesclf {version('bayesclf')}",
+        "model": members[0]._kind,
+        "one_vs_rest": wrapped,
+        "settings": _dump_settings(members[0].get_params()),
+        "prior": _dump_prior(members[0].prior_),
+        "classes": [plain(label) for label in classifier.classes_],
+        "class_dtype": classifier.classes_.dtype.str,
+        "schema": {"width": schema.width, "names": schema.names, "levels": [*schema.levels.items()]},
+        "reading": dict(reading or {}),
+    }
+    arrays = {"shares": classifier._shares}
+    for number, member in enumerate(members):
+        parts = {
+            "state": {"shares": member._shares, **member._model.state()},
+            "draws": member._posterior.parameters,
+            "stats": member._posterior.statistics,
+        }
+        for part, named in parts.items():
+            arrays |= {f"m{number}_{part}_{name}": values for name, values in named.items()}
+    groups = {name: _with_text_labels(group) for name, group in classifier._groups().items()}
+    _storage.write(path, _storage.Archive(metadata, arrays), groups)
+
+
+def load(path: PathLike) -> Any:
+    """Open a file written by `save` or `bayesclf fit`, and give the fitted classifier.
+
+    Neither loading nor predicting imports PyMC, and nothing in the file is run.
+    """
+    return load_with_reading(path)[0]
+
+
+def load_with_reading(path: PathLike) -> tuple[Any, dict[str, Any]]:
+    archive = _storage.read(path)
+    try:
+        return _rebuild(archive), dict(archive.metadata["reading"])
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise _storage.damaged(path, cause) from error
+
+
+def _rebuild(archive: _storage.Archive) -> Classifier:
+    metadata = archive.metadata
+    classes = np.array(metadata["classes"], dtype=np.dtype(metadata["class_dtype"]))
+    if not metadata["one_vs_rest"]:
+        return _rebuild_member(archive, 0, classes)
+    members = [
+        _rebuild_member(archive, number, rest_and_one(classes[k]))
+        for number, k in enumerate(positives(len(classes)))
+    ]
+    classifier = OneVsRest(_unfitted(metadata))
+    classifier._adopt(members, classes, archive.arrays["shares"])
+    return classifier
+
+
+def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> SingleModel:
+    def part(name: str) -> dict[str, Array]:
+        prefix = f"m{number}_{name}_"
+        return {k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)}
+
+    member, stored = _unfitted(archive.metadata), archive.metadata["schema"]
+    names = None if stored["names"] is None else tuple(stored["names"])
+    schema = Schema(stored["width"], names, {c: tuple(levels) for c, levels in stored["levels"]})
+    prior = _load_prior(archive.metadata["prior"])
+    prior = None if prior == "flat" else prior
+    state, draws = part("state"), part("draws")
+    model = member._restore(schema, len(classes), state, prior)
+    for name, shape in model.shapes.items():
+        if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
+            raise InputError(f"the draws of {name} do not fit the model")
+    member._adopt(model, Posterior(draws, part("stats")), prior, classes, state["shares"])
+    return member
+
+
+def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
+    settings = dict(metadata["settings"])
+    settings["prior"] = _load_prior(settings["prior"])
+    if isinstance(settings.get("families"), list):
+        settings["families"] = dict(settings["families"])
+    return KINDS[metadata["model"]](**settings)
+
+
+def _dump_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    dumped = {name: None if value is None else plain(value) for name, value in settings.items()}
+    dumped["prior"] = _dump_prior(settings["prior"])
+    if isinstance(settings.get("families"), Mapping):
+        # Pairs, since JSON would turn the positions among the keys into names.
+        dumped["families"] = [[plain(c), family] for c, family in settings["families"].items()]
+    if isinstance(dumped["random_state"], str):
+        dumped["random_state"] = None  # a generator, which has moved on since the fit
+    return dumped
+
+
+def _dump_prior(prior: Any) -> Any:
+    for kind, prior_type in _PRIORS.items():
+        if isinstance(prior, prior_type):
+            return {"kind": kind, **{name: float(v) for name, v in asdict(prior).items()}}
+    return prior
+
+
+def _load_prior(stored: Any) -> Any:
+    if isinstance(stored, str):
+        return stored
+    return _PRIORS[stored["kind"]](**{name: v for name, v in stored.items() if name != "kind"})
+
+
+def _with_text_labels(group: Any) -> Any:
+    """netCDF has no booleans or Python objects, and ends its strings at a NUL."""
+    labelled = [dim for dim in group.indexes if group[dim].dtype.kind not in "iuf"]
+    return group.assign_coords(
+        {
+            dim: np.array([spelling(x).replace("\0", " ") for x in group.indexes[dim]], dtype=str)
+            for dim in labelled
+        }
+    )

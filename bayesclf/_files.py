@@ -1,0 +1,70 @@
+"""Reading and writing whole files, with errors that name them."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import TypeAlias
+
+from bayesclf._errors import InputError, did_you_mean
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def read_bytes(path: PathLike) -> bytes:
+    file = as_path(path)
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        siblings = (other.name for other in file.parent.glob("*") if other != file)
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check the path."
+            + did_you_mean(file.name, siblings)
+        ) from error
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a destination before, not after, a long computation."""
+    file = as_path(path)
+    if file.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if not file.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {file.parent}. Create it first.")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Leave either the whole new file or the untouched old one."""
+    check_writable(path)
+    file = as_path(path)
+    try:
+        if file.exists() and not file.is_file():
+            # A pipe or a device must be written to, never replaced.
+            file.write_bytes(content)
+        else:
+            _replace(file.resolve(), content)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place."
+        ) from error
+
+
+def _replace(file: Path, content: bytes) -> None:
+    draft = file.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, draft)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,85 @@
+"""A PyMC model as a function of one unconstrained vector."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_fn
+from pytensor.graph import graph_replace, rewrite_graph
+
+from bayesclf._inference.numpy_backend import to_numpy
+from bayesclf._numerics import Array, Tensor
+from bayesclf._protocol import Parameters
+
+_REWRITES = ["canonicalize", "stabilize"]
+
+
+class Density:
+    """The log density of a PyMC model, its gradient, and the way back to its parameters.
+
+    With `jacobian`, it is the density of the unconstrained vector, which a sampler needs. Without,
+    it is the density of the model's own variables, whose maximum is the MAP estimate.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        shapes: Mapping[str, tuple[int, ...]],
+        start: Parameters,
+        *,
+        jacobian: bool,
+    ) -> None:
+        self._shapes = shapes
+        self._names = [name for name, shape in shapes.items() if 0 not in shape]
+        # Otherwise PyTensor calls a compiler merely to fold constants.
+        with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+            given = {name: value for name, value in start.items() if value.size}
+            point = make_initial_point_fn(model=model, overrides=given)(0)
+            values = model.value_vars
+            self.start = np.concatenate([point[value.name].ravel() for value in values])
+            self._layout = _layout([point[value.name] for value in values])
+            # Fixed shapes let PyTensor drop its run-time shape arithmetic.
+            inputs = [pt.tensor(shape=shape, dtype="float64") for _, shape in self._layout]
+
+            def on_inputs(graphs: list[Tensor]) -> list[Tensor]:
+                fixed = graph_replace(graphs, dict(zip(values, inputs, strict=True)), strict=False)
+                return rewrite_graph(fixed, include=["local_remove_check_parameter", *_REWRITES])
+
+            (logp,) = on_inputs([model.logp(jacobian=jacobian)])
+            gradients = pytensor.grad(logp, inputs, disconnected_inputs="ignore")
+            outputs = rewrite_graph([logp, *gradients], include=["ShapeOpt", *_REWRITES])
+            self._evaluate = to_numpy(inputs, outputs)
+            wanted = model.replace_rvs_by_values([model[name] for name in self._names])
+            self._constrain = to_numpy(inputs, on_inputs(wanted))
+
+    def __call__(self, vector: Array) -> tuple[float, Array]:
+        """The log density and its gradient; -inf where floating point gives out."""
+        try:
+            with np.errstate(all="ignore"):
+                logp, *gradients = self._evaluate(*self._split(vector))
+        except np.linalg.LinAlgError:
+            return -np.inf, np.zeros(len(vector))
+        gradient = np.concatenate(gradients, axis=None)
+        if np.isfinite(logp) and np.isfinite(gradient).all():
+            return float(logp), gradient
+        return -np.inf, np.zeros(len(vector))
+
+    def parameters(self, vectors: Array) -> dict[str, Array]:
+        """The parameters at vectors (..., size), with the same leading axes."""
+        leading = vectors.shape[:-1]
+        found = {name: np.empty(leading + shape) for name, shape in self._shapes.items()}
+        for draw in np.ndindex(leading):
+            values = self._constrain(*self._split(vectors[draw]))
+            for name, value in zip(self._names, values, strict=True):
+                found[name][draw] = value
+        return found
+
+    def _split(self, vector: Array) -> list[Array]:
+        return [vector[cells].reshape(shape) for cells, shape in self._layout]
+
+
+def _layout(values: list[Array]) -> list[tuple[slice, tuple[int, ...]]]:
+    ends = np.cumsum([value.size for value in values]).tolist()
+    return [(slice(end - v.size, end), v.shape) for v, end in zip(values, ends, strict=True)]

@@ -1,0 +1,34 @@
+"""Sizes past which a request is refused, before anything large is allocated."""
+
+from dataclasses import dataclass
+
+from bayesclf._errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, size: int, subject: str) -> None:
+        if size > self.most:
+            raise InputError(
+                f"{subject} has {size:,} {self.unit}; the limit is {self.most:,}. {self.remedy}"
+            )
+
+
+CLASSES = Limit(1_000, "classes", "Check that it is the right column, or merge rare classes.")
+LEVELS = Limit(10_000, "levels", "Drop the column, or merge its rare levels.")
+DUMMIES = Limit(5_000, "dummy features", "Merge rare levels, or use naive Bayes.")
+CODED_CELLS = Limit(500_000_000, "cells", "Merge rare levels, or use naive Bayes.")
+COVARIANCE_FEATURES = Limit(
+    5_000, "features", "Select fewer, or use naive Bayes or logistic regression."
+)
+PARAMETERS = Limit(100_000_000, "parameters", "Use fewer features or classes, or a simpler model.")
+DRAWN_NUMBERS = Limit(
+    250_000_000,
+    "numbers (chains x draws x parameters)",
+    'Ask for fewer draws or chains, or use method="map".',
+)
+CHAINS = Limit(256, "chains", "Ask for fewer chains.")

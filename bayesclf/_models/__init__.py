@@ -1,0 +1,1 @@
+"""The models. Each builds its PyMC model and scores rows in NumPy."""

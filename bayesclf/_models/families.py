@@ -1,0 +1,274 @@
+"""The discrete families of naive Bayes.
+
+With smoothing a, the priors are chosen so that the mode adds a to every count:
+
+    bernoulli     probability[k, j] ~ Beta(1 + a, 1 + a)
+    categorical   probability[k, j] ~ Dirichlet(1 + a, ..., 1 + a)     over the column's levels
+    multinomial   probability[k]    ~ Dirichlet(1 + a, ..., 1 + a)     over all its columns
+    poisson       rate[k, j]        ~ Gamma(1 + a, a / overall mean)
+
+Each PyMC model observes the totals of each class. They have the likelihood of the single cells, up
+to a constant, and let sparse input stay sparse.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse, special
+
+from bayesclf._data.rows import Rows, split_missing
+from bayesclf._data.schema import Schema
+from bayesclf._numerics import Array, Matrix, Tensor, ratio
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Some columns of a table, with one parameter array (class, entry)."""
+
+    schema: Schema
+    columns: Array
+    smoothing: float
+
+    parameter: ClassVar[str]
+    dim: ClassVar[str]
+
+    @property
+    def entries(self) -> list[str]:
+        return [self.schema.name(column) for column in self.columns]
+
+    @property
+    def entry_columns(self) -> Array:
+        return self.columns
+
+    def cells(self, table: Matrix) -> Matrix:
+        return table if len(self.columns) == table.shape[1] else table[:, self.columns]
+
+    @abstractmethod
+    def tally(self, rows: Rows) -> tuple[Array, Array]:
+        """How often each entry occurred, and out of how many chances (class, entry)."""
+
+    @abstractmethod
+    def mode(self, rows: Rows) -> Array: ...
+
+    @abstractmethod
+    def build(self, rows: Rows) -> Tensor:
+        """Add the prior and the likelihood to the open PyMC model, and give the parameter."""
+
+    @abstractmethod
+    def log_scores(self, draws: Array, table: Matrix) -> Array:
+        """log p(cells | class) as (draw, class, row), less `log_constant`."""
+
+    def log_constant(self, table: Matrix) -> Array | float:
+        """The part of each row's log probability that no parameter affects."""
+        return 0.0
+
+    @abstractmethod
+    def describe_prior(self) -> str: ...
+
+    def settle(self, values: Array, rows: Rows) -> Array:
+        """Without smoothing, what never or always occurred has its mode on the boundary."""
+        if self.smoothing:
+            return values
+        occurred, chances = self.tally(rows)
+        return np.where(occurred == 0, 0.0, np.where(occurred == chances, 1.0, values))
+
+
+class Bernoulli(Family):
+    parameter, dim = "bernoulli_probability", "bernoulli_feature"
+
+    def tally(self, rows: Rows) -> tuple[Array, Array]:
+        chances, ones = rows.counts_and_sums(self.cells(rows.x))
+        # Sums in different orders must not leave a trace of zeros where there were none.
+        return ones, np.where(chances - ones <= 1e-13 * chances, ones, chances)
+
+    def mode(self, rows: Rows) -> Array:
+        ones, chances = self.tally(rows)
+        return (ones + self.smoothing) / (chances + 2 * self.smoothing)
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        ones, chances = self.tally(rows)
+        p = pm.Beta(self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim))
+        whole_ones = _whole_part("bernoulli_ones", ones, pt.log(p))
+        whole_zeros = _whole_part("bernoulli_zeros", chances - ones, pt.log1p(-p))
+        pm.Binomial("bernoulli_totals", whole_ones + whole_zeros, p, observed=whole_ones)
+        return p
+
+    def log_scores(self, draws: Array, table: Matrix) -> Array:
+        ones, missing = split_missing(self.cells(table))
+
+        def over_zeros(values: Array) -> Array:
+            total = values.sum(axis=-1, keepdims=True) - _weighted_sums(values, ones)
+            return total if missing is None else total - _weighted_sums(values, missing)
+
+        scores = _log_product(draws, ones) + over_zeros(np.log1p(-np.where(draws < 1, draws, 0.0)))
+        if (certain := draws >= 1).any():
+            scores[over_zeros(certain.astype(float)) > 0] = -np.inf
+        return scores
+
+    def describe_prior(self) -> str:
+        return f"{self.parameter} ~ Beta({1 + self.smoothing:g}, {1 + self.smoothing:g})"
+
+
+class _Tables(Family):
+    """Entries that fall into consecutive tables, each of which sums to 1."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Array: ...
+
+    @abstractmethod
+    def occurrences(self, table: Matrix) -> Matrix:
+        """How often each entry occurs in each row (row, entry)."""
+
+    def tally(self, rows: Rows) -> tuple[Array, Array]:
+        counts = rows.totals(self.occurrences(rows.x))
+        totals = np.add.reduceat(counts, np.cumsum(self.sizes) - self.sizes, axis=1)
+        return counts, np.repeat(totals, self.sizes, axis=1)
+
+    def mode(self, rows: Rows) -> Array:
+        counts, totals = self.tally(rows)
+        return (counts + self.smoothing) / (totals + self.smoothing * self.sizes.repeat(self.sizes))
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        counts, _ = self.tally(rows)
+        classes, size_of_entry = len(counts), self.sizes.repeat(self.sizes)
+        parts = []
+        # Tables of one size share a variable, so that the graph stays small.
+        for size in np.unique(self.sizes):
+            name = f"{type(self).__name__.lower()}_{size}"
+            alike = counts[:, size_of_entry == size].reshape(classes, -1, size)
+            p = pm.Dirichlet(name, np.full(alike.shape, 1.0 + self.smoothing))
+            whole = _whole_part(name, alike, pt.log(p))
+            pm.Multinomial(f"{name}_totals", whole.sum(axis=-1), p, observed=whole)
+            parts.append(p.reshape((classes, -1)))
+        order = np.argsort(np.argsort(size_of_entry, kind="stable"))
+        joined = pt.concatenate(parts, axis=1)[:, order]
+        return pm.Deterministic(self.parameter, joined, dims=("class", self.dim))
+
+    def log_scores(self, draws: Array, table: Matrix) -> Array:
+        return _log_product(draws, self.occurrences(table))
+
+    def describe_prior(self) -> str:
+        return f"{self.parameter} ~ Dirichlet({1 + self.smoothing:g}, ..., {1 + self.smoothing:g})"
+
+
+class Categorical(_Tables):
+    parameter, dim = "level_probability", "level"
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([len(self.schema.levels[column]) for column in self.columns])
+
+    @property
+    def entries(self) -> list[str]:
+        return [name for column in self.columns for name in self.schema.level_names(column)]
+
+    @property
+    def entry_columns(self) -> Array:
+        return self.columns.repeat(self.sizes)
+
+    def occurrences(self, table: Matrix) -> Matrix:
+        entries = self.cells(table) + (np.cumsum(self.sizes) - self.sizes)
+        seen = ~np.isnan(entries)
+        starts = np.append(0, np.cumsum(seen.sum(axis=1)))
+        parts = (np.ones(starts[-1]), entries[seen].astype(int), starts)
+        return sparse.csr_array(parts, shape=(len(entries), self.sizes.sum()))
+
+
+class Multinomial(_Tables):
+    parameter, dim = "multinomial_probability", "multinomial_feature"
+
+    @property
+    def sizes(self) -> Array:
+        return np.array([len(self.columns)])
+
+    def occurrences(self, table: Matrix) -> Matrix:
+        return split_missing(self.cells(table))[0]
+
+    def log_constant(self, table: Matrix) -> Array:
+        counts = self.occurrences(table)
+        return special.gammaln(1 + counts.sum(axis=1)) - _log_factorials(counts)
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    overall_mean: Array
+
+    parameter, dim = "poisson_rate", "poisson_feature"
+
+    def tally(self, rows: Rows) -> tuple[Array, Array]:
+        exposure, events = rows.counts_and_sums(self.cells(rows.x))
+        return events, exposure
+
+    def mode(self, rows: Rows) -> Array:
+        events, exposure = self.tally(rows)
+        return ratio(events + self.smoothing, exposure + self.smoothing / self.overall_mean)
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        events, exposure = self.tally(rows)
+        a, dims = self.smoothing, ("class", self.dim)
+        if a:
+            rate = pm.Gamma(self.parameter, 1 + a, a / self.overall_mean, dims=dims)
+        else:
+            rate = pm.HalfFlat(self.parameter, dims=dims)
+        whole = _whole_part("poisson", events, pt.log(rate))
+        seen = np.nonzero(exposure)
+        pm.Poisson("poisson_totals", (exposure * rate)[seen], observed=whole[seen])
+        return rate
+
+    def log_scores(self, draws: Array, table: Matrix) -> Array:
+        counts, missing = split_missing(self.cells(table))
+        scores = _log_product(draws, counts) - draws.sum(axis=-1, keepdims=True)
+        return scores if missing is None else scores + _weighted_sums(draws, missing)
+
+    def log_constant(self, table: Matrix) -> Array:
+        return -_log_factorials(split_missing(self.cells(table))[0])
+
+    def settle(self, values: Array, rows: Rows) -> Array:
+        return values if self.smoothing else np.where(self.tally(rows)[0] == 0, 0.0, values)
+
+    def describe_prior(self) -> str:
+        a = self.smoothing
+        return f"{self.parameter} ~ " + (f"Gamma({1 + a:g}, {a:g} / overall mean)" if a else "flat")
+
+
+def _whole_part(name: str, counts: Array, log_probability: Any) -> Array:
+    """PyMC observes whole counts; what weights leave over enters as a potential."""
+    import pymc as pm
+
+    whole = np.floor(counts)
+    if (counts != whole).any():
+        pm.Potential(f"{name}_fractions", ((counts - whole) * log_probability).sum())
+    return whole.astype(np.int64)
+
+
+def _weighted_sums(values: Array, counts: Matrix) -> Array:
+    """Values (draw, class, entry) summed with counts (row, entry), as (draw, class, row)."""
+    flat = counts @ values.reshape(-1, values.shape[-1]).T
+    return flat.T.reshape(*values.shape[:2], -1)
+
+
+def _log_product(values: Array, counts: Matrix) -> Array:
+    """log prod(values ** counts), in which 0 ** 0 is 1."""
+    zero = values == 0
+    scores = _weighted_sums(np.log(np.where(zero, 1.0, values)), counts)
+    if zero.any():
+        scores[_weighted_sums(zero.astype(float), counts) > 0] = -np.inf
+    return scores
+
+
+def _log_factorials(counts: Matrix) -> Array:
+    cells = sparse.coo_array(counts)
+    return np.bincount(cells.row, special.gammaln(1 + cells.data), counts.shape[0])

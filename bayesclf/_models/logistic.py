@@ -1,0 +1,123 @@
+"""Logistic regression, which is softmax regression when there are more than two classes.
+
+In working units, with K classes and the rows of B spanning the K-vectors that sum to zero:
+
+    bias[c]      ~ Normal(0, intercept_scale)     c = 1, ..., K - 1
+    weights[c]   ~ Normal(0, scale)
+    y | x        ~ Categorical(softmax((bias + weights x) B))
+
+B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
+scales. No class is a reference, and for K = 2 the log-odds are bias + weights x.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesclf._data.coding import Coding
+from bayesclf._data.rows import Rows
+from bayesclf._data.schema import Schema
+from bayesclf._models import base
+from bayesclf._models.logistic_mode import newton
+from bayesclf._models.separation import check_overlap
+from bayesclf._numerics import Array, Matrix, Tensor, contrasts, log_normalise
+from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
+from bayesclf.priors import Normal
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pymc as pm
+
+
+@dataclass(frozen=True)
+class Logistic(base.PolynomialModel):
+    prior: Normal | None
+
+    @classmethod
+    def learn(cls, schema: Schema, rows: Rows, prior: Normal | None) -> "Logistic":
+        base.refuse_sparse(rows.x)
+        return cls(Coding.learn(schema, rows, schema.used), len(rows.classes), prior)
+
+    def build(self, rows: Rows) -> "pm.Model":
+        import pymc as pm
+
+        from bayesclf._models import building
+
+        def variable(name: str, scale: float) -> Tensor:
+            if self.prior is None:
+                return pm.Flat(name, shape=self.shapes[name])
+            return pm.Normal(name, 0.0, scale, shape=self.shapes[name])
+
+        prior = self.prior or Normal()
+        with building.new_model(self, rows) as model:
+            variables = {"bias": variable("bias", prior.intercept_scale)}
+            linear = variables["bias"] + np.zeros((len(rows.y), 1))
+            if self.coding.width:
+                variables["weights"] = variable("weights", prior.scale)
+                linear = variables["bias"] + rows.x @ variables["weights"].T
+            observed = {"values": rows.y, "weights": rows.weights}
+            if self.classes == 2:
+                building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **observed)
+            else:
+                building.observe("y", building.softmax_choice, linear @ self._basis, **observed)
+            building.add_estimates(self, variables)
+        return model
+
+    def scorer(self, draws: Parameters) -> Scorer:
+        slopes, levels = self.linear_terms(draws, np)
+
+        def score(x: Matrix) -> Scores:
+            logits = slopes @ x.T + levels[..., None]
+            return Scores(log_normalise(logits.mT), np.zeros(len(x)))
+
+        return score
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"bias": (self.classes - 1,), "weights": (self.classes - 1, self.coding.width)}
+
+    def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
+        # Zero is the training mean, of a numeric column and of a column's dummies alike.
+        return np.nan_to_num(super().prepare(table, index), copy=False)
+
+    def numbers_per_row(self, x: Matrix) -> int:
+        return self.classes
+
+    def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
+        return self.linear_estimates(parameters, xp)
+
+    def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
+        """Each class's log score as x' A x + b' x + c, in the user's units."""
+        slopes, levels = self.linear_terms(point, np)
+        linear = self.coding.slopes(slopes)
+        square = np.broadcast_to(0.0, (*linear.shape, linear.shape[1]))
+        return square, linear, levels - linear @ self.coding.centre
+
+    def check_estimable(self, rows: Rows) -> None:
+        if self.prior is None and self.coding.width:
+            check_overlap(rows, self.coding)
+
+    def mode(self, rows: Rows) -> Parameters:
+        penalty = np.zeros(1 + self.coding.width)
+        if self.prior:
+            penalty[0], penalty[1:] = self.prior.intercept_scale**-2, self.prior.scale**-2
+        found = newton(rows, self._basis, penalty)
+        return {"bias": found[:, 0], "weights": found[:, 1:]}
+
+    def describe_prior(self) -> list[str]:
+        if self.prior is None:
+            return ["flat on the intercept and the coefficients"]
+        return [
+            f"log-odds at the average row ~ Normal(0, {self.prior.intercept_scale:g})",
+            f"coef of the log-odds ~ Normal(0, {self.prior.scale:g} / sd)",
+            f"sd: {self.coding.describe_scales()}",
+        ]
+
+    @property
+    def _basis(self) -> Array:
+        return contrasts(self.classes) / np.sqrt(2)
+
+    def linear_terms(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
+        return (parameters["weights"].mT @ self._basis).mT, parameters["bias"] @ self._basis

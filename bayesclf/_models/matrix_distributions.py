@@ -1,0 +1,159 @@
+"""PyMC distributions in terms of precision matrices. Imported only when a model is built.
+
+PyMC's own do not serve: its Wishart differs between versions, its MvNormal mistakes a stack of
+precision matrices for one, and neither integrates out missing cells.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Transform
+from scipy.special import multigammaln
+
+from bayesclf._numerics import LOG_2PI, Array, Tensor
+
+# Up to this size, multiplying every row by every matrix is quicker than sorting rows into groups.
+_SMALL_PRODUCT = 1_000_000
+
+
+class LogCholesky(Transform):
+    """Maps positive definite matrices (group, d, d) to the free entries of their factors."""
+
+    name = "log_cholesky"
+    ndim_supp = 2
+
+    def __init__(self, d: int) -> None:
+        self.d = d
+        self.rows, self.columns = np.tril_indices(d, -1)
+        self.layout = np.diag(np.arange(d))
+        self.layout[self.rows, self.columns] = d + np.arange(len(self.rows))
+        # Dividing by d keeps the matrices well conditioned at the sampler's random start.
+        self.below = np.tril(np.ones((d, d)), -1) / d
+
+    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
+        factor = pt.linalg.cholesky(value)
+        below = factor[..., self.rows, self.columns] * self.d
+        return pt.concatenate([pt.log(_diagonal(factor)), below], axis=-1)
+
+    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
+        diagonal = pt.exp(value[..., : self.d, None]) * np.eye(self.d)
+        factor = diagonal + value[..., self.layout] * self.below
+        return factor @ factor.mT
+
+    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
+        constant = self.d * np.log(2) - len(self.rows) * np.log(self.d)
+        return (value[..., : self.d] * (self.d + 1 - np.arange(self.d))).sum(axis=-1) + constant
+
+
+def wishart(name: str, groups: int, d: int, rows: float | None) -> Tensor:
+    """Precision matrices ~ Wishart(d + rows, I / rows), or flat if `rows` is None."""
+    identities = np.tile(np.eye(d), (groups, 1, 1))
+    common = {
+        "support_point": lambda *_: pt.as_tensor(identities),
+        "default_transform": LogCholesky(d),
+        "signature": "(d,d)->(d,d)",
+        "shape": (groups, d, d),
+    }
+    if rows is None:
+        return pm.CustomDist(
+            name, identities, logp=lambda value, _: 0 * value.sum(axis=(-1, -2)), **common
+        )
+    freedom = d + rows
+    constant = freedom * d / 2 * np.log(rows / 2) - multigammaln(freedom / 2, d)
+
+    def logp(value: Tensor, _: Tensor) -> Tensor:
+        trace = (value * np.eye(d)).sum(axis=(-1, -2))
+        return (rows - 1) / 2 * _log_determinant(value) - rows / 2 * trace + constant
+
+    def bartlett(_: Tensor, size: Any) -> Tensor:
+        squares = pm.ChiSquared.dist(freedom - np.arange(d), shape=(groups, d))
+        below = pm.Normal.dist(shape=(groups, d, d)) * np.tril(np.ones((d, d)), -1)
+        factor = pt.sqrt(squares)[..., None] * np.eye(d) + below
+        return factor @ factor.mT / rows
+
+    return pm.CustomDist(name, identities, dist=bartlett, logp=logp, **common)
+
+
+def normal_rows(
+    name: str,
+    mean: Tensor,
+    precision: Tensor,
+    *,
+    group: Array,
+    missing: Array,
+    observed: Array | None = None,
+) -> Tensor:
+    """Row i ~ Normal(mean[i], precision[group[i]]^-1), with its missing cells integrated out."""
+    d = missing.shape[1]
+    members = [np.flatnonzero(group == g) for g in range(group.max() + 1)]
+    order = np.argsort(np.concatenate(members))
+
+    def by_group(values: Tensor, matrices: Tensor) -> Tensor:
+        """Multiply each row by its group's matrix."""
+        if len(members) == 1:
+            return values @ matrices[0]
+        if len(members) * len(group) * d * d <= _SMALL_PRODUCT:
+            return ((values @ matrices) * np.eye(len(members))[:, group, None]).sum(axis=0)
+        return pt.concatenate([values[rows] @ matrices[g] for g, rows in enumerate(members)])[order]
+
+    def logp(value: Tensor, mean: Tensor, precision: Tensor) -> Tensor:
+        residual = (value - mean) * ~missing
+        pull = by_group(residual, precision)
+        twice = _log_determinant(precision)[group] - (residual * pull).sum(axis=1)
+        twice -= (~missing).sum(axis=1) * LOG_2PI
+        for rows in _rows_by_missing_count(missing):
+            correction = _integrate_out(precision, pull[rows], group[rows], missing[rows])
+            twice = pt.inc_subtensor(twice[rows], correction)
+        return twice / 2
+
+    def simulate(mean: Tensor, precision: Tensor, size: Any) -> Tensor:
+        root = pt.linalg.inv(pt.linalg.cholesky(precision))
+        return mean + by_group(pm.Normal.dist(shape=missing.shape), root)
+
+    return pm.CustomDist(
+        name,
+        mean,
+        precision,
+        dist=simulate,
+        logp=logp,
+        support_point=lambda _, size, mean, precision: mean,
+        signature="(d),(g,d,d)->(d)",
+        shape=missing.shape,
+        observed=observed,
+    )
+
+
+def _rows_by_missing_count(missing: Array) -> list[Array]:
+    """Incomplete rows in at most two sets, so that a few very empty ones do not slow the rest."""
+    counts = missing.sum(axis=1)
+    sets = [np.flatnonzero((counts > 0) & (counts <= 3)), np.flatnonzero(counts > 3)]
+    return [rows for rows in sets if len(rows)]
+
+
+def _integrate_out(precision: Tensor, pull: Tensor, group: Array, missing: Array) -> Tensor:
+    """Twice the gain in log density from integrating over missing cells m.
+
+    For a residual r that is zero on m, it is (P r)_m' P_mm^-1 (P r)_m - log |P_mm|. Patterns are
+    padded with an identity to one size, so that the graph does not grow with their number.
+    """
+    size = missing.sum(axis=1).max()
+    cells = np.argsort(~missing, axis=1, kind="stable")[:, :size]
+    real = np.take_along_axis(missing, cells, axis=1)
+    d = missing.shape[1]
+    entries = (group[:, None, None] * d + cells[:, :, None]) * d + cells[:, None, :]
+    block = precision.ravel()[entries.ravel()].reshape(entries.shape)
+    block = block * (real[:, :, None] & real[:, None, :]) + ~real[:, :, None] * np.eye(size)
+    factor = pt.linalg.cholesky(block)
+    pulled = pull[np.arange(len(cells))[:, None], cells] * real
+    whitened = pt.linalg.solve_triangular(factor, pulled, lower=True, b_ndim=1)
+    return pt.square(whitened).sum(axis=1) - 2 * pt.log(_diagonal(factor)).sum(axis=1)
+
+
+def _diagonal(matrices: Tensor) -> Tensor:
+    return pt.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def _log_determinant(matrices: Tensor) -> Tensor:
+    return 2 * pt.log(_diagonal(pt.linalg.cholesky(matrices))).sum(axis=-1)

@@ -1,0 +1,43 @@
+"""Conditioning a multivariate normal on the cells that were observed.
+
+With precision P, missing cells m have covariance P_mm^-1 given the rest. Rows with the same
+number of missing cells are solved together, so the cost does not depend on how many patterns
+there are.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesclf._numerics import Array, batches
+
+
+class Gaps(NamedTuple):
+    """Some rows with m missing cells each. Leading axes are those of the precision matrices."""
+
+    rows: Array  # (row,)
+    cells: Array  # (row, m)
+    covariance: Array  # (..., row, m, m)
+    log_determinant: Array  # (..., row), of that covariance
+
+
+def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
+    counts = missing.sum(axis=1)
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        for batch in batches(len(alike), count * count):
+            rows = alike[batch]
+            cells = np.nonzero(missing[rows])[1].reshape(len(rows), count)
+            patterns, which = np.unique(cells, axis=0, return_inverse=True)
+            block = precision[..., patterns[:, :, None], patterns[:, None, :]]
+            covariance, log_determinant = np.linalg.inv(block), -np.linalg.slogdet(block)[1]
+            yield Gaps(rows, cells, covariance[..., which, :, :], log_determinant[..., which])
+
+
+def fill(residual: Array, precision: Array, gaps: Gaps) -> None:
+    """Write their conditional means into the missing cells of residuals (..., row, d), now 0."""
+    pull = residual[..., gaps.rows, :] @ precision
+    pull = pull[..., np.arange(len(gaps.rows))[:, None], gaps.cells]
+    means = -np.einsum("...ij,...j->...i", gaps.covariance, pull)
+    residual[..., gaps.rows[:, None], gaps.cells] = means

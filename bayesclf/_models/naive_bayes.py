@@ -1,0 +1,251 @@
+"""Naive Bayes: columns are independent given the class, each from its own family.
+
+    class_prior ~ Dirichlet(1, ..., 1)
+    y           ~ Categorical(class_prior)
+
+A Gaussian column j is QDA in one dimension, in working units, with pseudo-rows n0 and kappa:
+
+    tau[k, j]   ~ Gamma((1 + n0) / 2, n0 / 2)
+    mu[k, j]    ~ Normal(0, 1 / (kappa tau[k, j]))
+    x[j] | y    ~ Normal(mu[y, j], 1 / tau[y, j])
+
+The discrete families are in `families`. A missing cell contributes no factor.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesclf._data.coding import Coding
+from bayesclf._data.rows import Rows, column_ranges, varies
+from bayesclf._data.schema import Schema
+from bayesclf._errors import named, no_mle
+from bayesclf._models import base
+from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomial, Poisson
+from bayesclf._models.gaussian_checks import check_spread
+from bayesclf._models.normal_scores import normal_scores
+from bayesclf._numerics import LOG_2PI, Array, Matrix, Tensor, ratio
+from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
+from bayesclf.priors import NormalInverseWishart
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pymc as pm
+
+FAMILIES = ("gaussian", "bernoulli", "categorical", "multinomial", "poisson")
+
+
+@dataclass(frozen=True)
+class Naive(base.CodedModel):
+    """Prepared rows are the table, with the Gaussian columns in working units."""
+
+    prior: NormalInverseWishart | None
+    spread: float
+    smoothing: float
+    columns: Mapping[str, Array]  # of each discrete family
+    poisson_mean: Array
+
+    @classmethod
+    def learn(
+        cls,
+        schema: Schema,
+        rows: Rows,
+        families: Array,
+        prior: NormalInverseWishart | None,
+        smoothing: float,
+        keep_constant_counts: bool,
+    ) -> "Naive":
+        low, high = column_ranges(rows.x)
+        changing, filled = varies(low, high), ~np.isnan(low)
+        useful = np.where(families == "multinomial", high > 0, changing)
+        if keep_constant_counts:
+            useful |= np.isin(families, ["bernoulli", "multinomial"]) & filled
+        columns = {name: np.flatnonzero((families == name) & useful) for name in FAMILIES}
+        if len(columns["multinomial"]) == 1:
+            columns["multinomial"] = columns["multinomial"][:0]  # its one probability is 1
+        gaussian = columns.pop("gaussian")
+        coding, spread = Coding(schema, gaussian, np.empty(0), np.empty(0)), 1.0
+        if len(gaussian):
+            coding, spread = base.within_class_coding(schema, rows, gaussian)
+        exposure, events = rows.counts_and_sums(rows.x[:, columns["poisson"]])
+        mean = ratio(events.sum(axis=0), exposure.sum(axis=0))
+        return cls(coding, len(rows.classes), prior, spread, smoothing, columns, mean)
+
+    def build(self, rows: Rows) -> "pm.Model":
+        import pymc as pm
+
+        from bayesclf._models import building
+
+        with building.new_model(self, rows) as model:
+            variables = {"class_prior": building.observe_classes(rows)}
+            if self.coding.width:
+                shape = self.shapes["mu"]
+                if self.prior is None:
+                    tau, mu = pm.HalfFlat("tau", shape=shape), pm.Flat("mu", shape=shape)
+                else:
+                    n0 = self.prior.covariance_rows
+                    tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, shape=shape)
+                    mu = pm.Normal("mu", 0.0, sigma=(self._kappa * tau) ** -0.5, shape=shape)
+                x = self._gaussian(rows).x
+                row, feature = np.nonzero(~np.isnan(x))
+                cell = rows.y[row] * x.shape[1] + feature
+                building.observe(
+                    "x",
+                    pm.Normal,
+                    mu.ravel()[cell],
+                    sigma=(tau**-0.5).ravel()[cell],
+                    values=x[row, feature],
+                    weights=rows.weights[row],
+                )
+                variables |= {"mu": mu, "tau": tau}
+            variables |= {family.parameter: family.build(rows) for family in self._families}
+            building.add_estimates(self, variables)
+        return model
+
+    def scorer(self, draws: Parameters) -> Scorer:
+        root = np.sqrt(draws["tau"])
+        log_scale = np.log(root) - LOG_2PI / 2
+
+        def score(table: Matrix) -> Scores:
+            terms = np.log(draws["class_prior"])[..., None] + np.zeros(table.shape[0])
+            constant = np.zeros(table.shape[0])
+            for family in self._families:
+                terms += family.log_scores(draws[family.parameter], table)
+                constant += family.log_constant(table)
+            if not self.coding.width:
+                return Scores(terms.mT, constant)
+            x = table[:, self.coding.columns]
+            seen = ~np.isnan(x)
+
+            def whiten(residual: Array, rows: Array | slice) -> Array:
+                whitened = residual * root[:, :, None]
+                return whitened if seen.all() else whitened * seen[rows]
+
+            terms += log_scale @ seen.T
+            relative, offset = normal_scores(np.where(seen, x, 0.0), draws["mu"], whiten, terms)
+            return Scores(relative, offset + constant)
+
+        return score
+
+    def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
+        self.schema.refuse_cells(
+            table,
+            lambda values: (values != 0) & (values != 1) & ~np.isnan(values),
+            index,
+            "is Bernoulli, but holds a value other than 0 and 1. Pass X > 0, or use another family.",
+            self.columns["bernoulli"],
+        )
+        counts = np.union1d(self.columns["multinomial"], self.columns["poisson"])
+        refuse_negative_counts(self.schema, table, index, counts)
+        if not self.coding.width:
+            return table
+        base.refuse_sparse(table)
+        prepared = table.copy()
+        prepared[:, self.coding.columns] = self.coding.encode(table)
+        return prepared
+
+    def numbers_per_row(self, x: Matrix) -> int:
+        return self.classes if sparse.issparse(x) else super().numbers_per_row(x)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        gaussian = (self.classes, self.coding.width)
+        discrete = {f.parameter: (self.classes, len(f.entry_columns)) for f in self._families}
+        return {"class_prior": (self.classes,), "mu": gaussian, "tau": gaussian, **discrete}
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        gaussian = {"feature": self.coding.features} if self.coding.width else {}
+        return gaussian | {family.dim: family.entries for family in self._families}
+
+    def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
+        estimates: Estimates = {"class_prior": (("class",), parameters["class_prior"])}
+        if self.coding.width:
+            centre, scale = self.coding.centre, self.coding.scale
+            estimates["mean"] = (("class", "feature"), centre + scale * parameters["mu"])
+            estimates["variance"] = (("class", "feature"), scale**2 / parameters["tau"])
+        for family in self._families:
+            estimates[family.parameter] = (("class", family.dim), parameters[family.parameter])
+        return estimates
+
+    def check_estimable(self, rows: Rows) -> None:
+        if self.prior is None and self.coding.width:
+            check_spread(self._gaussian(rows), self.coding, pooled=False)
+        for family in () if self.smoothing else self._families:
+            for name, chances in zip(rows.classes, family.tally(rows)[1], strict=True):
+                if not chances.all():
+                    columns = self.schema.mention(family.entry_columns[chances == 0])
+                    raise no_mle(f"{named('class', [name])} has nothing to count in {columns}")
+
+    def start(self, rows: Rows) -> Parameters:
+        gaussian = self._gaussian(rows)
+        return {"mu": gaussian.moments(gaussian.x)[1]}
+
+    def mode(self, rows: Rows) -> Parameters:
+        gaussian = self._gaussian(rows)
+        counts, means, squares = gaussian.moments(gaussian.x)
+        n0 = self.prior.covariance_rows if self.prior else 0.0
+        mu = means * counts / (counts + self._kappa)
+        tau = (counts + n0) / (squares + n0 + self._kappa * mu * means)
+        discrete = {family.parameter: family.mode(rows) for family in self._families}
+        return {"class_prior": rows.class_shares, "mu": mu, "tau": tau, **discrete}
+
+    def settle(self, parameters: Parameters, rows: Rows) -> Parameters:
+        settled = {f.parameter: f.settle(parameters[f.parameter], rows) for f in self._families}
+        return {**parameters, **settled}
+
+    def describe_prior(self) -> list[str]:
+        gaussian = base.describe_normal_prior(self.prior, self._kappa, self.coding, 1)
+        discrete = [family.describe_prior() for family in self._families]
+        return [base.CLASS_PRIOR_TEXT, *(gaussian if self.coding.width else []), *discrete]
+
+    def state(self) -> dict[str, Array]:
+        scalars = {"spread": np.array(self.spread), "smoothing": np.array(self.smoothing)}
+        columns = {f"{name}_columns": columns for name, columns in self.columns.items()}
+        return self.coding.state() | scalars | columns | {"poisson_mean": self.poisson_mean}
+
+    @classmethod
+    def restore(
+        cls,
+        schema: Schema,
+        classes: int,
+        state: Mapping[str, Array],
+        prior: NormalInverseWishart | None,
+    ) -> "Naive":
+        columns = {name: state[f"{name}_columns"] for name in FAMILIES[1:]}
+        spread, smoothing = float(state["spread"]), float(state["smoothing"])
+        coding = Coding.restore(schema, state)
+        return cls(coding, classes, prior, spread, smoothing, columns, state["poisson_mean"])
+
+    def log_jacobian(self, x: Matrix) -> Array:
+        return self.coding.log_jacobian(self._gaussian_cells(x))
+
+    @cached_property
+    def _families(self) -> list[Family]:
+        schema, columns, a = self.schema, self.columns, self.smoothing
+        families = [
+            Bernoulli(schema, columns["bernoulli"], a),
+            Categorical(schema, columns["categorical"], a),
+            Multinomial(schema, columns["multinomial"], a),
+            Poisson(schema, columns["poisson"], a, self.poisson_mean),
+        ]
+        return [family for family in families if len(family.columns)]
+
+    @property
+    def _kappa(self) -> float:
+        return self.prior.mean_rows / self.spread if self.prior else 0.0
+
+    def _gaussian_cells(self, x: Matrix) -> Array:
+        return x[:, self.coding.columns] if self.coding.width else np.empty((x.shape[0], 0))
+
+    def _gaussian(self, rows: Rows) -> Rows:
+        return replace(rows, x=self._gaussian_cells(rows.x))
+
+
+def refuse_negative_counts(schema: Schema, table: Matrix, index: "pd.Index", columns: Array) -> None:
+    fault = "holds a negative count. Negative values in data need the Gaussian family."
+    schema.refuse_cells(table, lambda values: values < 0, index, fault, columns)

@@ -1,0 +1,107 @@
+"""When logistic regression has no maximum-likelihood estimate.
+
+It has one exactly when the features are linearly independent and no linear scores put every row's
+own class at least level with every other, and some strictly ahead. Such scores, which are complete
+or quasi-complete separation, are sought by linear programming.
+"""
+
+import numpy as np
+from scipy import optimize, sparse
+
+from bayesclf._data.coding import Coding
+from bayesclf._data.rows import Rows
+from bayesclf._errors import ConvergenceError, named, no_mle
+from bayesclf._numerics import Array, dependent_features
+
+# Margins are measured on rows and scores of size 1.
+_LEVEL, _AHEAD = 1e-9, 1e-6
+_CONSTRAINTS_AT_ONCE = 1_000
+
+
+def check_overlap(rows: Rows, coding: Coding) -> None:
+    """Refuse dependent features and separated classes."""
+    if len(rows.y) <= coding.width:
+        raise no_mle(
+            f"{len(rows.y):,} rows are too few for the {coding.width:,} features of "
+            f"{coding.mention(np.arange(coding.width))}; expect separation of "
+            f"{named('class', rows.classes)}"
+        )
+    phi = _balanced(rows.x)
+    dependent = dependent_features(phi.T @ phi)
+    if len(dependent):
+        columns = coding.mention(dependent[dependent > 0] - 1)
+        raise no_mle(f"there is a linear dependence (a duplicate or a sum) among {columns}")
+    scores = _separating_scores(phi, rows.y, len(rows.classes))
+    if scores is not None:
+        raise no_mle(_describe(scores, phi, rows, coding) + ", so coefficients grow without end")
+
+
+def _balanced(x: Array) -> Array:
+    """Rows (1, x), scaled so that neither units nor outliers shrink a real overlap to nothing."""
+    centred = x - np.median(x, axis=0)
+    typical = [np.median(size[size > 1e-14 * size.max()]) for size in np.abs(centred).T]
+    phi = np.column_stack([np.ones(len(x)), centred / typical])
+    return phi / np.abs(phi).max(axis=1, keepdims=True)
+
+
+def _margins(scores: Array, phi: Array, y: Array) -> Array:
+    """How far each row's own class is ahead of each class (row, class)."""
+    by_class = phi @ scores.T
+    return by_class[np.arange(len(y)), y, None] - by_class
+
+
+def _separating_scores(phi: Array, y: Array, classes: int) -> Array | None:
+    """Maximise the sum of all margins while none is negative, adding constraints as they break."""
+    own = np.eye(classes)[y]
+    total = (classes * own - 1).T @ phi
+    rivals = np.flatnonzero(own == 0)
+    active = rivals[:: max(1, len(rivals) // _CONSTRAINTS_AT_ONCE)]
+    while True:
+        result = optimize.linprog(
+            -total.ravel() / np.abs(total).max(initial=1.0),
+            A_ub=-_margin_matrix(phi, y, classes, active),
+            b_ub=np.zeros(len(active)),
+            bounds=(-1, 1),
+            options={"primal_feasibility_tolerance": _LEVEL / 10},
+        )
+        if not result.success:
+            raise ConvergenceError(
+                f"The test for separation failed: {result.message} Use a prior, as the defaults do."
+            )
+        scores = result.x.reshape(classes, -1)
+        margins = _margins(scores, phi, y).ravel()
+        broken = np.setdiff1d(np.flatnonzero(margins < -_LEVEL), active)
+        if not len(broken):
+            return scores if margins.max() > _AHEAD else None
+        active = np.append(active, broken[np.argsort(margins[broken])[:_CONSTRAINTS_AT_ONCE]])
+
+
+def _margin_matrix(phi: Array, y: Array, classes: int, pairs: Array) -> sparse.csr_array:
+    row, rival = np.divmod(pairs, classes)
+    width = phi.shape[1]
+    columns = np.column_stack([y[row], rival])[:, :, None] * width + np.arange(width)
+    values = np.hstack([phi[row], -phi[row]])
+    starts = np.arange(len(pairs) + 1) * 2 * width
+    shape = (len(pairs), classes * width)
+    return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
+
+
+def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
+    """The simplest account: one class and one column if they suffice, else what the scores use."""
+    for k, name in enumerate(rows.classes):
+        inside, outside = rows.x[rows.y == k], rows.x[rows.y != k]
+        gap = np.maximum(outside.min(0) - inside.max(0), inside.min(0) - outside.max(0))
+        if gap.max() >= 0:
+            kind = "complete" if gap.max() > 0 else "quasi-complete"
+            column = coding.mention([gap.argmax()])
+            return f"{column} gives {kind} separation of {named('class', [name])} from the rest"
+    margins = _margins(scores, phi, rows.y)
+    apart = rows.totals((margins > _AHEAD).astype(float)) > 0
+    apart |= apart.T
+    k = apart.sum(axis=1).argmax()
+    used = np.abs(scores[apart[k], 1:] - scores[k, 1:]).max(axis=0)
+    return (
+        f"there is separation of {named('class', [rows.classes[k]])} from "
+        f"{named('class', np.array(rows.classes)[apart[k]])} by "
+        f"{coding.mention(used > _AHEAD * used.max())}"
+    )

@@ -1,0 +1,72 @@
+"""Small numerical helpers that know nothing of classifiers."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a dense array or a SciPy CSR array
+Tensor: TypeAlias = Any  # a NumPy array or a PyTensor variable
+
+LOG_2PI = float(np.log(2 * np.pi))
+_BATCH_NUMBERS = 2_000_000
+# A correlation matrix with an eigenvalue below this leaves an inverse under five good digits.
+_SINGULAR = 1e-11
+
+
+def batches(rows: int, numbers_per_row: int) -> Iterator[slice]:
+    """Cut rows into runs whose temporary arrays stay near 16 MB."""
+    step = max(1, _BATCH_NUMBERS // max(1, numbers_per_row))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def log_sum_exp(values: Array, axis: int) -> Array:
+    top = values.max(axis=axis, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0.0)
+    return safe_log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+def log_normalise(scores: Array) -> Array:
+    """Turn log scores into log probabilities along the last axis."""
+    # Subtracting the top first keeps scores like 1e18 from swallowing the normaliser.
+    shifted = scores - scores.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def safe_log(values: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """Divide, giving 0 where the denominator is 0."""
+    return numerator / np.where(denominator == 0, np.inf, denominator)
+
+
+def contrasts(size: int) -> Array:
+    """An orthonormal basis (size - 1, size) of the vectors that sum to zero."""
+    return -linalg.helmert(size)
+
+
+def symmetric_inverse(matrices: Array) -> Array:
+    """Invert positive definite matrices (..., d, d); raise LinAlgError for any others."""
+    root = np.linalg.inv(np.linalg.cholesky(matrices))
+    return root.mT @ root
+
+
+def dependent_features(covariance: Array) -> Array:
+    """Indices of features that are linearly dependent, judged without regard to units."""
+    spread = np.sqrt(np.diag(covariance))
+    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    involvement = np.square(vectors[:, values < _SINGULAR]).sum(axis=1)
+    return np.flatnonzero(involvement > 1e-8)
+
+
+def last_least(values: Array, magnitudes: Array) -> Array:
+    """In each row, the last position that is least, to twelve digits of `magnitudes`."""
+    least = (np.arange(len(values)), values.argmin(axis=1))
+    tied = values <= (values[least] + 1e-12 * magnitudes[least])[:, None]
+    return values.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)
