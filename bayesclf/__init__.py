@@ -15,6 +15,7 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import load
 from bayesclf._loss import LossMatrix
+from bayesclf._tables.reader import read_table
 from bayesclf.decision import decide
 
 __version__ = _version("bayesclf")

@@ -1,4 +1,4 @@
-"""Every difference between PyMC 5 with ArviZ 0 and PyMC 6 with ArviZ 1."""
+"""Every difference between the stack of PyMC 5 and ArviZ 0 and that of PyMC 6 and ArviZ 1."""
 
 import warnings
 from collections.abc import Mapping
@@ -59,9 +59,11 @@ def trace_figure(posterior: "xr.Dataset") -> "Figure":
     """ArviZ's trace plot of scalar variables."""
     data = inference_data({"posterior": posterior})
     if _legacy():
-        size = (10, 1.5 * len(posterior))
         axes = _arviz().plot_trace(
-            data, compact=False, figsize=size, backend_kwargs={"layout": "constrained"}
+            data,
+            compact=False,
+            figsize=(10, 1.4 * len(posterior)),
+            backend_kwargs={"layout": "constrained"},
         )
         return axes.flat[0].figure
     size = (10, 1.9 * ((len(posterior) + 1) // 2))
@@ -90,3 +92,8 @@ def inner_graph(op: Any) -> tuple[list[Any], list[Any]]:
     """The inputs and outputs inside a composite operation, which PyTensor 3 keeps frozen."""
     graph = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
     return graph.inputs, graph.outputs
+
+
+def split_axis(op: Any, arguments: tuple[Any, ...]) -> int:
+    """The axis of a Split, which is an argument in PyTensor 2 and an attribute in PyTensor 3."""
+    return op.axis if hasattr(op, "axis") else int(arguments[0])

@@ -89,7 +89,7 @@ def check_option(name: str, value: object, options: Collection[str]) -> None:
 def check_number(name: str, value: object, *, zero_allowed: bool = False) -> None:
     real = int | float | np.integer | np.floating
     if isinstance(value, real) and not isinstance(value, bool):
-        number = float(value)  # type: ignore[arg-type]
+        number = float(value)
         if np.isfinite(number) and (number > 0 or (zero_allowed and number == 0)):
             return
     bound = "0 or more" if zero_allowed else "above 0"

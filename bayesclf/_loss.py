@@ -10,6 +10,8 @@ from bayesclf._data.labels import align, locate, plain, spelling
 from bayesclf._errors import InputError, listing
 from bayesclf._files import PathLike
 from bayesclf._numerics import Array
+from bayesclf._tables.loss_file import read_losses
+from bayesclf._tables.reader import in_file
 
 
 class LossMatrix:
@@ -63,13 +65,9 @@ class LossMatrix:
     @classmethod
     def read(cls, path: PathLike) -> "LossMatrix":
         """Read a table whose header names the classes and whose first column names the actions."""
-        from bayesclf._tables.loss_file import read_losses
-
         losses = read_losses(path)
-        try:
+        with in_file(path):
             return cls(losses)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
 
     @property
     def values(self) -> Array:

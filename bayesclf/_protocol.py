@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
 
+# Naming a factor L so in a PyMC graph promises that cholesky(L @ L.T) is L.
+CHOLESKY_FACTOR = "cholesky_factor"
+
 Parameters: TypeAlias = Mapping[str, Array]
 # name -> (dims, values); the values may have leading axes of draws that the dims leave out
 Estimates: TypeAlias = dict[str, tuple[tuple[str, ...], Tensor]]

@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.labels import align, places, spelling
+from bayesclf._data.labels import places, spelling
 from bayesclf._data.probabilities import read_by_class, read_probabilities, read_shares
-from bayesclf._errors import InputError, listing, warn
+from bayesclf._errors import InputError
 from bayesclf._loss import LossMatrix, losses_for
 from bayesclf._numerics import last_least, log_normalise, safe_log
 

@@ -109,7 +109,9 @@ class Coding:
             dummies_centre = self.centre[self._starts[position] :][: len(mixing)]
             zeros = np.zeros(len(mixing))
             by_level = np.vstack([zeros, mixing, zeros + np.nan]) - dummies_centre @ mixing
-            parts.append(by_level[np.nan_to_num(table[:, self.columns[position]], nan=-1).astype(int)])
+            parts.append(
+                by_level[np.nan_to_num(table[:, self.columns[position]], nan=-1).astype(int)]
+            )
         return np.hstack(parts) if self._mixings else working
 
     def log_jacobian(self, working: Array) -> Array:

@@ -27,7 +27,7 @@ def spelling(value: Any) -> str:
     return str(label)
 
 
-def locate(values: Iterable[Any], known: Sequence[Any]) -> list[int]:
+def locate(values: Iterable[Any], known: Iterable[Any]) -> list[int]:
     """The position of each value among known labels, or -1.
 
     Files and flags can only spell a label, so the text "1" finds the number 1 and "TRUE" finds
@@ -52,7 +52,9 @@ def _spellings(label: Label) -> list[str]:
     return [text, text.lower(), text.upper(), f"{text}.0"]
 
 
-def align(given: Sequence[Any], classes: Sequence[Any], subject: str, advice: str = "") -> list[int]:
+def align(
+    given: Sequence[Any], classes: Sequence[Any], subject: str, advice: str = ""
+) -> list[int]:
     """Where each class stands in `given`, which must name every class once and nothing else."""
     found = locate(given, classes)
     unknown = [label for label, position in zip(given, found, strict=True) if position < 0]

@@ -41,9 +41,9 @@ def read_labels(y: Any, index: pd.Index) -> Array:
         fractional = ~np.isfinite(labels) | (labels != np.floor(labels))
         if fractional.any():
             raise InputError(
-                f"Unknown label type: continuous. The label in {places(index, [fractional.argmax()])}"
-                f" is {quote(labels[fractional][0])}, which is fractional or infinite. Check that "
-                "this is the right column, or bin it into classes."
+                "Unknown label type: continuous. Labels are fractional or infinite, such as "
+                f"{quote(labels[fractional][0])}, in {places(index, fractional)}. Check that this "
+                "is the right column, or bin it into classes."
             )
     return labels
 

@@ -133,7 +133,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _remember(self, classes: Array, shares: Array, width: int, names: Any) -> None:
         self.classes_, self._shares, self.n_features_in_, self._cache = classes, shares, width, {}
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 

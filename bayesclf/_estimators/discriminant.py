@@ -18,7 +18,9 @@ class _Discriminant(Generative, WithBoundary):
     def _learn(self, training: Training, prior: Any) -> Model:
         return Gaussian.learn(training.schema, training.rows, self._shared, prior)
 
-    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+    def _restore(
+        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
+    ) -> Model:
         return Gaussian.restore(schema, classes, state, self._shared, prior)
 
 

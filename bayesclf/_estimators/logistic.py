@@ -77,7 +77,9 @@ class LogisticRegression(Linear):
             schema.refuse_cells(training.rows.x, np.isnan, training.index, _MISSING, schema.used)
         return Logistic.learn(schema, training.rows, prior)
 
-    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+    def _restore(
+        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
+    ) -> Model:
         return Logistic(Coding.restore(schema, state), classes, prior)
 
     def _table(self, source: Source) -> Matrix:

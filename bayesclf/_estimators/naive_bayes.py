@@ -112,7 +112,10 @@ class NaiveBayes(Generative):
         two_valued = varies(low, high) & ~((values > low) & (values < high)).any(axis=0)
         # Declared 0/1 columns stay numbers, so that they can be given sparse at prediction.
         two_valued &= ~((declared[candidates] == "bernoulli") & (low == 0) & (high == 1))
-        return {*candidates[two_valued].tolist(), *np.flatnonzero(declared == "categorical").tolist()}
+        return {
+            *candidates[two_valued].tolist(),
+            *np.flatnonzero(declared == "categorical").tolist(),
+        }
 
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema
@@ -137,5 +140,7 @@ class NaiveBayes(Generative):
         refuse_negative_counts(schema, training.rows.x, training.index, counts)
         return Naive.learn(schema, training.rows, families, prior, smoothing, keep_constant_counts)
 
-    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+    def _restore(
+        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
+    ) -> Model:
         return Naive.restore(schema, classes, state, prior)

@@ -27,7 +27,7 @@ from bayesclf.priors import Normal, NormalInverseWishart
 KINDS: dict[str, type[SingleModel]] = {
     kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
 }
-_PRIORS: dict[str, type] = {"normal": Normal, "normal-inverse-wishart": NormalInverseWishart}
+_PRIORS: dict[str, type[Normal | NormalInverseWishart]] = {"normal": Normal, "normal-inverse-wishart": NormalInverseWishart}
 
 
 def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | None = None) -> None:
@@ -44,7 +44,11 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
         "prior": _dump_prior(members[0].prior_),
         "classes": [plain(label) for label in classifier.classes_],
         "class_dtype": classifier.classes_.dtype.str,
-        "schema": {"width": schema.width, "names": schema.names, "levels": [*schema.levels.items()]},
+        "schema": {
+            "width": schema.width,
+            "names": schema.names,
+            "levels": [*schema.levels.items()],
+        },
         "reading": dict(reading or {}),
     }
     arrays = {"shares": classifier._shares}
@@ -94,7 +98,9 @@ def _rebuild(archive: _storage.Archive) -> Classifier:
 def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> SingleModel:
     def part(name: str) -> dict[str, Array]:
         prefix = f"m{number}_{name}_"
-        return {k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)}
+        return {
+            k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)
+        }
 
     member, stored = _unfitted(archive.metadata), archive.metadata["schema"]
     names = None if stored["names"] is None else tuple(stored["names"])
@@ -119,7 +125,7 @@ def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
 
 
 def _dump_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    dumped = {name: None if value is None else plain(value) for name, value in settings.items()}
+    dumped: dict[str, Any] = {name: None if value is None else plain(value) for name, value in settings.items()}
     dumped["prior"] = _dump_prior(settings["prior"])
     if isinstance(settings.get("families"), Mapping):
         # Pairs, since JSON would turn the positions among the keys into names.

@@ -80,7 +80,9 @@ class SingleModel(Classifier):
         """The model for this data; `prior` is None if it is flat."""
 
     @abstractmethod
-    def _restore(self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any) -> Model:
+    def _restore(
+        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
+    ) -> Model:
         """The model whose `state` this is."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -173,7 +175,9 @@ class SingleModel(Classifier):
         if self.method != "mcmc":
             return Posterior.point(mode.optimise(model, rows))
         seed = checks.draw_seed(self.random_state, stream)
-        return mcmc.sample(model, rows, int(self.draws), int(self.chains), seed, bool(self.progress))
+        return mcmc.sample(
+            model, rows, int(self.draws), int(self.chains), seed, bool(self.progress)
+        )
 
     def _adopt(
         self, model: Model, posterior: Posterior, prior: Any, classes: Array, shares: Array

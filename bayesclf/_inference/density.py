@@ -7,11 +7,11 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
-from pytensor.graph import graph_replace, rewrite_graph
+from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
-from bayesclf._inference.numpy_backend import to_numpy
+from bayesclf._inference.numpy_backend import operation_name, to_numpy
 from bayesclf._numerics import Array, Tensor
-from bayesclf._protocol import Parameters
+from bayesclf._protocol import CHOLESKY_FACTOR, Parameters
 
 _REWRITES = ["canonicalize", "stabilize"]
 
@@ -47,7 +47,7 @@ class Density:
                 fixed = graph_replace(graphs, dict(zip(values, inputs, strict=True)), strict=False)
                 return rewrite_graph(fixed, include=["local_remove_check_parameter", *_REWRITES])
 
-            (logp,) = on_inputs([model.logp(jacobian=jacobian)])
+            (logp,) = on_inputs([_skip_refactoring(model.logp(jacobian=jacobian))])
             gradients = pytensor.grad(logp, inputs, disconnected_inputs="ignore")
             outputs = rewrite_graph([logp, *gradients], include=["ShapeOpt", *_REWRITES])
             self._evaluate = to_numpy(inputs, outputs)
@@ -78,6 +78,24 @@ class Density:
 
     def _split(self, vector: Array) -> list[Array]:
         return [vector[cells].reshape(shape) for cells, shape in self._layout]
+
+
+def _skip_refactoring(logp: Tensor) -> Tensor:
+    """Replace cholesky(L @ L.T) by L, which is quicker and loses no digits."""
+    factors = {}
+    for variable in ancestors([logp]):
+        if _operation(variable) != "Cholesky":
+            continue
+        product = variable.owner.inputs[0]
+        while _operation(product) in ("SpecifyShape", "TransformedValue"):
+            product = product.owner.inputs[0]
+        if _operation(product) == "Dot" and product.owner.inputs[0].name == CHOLESKY_FACTOR:
+            factors[variable] = product.owner.inputs[0]
+    return graph_replace(logp, factors) if factors else logp
+
+
+def _operation(variable: Tensor) -> str | None:
+    return variable.owner and operation_name(variable.owner.op)
 
 
 def _layout(values: list[Array]) -> list[tuple[slice, tuple[int, ...]]]:

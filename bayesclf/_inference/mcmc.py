@@ -29,7 +29,9 @@ _TUNING_DRAWS = 500
 _LOW_RANK_PARAMETERS = 100
 
 
-def sample(model: Model, rows: Rows, draws: int, chains: int, seed: int, progress: bool) -> Posterior:
+def sample(
+    model: Model, rows: Rows, draws: int, chains: int, seed: int, progress: bool
+) -> Posterior:
     density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=True)
     if not np.isfinite(density(density.start)[0]):
         raise ConvergenceError(

@@ -16,7 +16,7 @@ from pytensor.graph import FunctionGraph
 from pytensor.link.utils import fgraph_to_python
 from scipy import special
 
-from bayesclf._compat import inner_graph
+from bayesclf._compat import inner_graph, split_axis
 from bayesclf._numerics import Array, Tensor
 
 Step = Callable[..., Any]
@@ -24,12 +24,14 @@ Step = Callable[..., Any]
 _ELEMENTWISE: dict[str, Step] = {
     "Abs": np.abs,
     "Add": lambda *terms: reduce(operator.add, terms),
+    "Cast": lambda x: x.astype(float),
     "Exp": np.exp,
     "Log": np.log,
     "Log1p": np.log1p,
+    "Maximum": np.maximum,
     "Mul": lambda *factors: reduce(operator.mul, factors),
     "Neg": np.negative,
-    "Pow": np.float_power,
+    "Pow": lambda x, power: x ** float(power.item()) if power.size == 1 else x**power,
     "Reciprocal": lambda x: 1.0 / x,
     "Second": lambda like, value: np.zeros(np.shape(like)) + value,
     "Sigmoid": special.expit,
@@ -61,6 +63,11 @@ def to_numpy(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Step:
     return fgraph_to_python(graph, _step, fgraph_name="graph")
 
 
+def operation_name(op: Any) -> str:
+    """The name of an operation, whether or not it is applied over leading axes."""
+    return type(getattr(op, "core_op", op)).__name__
+
+
 def _step(op: Any, node: Any, **_: Any) -> Step:
     step = _equivalent(op, node) or partial(_perform, op, node)
     if isinstance(step, np.ufunc):
@@ -80,14 +87,25 @@ def _perform(op: Any, node: Any, *values: Any) -> Any:
 
 
 def _equivalent(op: Any, node: Any) -> Step | None:
-    if isinstance(op, OpFromGraph):
-        inner = to_numpy(*inner_graph(op))
-        return inner if len(node.outputs) > 1 else lambda *values: inner(*values)[0]
     core = getattr(op, "core_op", op)
-    match type(core).__name__:
+    match operation_name(op):
         case "Elemwise":
             table = {"float64": _ELEMENTWISE, "bool": _COMPARISONS}.get(node.outputs[0].dtype, {})
             return table.get(type(op.scalar_op).__name__)
+        case "Alloc" if core is op:
+            return lambda value, *shape: np.full(shape, value, dtype=node.outputs[0].dtype)
+        case "Reshape" if core is op:
+            return lambda value, shape: value.reshape(shape)
+        case "Split" if core is op and op.len_splits == 2:
+            return lambda x, *rest: _split_in_two(x, split_axis(op, rest), rest[-1][0])
+        case "Any" if core is op:
+            return partial(np.logical_or.reduce, axis=op.axis)
+        case "Max" if core is op:
+            return partial(np.maximum.reduce, axis=op.axis)
+        case "Softmax" if core is op:
+            return lambda x: np.exp(x - np.logaddexp.reduce(x, op.axis, keepdims=True))
+        case "LogSoftmax" if core is op:
+            return lambda x: x - np.logaddexp.reduce(x, op.axis, keepdims=True)
         case "DimShuffle":
             return _shuffle(op)
         case "Sum" if core is op and node.inputs[0].dtype == "float64":
@@ -100,6 +118,9 @@ def _equivalent(op: Any, node: Any) -> Step | None:
             return partial(np.linalg.cholesky, upper=not core.lower)
         case "SolveTriangular" if not core.unit_diagonal:
             return partial(_solve_triangular, np.tril if core.lower else np.triu, core.b_ndim)
+    if isinstance(op, OpFromGraph):
+        inner = to_numpy(*inner_graph(op))
+        return inner if len(node.outputs) > 1 else lambda *values: inner(*values)[0]
     return None
 
 
@@ -109,6 +130,11 @@ def _shuffle(op: Any) -> Step:
     if not axes:
         return lambda value: np.asarray(value)[index]
     return lambda value: value.transpose(axes)[index]
+
+
+def _split_in_two(x: Array, axis: int, at: int) -> tuple[Array, Array]:
+    before = (slice(None),) * (axis % x.ndim)
+    return x[*before, :at], x[*before, at:]
 
 
 def _solve_triangular(triangle: Step, b_ndim: int, a: Array, b: Array) -> Array:

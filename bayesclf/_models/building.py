@@ -17,7 +17,9 @@ def new_model(model: Model, rows: Rows) -> pm.Model:
     return pm.Model(coords={"class": rows.classes, **model.coords})
 
 
-def observe(name: str, family: Any, *args: Any, values: Array, weights: Array, **kwargs: Any) -> None:
+def observe(
+    name: str, family: Any, *args: Any, values: Array, weights: Array, **kwargs: Any
+) -> None:
     """Observe values (row, ...) of which each row counts `weights` times."""
     variable = family(name, *args, observed=values, **kwargs)
     if (weights != 1).any():
@@ -31,6 +33,11 @@ def observe_classes(rows: Rows) -> Tensor:
     return class_prior
 
 
+def by_class(values: Tensor, rows: Rows) -> Tensor:
+    """values[y], as a product, whose gradient is much quicker than that of indexing."""
+    return np.eye(len(rows.classes))[rows.y] @ values
+
+
 def add_estimates(model: Model, variables: Mapping[str, Tensor]) -> None:
     """Record the parameters in the user's units, beside the working ones."""
     empty = {name: pt.zeros(shape) for name, shape in model.shapes.items() if 0 in shape}
@@ -40,7 +47,7 @@ def add_estimates(model: Model, variables: Mapping[str, Tensor]) -> None:
 
 
 def softmax_choice(name: str, logits: Tensor, observed: Array) -> Tensor:
-    """Categorical(softmax(logits)), whose log density stays finite where a probability underflows."""
+    """Categorical(softmax(logits)), with a finite log density where a probability underflows."""
     chosen = np.arange(logits.type.shape[-1])
 
     def logp(value: Tensor, logits: Tensor) -> Tensor:
@@ -52,5 +59,11 @@ def softmax_choice(name: str, logits: Tensor, observed: Array) -> Tensor:
         return pm.Categorical.dist(p=pt.special.softmax(logits, axis=-1), size=size)
 
     return pm.CustomDist(
-        name, logits, dist=simulate, logp=logp, signature="(k)->()", dtype="int64", observed=observed
+        name,
+        logits,
+        dist=simulate,
+        logp=logp,
+        signature="(k)->()",
+        dtype="int64",
+        observed=observed,
     )

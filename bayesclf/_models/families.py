@@ -93,7 +93,9 @@ class Bernoulli(Family):
         import pytensor.tensor as pt
 
         ones, chances = self.tally(rows)
-        p = pm.Beta(self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim))
+        p = pm.Beta(
+            self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim)
+        )
         whole_ones = _whole_part("bernoulli_ones", ones, pt.log(p))
         whole_zeros = _whole_part("bernoulli_zeros", chances - ones, pt.log1p(-p))
         pm.Binomial("bernoulli_totals", whole_ones + whole_zeros, p, observed=whole_ones)

@@ -68,12 +68,13 @@ class Gaussian(base.PolynomialModel):
                     mu = pm.Flat("mu", shape=(self.classes, d))
                 else:
                     zeros = np.zeros((self.classes, d))
-                    strength = self._kappa * precision
-                    mu = normal_rows("mu", zeros, strength, group=group, missing=zeros > 0)
+                    mu = normal_rows(
+                        "mu", zeros, precision, group=group, missing=zeros > 0, strength=self._kappa
+                    )
                 building.observe(
                     "x",
                     partial(normal_rows, group=group[rows.y], missing=np.isnan(rows.x)),
-                    mu[rows.y],
+                    building.by_class(mu, rows),
                     precision,
                     values=np.nan_to_num(rows.x),
                     weights=rows.weights,
@@ -98,7 +99,9 @@ class Gaussian(base.PolynomialModel):
             def whiten(residual: Array, rows: Array | slice) -> Array:
                 if gaps:
                     residual = residual * ~missing[rows] * np.ones((*precision.shape[:2], 1, 1))
-                    for some in gaps if isinstance(rows, slice) else find_gaps(missing[rows], precision):
+                    for some in (
+                        gaps if isinstance(rows, slice) else find_gaps(missing[rows], precision)
+                    ):
                         fill(residual, precision, some)
                 return residual @ root
 

@@ -70,7 +70,9 @@ class GaussianMode:
         twice = self._divisor * np.linalg.slogdet(precision)[1]
         for gaps in find_gaps(missing, precision):
             fill(residual, precision, gaps)
-            entries = (y[gaps.rows, None, None] * d + gaps.cells[:, :, None]) * d + gaps.cells[:, None]
+            entries = (y[gaps.rows, None, None] * d + gaps.cells[:, :, None]) * d + gaps.cells[
+                :, None
+            ]
             shares = weights[gaps.rows, None, None] * gaps.covariance
             doubt += np.bincount(entries.ravel(), shares.ravel(), len(doubt))
             twice += weights[gaps.rows] @ gaps.log_determinant

@@ -13,6 +13,7 @@ from pymc.distributions.transforms import Transform
 from scipy.special import multigammaln
 
 from bayesclf._numerics import LOG_2PI, Array, Tensor
+from bayesclf._protocol import CHOLESKY_FACTOR
 
 # Up to this size, multiplying every row by every matrix is quicker than sorting rows into groups.
 _SMALL_PRODUCT = 1_000_000
@@ -35,11 +36,12 @@ class LogCholesky(Transform):
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         factor = pt.linalg.cholesky(value)
         below = factor[..., self.rows, self.columns] * self.d
-        return pt.concatenate([pt.log(_diagonal(factor)), below], axis=-1)
+        return pt.concatenate([pt.log(_diagonal(factor, self.d)), below], axis=-1)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         diagonal = pt.exp(value[..., : self.d, None]) * np.eye(self.d)
         factor = diagonal + value[..., self.layout] * self.below
+        factor.name = CHOLESKY_FACTOR
         return factor @ factor.mT
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
@@ -65,7 +67,7 @@ def wishart(name: str, groups: int, d: int, rows: float | None) -> Tensor:
 
     def logp(value: Tensor, _: Tensor) -> Tensor:
         trace = (value * np.eye(d)).sum(axis=(-1, -2))
-        return (rows - 1) / 2 * _log_determinant(value) - rows / 2 * trace + constant
+        return (rows - 1) / 2 * _log_determinant(value, d) - rows / 2 * trace + constant
 
     def bartlett(_: Tensor, size: Any) -> Tensor:
         squares = pm.ChiSquared.dist(freedom - np.arange(d), shape=(groups, d))
@@ -83,33 +85,36 @@ def normal_rows(
     *,
     group: Array,
     missing: Array,
+    strength: float = 1.0,
     observed: Array | None = None,
 ) -> Tensor:
-    """Row i ~ Normal(mean[i], precision[group[i]]^-1), with its missing cells integrated out."""
+    """Row i ~ Normal(mean[i], (strength precision[group[i]])^-1), missing cells integrated out."""
     d = missing.shape[1]
     members = [np.flatnonzero(group == g) for g in range(group.max() + 1)]
     order = np.argsort(np.concatenate(members))
+    membership = np.eye(len(members))[:, group]
 
     def by_group(values: Tensor, matrices: Tensor) -> Tensor:
         """Multiply each row by its group's matrix."""
         if len(members) == 1:
             return values @ matrices[0]
         if len(members) * len(group) * d * d <= _SMALL_PRODUCT:
-            return ((values @ matrices) * np.eye(len(members))[:, group, None]).sum(axis=0)
+            return ((values @ matrices) * membership[..., None]).sum(axis=0)
         return pt.concatenate([values[rows] @ matrices[g] for g, rows in enumerate(members)])[order]
 
     def logp(value: Tensor, mean: Tensor, precision: Tensor) -> Tensor:
-        residual = (value - mean) * ~missing
+        residual = (value - mean) * ~missing if missing.any() else value - mean
         pull = by_group(residual, precision)
-        twice = _log_determinant(precision)[group] - (residual * pull).sum(axis=1)
-        twice -= (~missing).sum(axis=1) * LOG_2PI
+        twice = membership.T @ _log_determinant(precision, d) - strength * (residual * pull).sum(1)
+        twice += (~missing).sum(axis=1) * (np.log(strength) - LOG_2PI)
         for rows in _rows_by_missing_count(missing):
-            correction = _integrate_out(precision, pull[rows], group[rows], missing[rows])
+            scaled = np.sqrt(strength) * pull[rows]
+            correction = _integrate_out(precision, scaled, group[rows], missing[rows])
             twice = pt.inc_subtensor(twice[rows], correction)
         return twice / 2
 
     def simulate(mean: Tensor, precision: Tensor, size: Any) -> Tensor:
-        root = pt.linalg.inv(pt.linalg.cholesky(precision))
+        root = pt.linalg.inv(pt.linalg.cholesky(strength * precision))
         return mean + by_group(pm.Normal.dist(shape=missing.shape), root)
 
     return pm.CustomDist(
@@ -148,12 +153,12 @@ def _integrate_out(precision: Tensor, pull: Tensor, group: Array, missing: Array
     factor = pt.linalg.cholesky(block)
     pulled = pull[np.arange(len(cells))[:, None], cells] * real
     whitened = pt.linalg.solve_triangular(factor, pulled, lower=True, b_ndim=1)
-    return pt.square(whitened).sum(axis=1) - 2 * pt.log(_diagonal(factor)).sum(axis=1)
+    return pt.square(whitened).sum(axis=1) - 2 * pt.log(_diagonal(factor, size)).sum(axis=1)
 
 
-def _diagonal(matrices: Tensor) -> Tensor:
-    return pt.diagonal(matrices, axis1=-2, axis2=-1)
+def _diagonal(matrices: Tensor, d: int) -> Tensor:
+    return (matrices * np.eye(d)).sum(axis=-1)
 
 
-def _log_determinant(matrices: Tensor) -> Tensor:
-    return 2 * pt.log(_diagonal(pt.linalg.cholesky(matrices))).sum(axis=-1)
+def _log_determinant(matrices: Tensor, d: int) -> Tensor:
+    return 2 * pt.log(_diagonal(pt.linalg.cholesky(matrices), d)).sum(axis=-1)

@@ -91,15 +91,14 @@ class Naive(base.CodedModel):
                     tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, shape=shape)
                     mu = pm.Normal("mu", 0.0, sigma=(self._kappa * tau) ** -0.5, shape=shape)
                 x = self._gaussian(rows).x
-                row, feature = np.nonzero(~np.isnan(x))
-                cell = rows.y[row] * x.shape[1] + feature
+                seen = np.flatnonzero(~np.isnan(x)) if np.isnan(x).any() else slice(None)
                 building.observe(
                     "x",
                     pm.Normal,
-                    mu.ravel()[cell],
-                    sigma=(tau**-0.5).ravel()[cell],
-                    values=x[row, feature],
-                    weights=rows.weights[row],
+                    building.by_class(mu, rows).ravel()[seen],
+                    sigma=building.by_class(tau**-0.5, rows).ravel()[seen],
+                    values=x.ravel()[seen],
+                    weights=rows.weights.repeat(x.shape[1])[seen],
                 )
                 variables |= {"mu": mu, "tau": tau}
             variables |= {family.parameter: family.build(rows) for family in self._families}
@@ -136,7 +135,7 @@ class Naive(base.CodedModel):
             table,
             lambda values: (values != 0) & (values != 1) & ~np.isnan(values),
             index,
-            "is Bernoulli, but holds a value other than 0 and 1. Pass X > 0, or use another family.",
+            "is Bernoulli, but holds values besides 0 and 1. Pass X > 0, or use another family.",
             self.columns["bernoulli"],
         )
         counts = np.union1d(self.columns["multinomial"], self.columns["poisson"])
@@ -246,6 +245,8 @@ class Naive(base.CodedModel):
         return replace(rows, x=self._gaussian_cells(rows.x))
 
 
-def refuse_negative_counts(schema: Schema, table: Matrix, index: "pd.Index", columns: Array) -> None:
+def refuse_negative_counts(
+    schema: Schema, table: Matrix, index: "pd.Index", columns: Array
+) -> None:
     fault = "holds a negative count. Negative values in data need the Gaussian family."
     schema.refuse_cells(table, lambda values: values < 0, index, fault, columns)

@@ -15,7 +15,10 @@ _FAR = 1e3
 
 
 def normal_scores(x: Array, mean: Array, whiten: Whitener, base: Array) -> Scores:
-    """base - |whiten(x - mean)|^2 / 2, for x (row, d), mean (draw, class, d), base (draw, class, row)."""
+    """base - |whiten(x - mean)|^2 / 2.
+
+    The shapes are x (row, d), mean (draw, class, d) and base (draw, class, row).
+    """
     radius = np.abs(x).max(axis=1, initial=0.0)
     far = radius > _FAR * (1 + np.abs(mean).max(initial=0.0))
     near = np.where(far[:, None], 0.0, x) if far.any() else x

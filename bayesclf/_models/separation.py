@@ -98,7 +98,7 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
     margins = _margins(scores, phi, rows.y)
     apart = rows.totals((margins > _AHEAD).astype(float)) > 0
     apart |= apart.T
-    k = apart.sum(axis=1).argmax()
+    k = int(apart.sum(axis=1).argmax())
     used = np.abs(scores[apart[k], 1:] - scores[k, 1:]).max(axis=0)
     return (
         f"there is separation of {named('class', [rows.classes[k]])} from "

@@ -1,0 +1,183 @@
+"""The commands `fit`, `predict` and `report`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayesclf._cli import options
+from bayesclf._cli.inputs import Reader, check_output, note_imputation, parse_prevalence, tell
+from bayesclf._data.labels import locate
+from bayesclf._errors import InputError, listing, quote
+from bayesclf._estimators import persistence
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.training import read_training
+from bayesclf._files import write_atomically
+from bayesclf._loss import LossMatrix
+from bayesclf._tables.reader import in_file
+from bayesclf._tables.writer import to_csv
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bayesclf")
+def bayesclf() -> None:
+    """Probabilistic classifiers, and decisions under unequal costs.
+
+    DATA is a CSV, TSV, xlsx or Parquet file with a header row.
+    """
+
+
+@bayesclf.command()
+@click.argument("data")
+@click.option("--model", type=click.Choice(options.MODELS), default="logistic", show_default=True)
+@click.option("--out", metavar="FILE", required=True, help="The model file to write.")
+@options.training(method="map")
+@options.reading
+def fit(
+    data: str,
+    model: str,
+    out: str,
+    target: str,
+    drop: tuple[str, ...],
+    seed: int,
+    reader: Reader,
+    **settings: Any,
+) -> None:
+    """Fit a classifier to DATA and save it."""
+    check_output(out, [data])
+    X, y = reader.labelled(data, target, drop)
+    with in_file(data):
+        classifier = options.new_classifier(model, random_state=seed, **settings).fit(X, y)
+    if isinstance(_first_member(classifier), LogisticRegression):
+        note_imputation(X)
+    persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
+    tell(
+        "done",
+        f"Fitted {model} to {len(X):,} rows and {X.shape[1]:,} columns, with the classes "
+        f"{listing(classifier.classes_)}. Wrote {out}.",
+    )
+
+
+@bayesclf.command()
+@click.argument("model")
+@click.argument("data")
+@options.loss
+@click.option(
+    "--prevalence",
+    multiple=True,
+    metavar="CLASS=SHARE",
+    help="A class's share among these rows. Give every class, or all but one.",
+)
+@click.option("--id", "ids", multiple=True, metavar="COL", help="A column to copy to the output.")
+@click.option("--out", metavar="FILE", help="Write here instead of to standard output.")
+@click.argument("more_shares", nargs=-1, metavar="")
+@options.reading
+def predict(
+    model: str,
+    data: str,
+    loss: str | None,
+    prevalence: tuple[str, ...],
+    ids: tuple[str, ...],
+    out: str | None,
+    more_shares: tuple[str, ...],
+    reader: Reader,
+) -> None:
+    """Write a decision and the class probabilities for each row of DATA, as CSV."""
+    if more_shares and not prevalence:
+        raise click.UsageError(f"Unexpected argument {quote(more_shares[0])}.")
+    if out:
+        check_output(out, [model, data, loss])
+    classifier, reading = persistence.load_with_reading(model)
+    shares = _complete(parse_prevalence(prevalence + more_shares), classifier.classes_)
+    losses = LossMatrix.read(loss) if loss else None
+    member = _first_member(classifier)
+    schema = member._model.schema
+    missing = (*reader.typing.missing, *reading.get("missing", ()))
+    reader = replace(reader, typing=replace(reader.typing, missing=missing))
+    frame = reader.like(data, schema, verbatim=ids)
+    X = frame[[schema.name(column) for column in schema.used]]
+    if isinstance(member, LogisticRegression):
+        for each in getattr(classifier, "estimators_", [classifier]):
+            each.set_params(missing="impute")
+        note_imputation(X)
+    everything = X.reindex(columns=[schema.name(column) for column in range(schema.width)])
+    decisions = classifier.decide(everything, losses, shares)
+    for position, name in enumerate(dict.fromkeys(ids)):
+        if name in decisions:
+            raise InputError(
+                f"--id {name} clashes with a column of the output. Rename it in {data}."
+            )
+        decisions.insert(position, name, frame[name].astype(object))
+    content = to_csv(decisions).encode()
+    if out:
+        write_atomically(out, content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+
+
+@bayesclf.command()
+@click.argument("data")
+@click.option(
+    "--test", metavar="FILE", help="Rows to score. By default a quarter of DATA is held out."
+)
+@options.loss
+@click.option("--out", metavar="FILE", default="report.html", show_default=True)
+@click.option(
+    "--model", "models", type=click.Choice(options.MODELS), multiple=True, help="By default, all."
+)
+@options.training(method="mcmc")
+@options.reading
+def report(
+    data: str,
+    test: str | None,
+    loss: str | None,
+    out: str,
+    models: tuple[str, ...],
+    target: str,
+    drop: tuple[str, ...],
+    seed: int,
+    reader: Reader,
+    **settings: Any,
+) -> None:
+    """Fit every classifier to DATA, and write one HTML page of estimates, scores and decisions."""
+    from bayesclf._report import page, study
+
+    check_output(out, [data, test, loss])
+    X, y = reader.labelled(data, target, drop)
+    losses = LossMatrix.read(loss) if loss else None
+    with in_file(data):
+        training = read_training(X, y, None, lambda _: ())
+    if test:
+        frame = reader.like(test, training.schema, verbatim=[target])
+        with in_file(test):
+            split = study.given_split(X, y, frame, training, Path(test).name)
+    else:
+        split = study.hold_out(X, y, training, seed)
+    classifiers = {
+        model: options.new_classifier(model, random_state=seed, **settings)
+        for model in dict.fromkeys(models or options.MODELS)
+    }
+    imputes = {"logistic", "one-vs-rest"} & set(classifiers)
+    note = note_imputation(split.features) if imputes else None
+    results = study.run(classifiers, split, losses, lambda name: tell("fitting", name))
+    html = page.render(Path(data).name, split, losses, results, [note] if note else [], seed)
+    write_atomically(out, html.encode())
+    tell("done", f"Wrote {out}.")
+
+
+def _first_member(classifier: Any) -> Any:
+    return getattr(classifier, "estimators_", [classifier])[0]
+
+
+def _complete(shares: dict[Any, float] | None, classes: Any) -> dict[Any, float] | None:
+    """Give what is left to the one class that was not named."""
+    if shares is None:
+        return None
+    found = locate(shares, classes)
+    rest = [label for position, label in enumerate(classes) if position not in found]
+    if len(rest) == 1 and min(found) >= 0 and sum(shares.values()) <= 1:
+        return {**shares, rest[0]: 1 - sum(shares.values())}
+    return shares

@@ -1,0 +1,76 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from functools import reduce, wraps
+from typing import Any
+
+import click
+
+from bayesclf._cli.inputs import Reader
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.persistence import KINDS
+from bayesclf._estimators.single import METHODS
+from bayesclf._tables.columns import Typing
+from bayesclf._tables.reader import Format
+
+Command = Callable[..., Any]
+
+MODELS = (*KINDS, OneVsRest._kind)
+
+
+def new_classifier(model: str, **settings: Any) -> Any:
+    if model not in ("logistic", "one-vs-rest"):
+        return KINDS[model](**settings)
+    logistic = LogisticRegression(missing="impute", **settings)
+    return logistic if model == "logistic" else OneVsRest(logistic)
+
+
+def _apply(command: Command, *options: Callable[[Command], Command]) -> Command:
+    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def reading(command: Command) -> Command:
+    """Add the flags of `read_table`, and hand them to the command as `reader`."""
+
+    @wraps(command)
+    def with_reader(**flags: Any) -> Any:
+        form = Format(**{name: flags.pop(name) for name in Format.__dataclass_fields__})
+        columns = {name: flags.pop(name, ()) for name in ("missing", "text", "numeric")}
+        return command(reader=Reader(form, Typing(flags.pop("decimal"), **columns)), **flags)
+
+    return _apply(
+        with_reader,
+        click.option("--separator", help="The character between cells, or 'tab'."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+        click.option("--encoding", help="The text encoding, such as cp1250."),
+        click.option("--sheet", help="The sheet of a workbook."),
+        click.option("--header-line", type=click.IntRange(1), help="The line of the column names."),
+        click.option(
+            "--missing", multiple=True, metavar="WORD", help="Also means a missing value."
+        ),
+        click.option("--keep-blank-rows", is_flag=True, help="Keep rows of bare separators."),
+    )
+
+
+def training(method: str) -> Callable[[Command], Command]:
+    """Add the flags that choose the columns and the method of a fit."""
+    count = click.IntRange(1)
+    return lambda command: _apply(
+        command,
+        click.option("--target", required=True, metavar="COL", help="The column of the classes."),
+        click.option("--drop", "--id", multiple=True, metavar="COL", help="Not a feature."),
+        click.option("--text", multiple=True, metavar="COL", help="Holds categories, as typed."),
+        click.option("--numeric", multiple=True, metavar="COL", help="Holds numbers."),
+        click.option("--method", type=click.Choice(METHODS), default=method, show_default=True),
+        click.option(
+            "--draws", type=count, default=1000, show_default=True, help="For each chain."
+        ),
+        click.option("--chains", type=count, default=4, show_default=True),
+        click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
+    )
+
+
+loss = click.option(
+    "--loss", metavar="FILE", help="Losses: actions in rows, true classes in the header."
+)

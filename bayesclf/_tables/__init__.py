@@ -1,0 +1,1 @@
+"""Reading and writing the tables that users keep in files."""

@@ -1,0 +1,135 @@
+"""Finding the table in a grid: its header, its rows, and what lies around them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from bayesclf._data.labels import spelling
+from bayesclf._errors import InputError, listing, named, quote
+from bayesclf._tables.grid import Cell, Grid, Record
+from bayesclf._tables.numbers import read_number
+
+_TOP_RECORDS = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Named columns of cells. A first column without a name has the name ""."""
+
+    columns: dict[str, list[Cell]]
+    lines: list[int]
+    notes: list[str]
+
+
+def lay_out(
+    grid: Grid, header_line: int | None, *, keep_blank_rows: bool, numbers_as_names: bool = False
+) -> Layout:
+    filled = [record for record in grid.records if _count_filled(record[1])]
+    if not filled:
+        raise InputError("It is empty. Give a table with a header row.")
+    if header_line is None:
+        header_line = _find_header(filled[:_TOP_RECORDS], numbers_as_names)
+    header = next((cells for line, cells in filled if line == header_line), None)
+    if header is None:
+        raise InputError(f"No row starts on line {header_line}. Check --header-line.")
+
+    kept, blank, repeated = [], [], []
+    for line, cells in grid.records:
+        if line <= header_line:
+            continue
+        if cells == header:
+            repeated.append(line)
+        elif _count_filled(cells):
+            kept.append((line, cells))
+        elif len(cells) > 1 or len(header) == 1:
+            if keep_blank_rows:
+                kept.append((line, [""] * len(header)))
+            else:
+                blank.append(line)
+    skipped = {
+        "above the header (--header-line moves it)": [n for n, _ in filled if n < header_line],
+        "blank (--keep-blank-rows keeps them)": blank,
+        "the header again": repeated,
+    }
+    notes = [f"Skipped {named('line', lines)}: {why}." for why, lines in skipped.items() if lines]
+    return Layout(_columns(header, kept), [line for line, _ in kept], notes)
+
+
+def _count_filled(cells: list[Cell]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _has_number(cells: list[Cell]) -> bool:
+    return any(read_number(cell).is_number for cell in cells)
+
+
+def _find_header(records: list[Record], numbers_as_names: bool) -> int:
+    """The line of the first row that is as full as any, unless that is plainly data."""
+    split = [len(cells) for _, cells in records if len(cells) > 1]
+    width = Counter(split).most_common(1)[0][0] if split else 1
+    counts = [_count_filled(cells[:width]) for _, cells in records]
+    at = counts.index(max(counts))
+    if at and counts[at - 1] >= counts[at] / 2:
+        # The row above is the header if it lacks only a name or so, as over row labels.
+        above, here = records[at - 1][1], records[at][1]
+        first = next(position for position, cell in enumerate(here) if cell != "")
+        over_row_labels = counts[at - 1] == counts[at] - 1 and above[first : first + 1] == [""]
+        is_data = _looks_like_data(here, [cells for _, cells in records[at + 1 :]])
+        if over_row_labels or (counts[at - 1] > 1 and (is_data or _has_number(here))):
+            at -= 1
+    line, header = records[at]
+    if not numbers_as_names and _looks_like_data(header, [cells for _, cells in records[at + 1 :]]):
+        raise InputError(
+            f"Line {line} looks like data, not column names: {listing(header, 4)}. Add a header "
+            "row, or give its line with --header-line."
+        )
+    return line
+
+
+def _looks_like_data(header: list[Cell], below: list[list[Cell]]) -> bool:
+    words = {j: cell for j, cell in enumerate(header) if cell != "" and not _has_number([cell])}
+    numbers = [read_number(cell) for cell in header if _has_number([cell])]
+    rows = [row for row in below if row != header]
+    recurring = sum(any(row[j : j + 1] == [cell] for row in rows) for j, cell in words.items())
+    if not numbers:
+        return recurring > max(1, len(words) / 2)
+    # Names can be numbers too, such as years, positions or wavelengths, but then they are in order.
+    values = [reading.value(reading.proves or ".") or 0.0 for reading in numbers]
+    steps = {round(after - before, 9) for before, after in pairwise(values)}
+    in_order = len(steps) == 1 or (len(values) > 7 and (min(steps) > 0 or max(steps) < 0))
+    if recurring and recurring == len(words):
+        return True
+    over_numbers = any(_has_number(row[j : j + 1]) for row in rows[:5] for j in words)
+    return not over_numbers and not (in_order and 0 not in steps) and len(numbers) > len(words)
+
+
+def _columns(header: list[Cell], records: list[Record]) -> dict[str, list[Cell]]:
+    names = [" ".join(spelling(cell).splitlines()) for cell in header]
+    width = max(position for position, name in enumerate(names) if name) + 1
+    usual = Counter(len(cells) for _, cells in records).most_common(1)
+    for line, cells in records:
+        # Where rows end in a separator, one that lost a cell still has the header's width.
+        short = len(cells) < width or (len(cells) == width < usual[0][0] and cells[-1] == "")
+        if short or _count_filled(cells[len(names) :]):
+            raise InputError(
+                f"Line {line} has {len(cells)} cells, but the header names {width} columns. "
+                "Correct or remove the line, quote text that holds the separator, or set "
+                "--separator or --header-line."
+            )
+    columns: dict[str, list[Cell]] = {}
+    for position, name in enumerate(names):
+        cells = [row[position] if position < len(row) else "" for _, row in records]
+        if not name:
+            if not _count_filled(cells):
+                continue
+            if _count_filled(cells) <= len(cells) / 2:
+                at = next(row for row, cell in enumerate(cells) if cell != "")
+                raise InputError(
+                    f"Line {records[at][0]} has {quote(cells[at])} in column {position + 1}, which "
+                    "has no name. Name the column, or clear the cell."
+                )
+            name = f"column {position + 1}" if columns else ""
+        if name in columns:
+            raise InputError(f"The header has the column {quote(name)} twice. Rename one.")
+        columns[name] = cells
+    return columns

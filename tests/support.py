@@ -1,0 +1,83 @@
+"""Data and small helpers that the tests share."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesclf as bc
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "data"
+
+
+def one_vs_rest(**settings):
+    return bc.OneVsRest(bc.LogisticRegression(**settings))
+
+
+GENERATIVE = [bc.QDA, bc.LDA, bc.NaiveBayes]
+SINGLE = [*GENERATIVE, bc.LogisticRegression]
+ALL = [*SINGLE, one_vs_rest]
+ENGINES = ["auto", "pymc"]
+
+
+def tolerant(make, **settings):
+    """A classifier that accepts missing cells."""
+    return make(**settings) if make in GENERATIVE else make(missing="impute", **settings)
+
+
+def column(*values):
+    return np.array(values, dtype=float)[:, None]
+
+
+# Unit variances and means 1 and 4, so the log-odds of "a" are 7.5 - 3x.
+GX, GY = column(0, 2, 3, 5), np.array(["a", "a", "b", "b"])
+G_AT_2 = 1 / (1 + np.exp(-1.5))
+# One in four and three in four, so the slope is ln 9.
+LX, LY = column(0, 0, 0, 0, 1, 1, 1, 1), np.array([0, 0, 0, 1, 0, 1, 1, 1])
+
+
+def table(name):
+    target = {"pima": "type", "heart": "disease"}.get(name.split("_")[0], "species")
+    frame = pd.read_csv(DATA / f"{name}.csv")
+    return frame, frame.pop(target)
+
+
+def blobs(classes, d, rows=60, seed=0):
+    """Overlapping classes with correlated features in assorted units."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(rows) % classes)
+    x = rng.normal(size=(rows, d)) + 0.5 * rng.normal(size=(classes, d))[y]
+    x = x @ (np.eye(d) + 0.3 * rng.normal(size=(d, d)))
+    return x * 10.0 ** rng.integers(-1, 2, d) + rng.normal(size=d), y
+
+
+def mixed(classes=3, rows=90, seed=0, missing=0.0):
+    """Numbers, text of two and of three levels, and perhaps empty cells."""
+    x, y = blobs(classes, 2, rows, seed)
+    rng = np.random.default_rng(seed + 1)
+    frame = pd.DataFrame(
+        {
+            "colour": rng.choice(["red", "green", "blue"], rows),
+            "height": x[:, 0],
+            "owner": rng.choice(["no", "yes"], rows),
+            "weight": x[:, 1],
+        }
+    )
+    return frame.mask(rng.random(frame.shape) < missing), np.array(list("pqrstu"))[y]
+
+
+@contextmanager
+def refused(*phrases):
+    """Expect a BayesclfError that is a ValueError, with each phrase in its message."""
+    with pytest.raises(bc.BayesclfError) as caught:
+        yield
+    assert isinstance(caught.value, ValueError)
+    for phrase in phrases:
+        assert phrase in str(caught.value)
+
+
+def close(actual, expected, tolerance=1e-9):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)

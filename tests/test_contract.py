@@ -1,0 +1,189 @@
+"""Every shortcut of every model is held to its PyMC model, with no sampling."""
+
+import importlib
+import inspect
+import pkgutil
+from functools import cache
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from pytensor.compile.mode import Mode
+from scipy import sparse, stats
+from support import blobs, close, mixed
+
+import bayesclf as bc
+from bayesclf import _models
+from bayesclf._inference.density import Density
+
+WEIGHTS = np.random.default_rng(5).uniform(0.3, 2.5, 90)
+COUNTS = np.random.default_rng(6).poisson(1.2, (60, 5)).astype(float)
+LABELS = np.arange(60) % 3
+GAPPY_COUNTS = np.where(np.random.default_rng(7).random(COUNTS.shape) < 0.1, np.nan, COUNTS)
+FAMILIES = {0: "poisson", 1: "multinomial", 2: "multinomial", 3: "categorical", 4: "gaussian"}
+STRONG = bc.priors.NormalInverseWishart(covariance_rows=7, mean_rows=3)
+
+CASES = {}
+for kind in (bc.QDA, bc.LDA, bc.NaiveBayes, bc.LogisticRegression):
+    logistic = kind is bc.LogisticRegression
+    imputing = {"missing": "impute"} if logistic else {}
+    strong = bc.priors.Normal(scale=0.4, intercept_scale=0.7) if logistic else STRONG
+    CASES |= {
+        f"{kind.__name__} K=d=2": (kind(), *blobs(2, 2), None),
+        f"{kind.__name__} K=d=3 flat": (kind(method="mle"), *blobs(3, 3), None),
+        f"{kind.__name__} K=4 d=1": (kind(), *blobs(4, 1), None),
+        f"{kind.__name__} K=2 d=4 strong": (kind(prior=strong), *blobs(2, 4), None),
+        f"{kind.__name__} untidy": (kind(**imputing), *mixed(missing=0.2), WEIGHTS),
+        f"{kind.__name__} untidy flat": (
+            kind(method="mle", **imputing),
+            *mixed(2, missing=0.1),
+            WEIGHTS,
+        ),
+    }
+CASES |= {
+    "QDA many rows": (bc.QDA(), *blobs(3, 12, rows=2400), None),
+    "softmax many parameters": (bc.LogisticRegression(), *blobs(9, 80, rows=200), None),
+    "families": (bc.NaiveBayes(FAMILIES, 0.5), GAPPY_COUNTS, LABELS, WEIGHTS[:60]),
+    "sparse bernoulli": (bc.NaiveBayes("bernoulli"), sparse.csr_array(COUNTS > 0), LABELS, None),
+    "weighted bernoulli": (bc.NaiveBayes("bernoulli"), np.sign(GAPPY_COUNTS), LABELS, WEIGHTS[:60]),
+    "flat poisson": (bc.NaiveBayes("poisson", method="mle"), COUNTS, LABELS, None),
+}
+every_case = pytest.mark.parametrize("name", CASES)
+
+
+class Subject:
+    """A model, and its PyMC graph as PyTensor's own Python mode evaluates it."""
+
+    def __init__(self, classifier, X, y, weights):
+        self.model, self.rows = classifier._set_up(classifier._read(X, y, weights))
+        self.pymc = self.model.build(self.rows)
+        self.density = Density(self.pymc, self.model.shapes, {}, jacobian=True)
+        self.mode_density = Density(self.pymc, self.model.shapes, {}, jacobian=False)
+
+    def reference(self, outputs, vector):
+        with pytensor.config.change_flags(cxx=""):
+            function = pytensor.function(
+                self.pymc.value_vars, outputs, mode=Mode("py", None), on_unused_input="ignore"
+            )
+            return function(*self.density._split(vector))
+
+    def vector(self, seed):
+        return np.random.default_rng(seed).normal(0, 0.4, len(self.density.start))
+
+    def log_likelihood(self, vector):
+        draws = self.density.parameters(vector[None])
+        relative, offset = self.model.scorer(draws)(self.rows.x)
+        return self.rows.weights @ (relative[0, np.arange(len(offset)), self.rows.y] + offset)
+
+    def unconstrain(self, parameters):
+        """The vector at which the PyMC model has these parameters."""
+        parameters, pieces = dict(parameters), []
+        for family in getattr(self.model, "_families", []):
+            for size in np.unique(getattr(family, "sizes", [])):
+                alike = parameters[family.parameter][:, family.sizes.repeat(family.sizes) == size]
+                name = f"{type(family).__name__.lower()}_{size}"
+                parameters[name] = alike.reshape(len(alike), -1, size)
+        for variable in self.pymc.free_RVs:
+            value = pytensor.tensor.as_tensor(parameters[variable.name])
+            if transform := self.pymc.rvs_to_transforms[variable]:
+                value = transform.forward(value, *variable.owner.inputs)
+            pieces.append(value.ravel())
+        return np.concatenate(self.reference(pieces, self.density.start))
+
+
+@cache
+def subject(name):
+    return Subject(*CASES[name])
+
+
+def test_the_cases_cover_every_model_and_family():
+    defined = {
+        member
+        for module in pkgutil.iter_modules(_models.__path__, "bayesclf._models.")
+        for member in vars(importlib.import_module(module.name)).values()
+        if inspect.isclass(member) and hasattr(member, "build") and hasattr(member, "mode")
+        if member.__module__ == module.name and not inspect.isabstract(member)
+    }
+    models = [case[0]._set_up(case[0]._read(*case[1:]))[0] for case in CASES.values()]
+    families = [family for model in models for family in getattr(model, "_families", [])]
+    assert {type(part) for part in models + families} == defined
+
+
+@every_case
+def test_scores_are_the_likelihood_of_the_pymc_model(name):
+    it = subject(name)
+    likelihood = it.pymc.observedlogp + it.pymc.potentiallogp
+    gaps = [it.reference(likelihood, v) - it.log_likelihood(v) for v in map(it.vector, range(3))]
+    # Class totals of discrete cells differ from the cells by a constant, their number of orders.
+    close(gaps, gaps[0] if getattr(it.model, "_families", None) else 0.0, 1e-8)
+
+
+@every_case
+def test_the_gradient_vanishes_at_the_shortcut_mode(name):
+    it = subject(name)
+    logp, gradient = it.mode_density(it.unconstrain(it.model.mode(it.rows)))
+    assert np.isfinite(logp)
+    close(gradient / it.rows.weights.sum(), 0.0, 1e-8)
+
+
+@every_case
+def test_the_numpy_backend_computes_the_pymc_density(name):
+    it = subject(name)
+    vector, direction = it.vector(0), it.vector(1)
+    for density, jacobian in ((it.density, True), (it.mode_density, False)):
+        logp, gradient = density(vector)
+        assert logp == pytest.approx(it.reference(it.pymc.logp(jacobian=jacobian), vector), 1e-11)
+        ahead, behind = (density(vector + step * direction)[0] for step in (1e-5, -1e-5))
+        assert gradient @ direction == pytest.approx((ahead - behind) / 2e-5, rel=1e-6)
+
+
+@every_case
+def test_the_pymc_model_reports_the_same_estimates(name):
+    it = subject(name)
+    estimates = it.model.estimates(it.density.parameters(it.vector(0)), np)
+    variables = it.pymc.replace_rvs_by_values([it.pymc[key] for key in estimates])
+    for (_, ours), theirs in zip(
+        estimates.values(), it.reference(variables, it.vector(0)), strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["QDA K=d=2", "QDA K=4 d=1", "QDA K=2 d=4 strong"])
+def test_the_joint_is_the_conjugate_posterior_times_a_constant(name):
+    it = subject(name)
+    n0, kappa, d = it.model.prior.covariance_rows, it.model._kappa, it.rows.x.shape[1]
+
+    def log_posterior(at):
+        total = stats.dirichlet.logpdf(at["class_prior"], 1 + np.bincount(it.rows.y))
+        for k, (mu, precision) in enumerate(zip(at["mu"], at["precision"], strict=True)):
+            x = it.rows.x[it.rows.y == k]
+            n, centre = len(x), x.sum(axis=0) / (len(x) + kappa)
+            scatter = n0 * np.eye(d) + x.T @ x - (n + kappa) * np.outer(centre, centre)
+            total += stats.wishart.logpdf(precision, d + n0 + n, np.linalg.inv(scatter))
+            total += stats.multivariate_normal.logpdf(
+                mu, centre, np.linalg.inv((n + kappa) * precision)
+            )
+        return total
+
+    vectors = map(it.vector, range(4))
+    gaps = [it.mode_density(v)[0] - log_posterior(it.density.parameters(v)) for v in vectors]
+    close(gaps, gaps[0], 1e-8)
+
+
+def test_the_precision_transform_has_the_right_jacobian():
+    from bayesclf._models.matrix_distributions import wishart
+
+    with pm.Model() as model:
+        wishart("precision", 1, 3, 2.0)
+    shapes = {"precision": (1, 3, 3)}
+    with_it, without = (Density(model, shapes, {}, jacobian=flag) for flag in (True, False))
+    vector = np.random.default_rng(0).normal(size=6)
+
+    def entries(v):
+        return without.parameters(v)["precision"][0][np.tril_indices(3)]
+
+    slopes = [(entries(vector + h) - entries(vector - h)) / 2e-6 for h in 1e-6 * np.eye(6)]
+    close(with_it(vector)[0] - without(vector)[0], np.linalg.slogdet(slopes)[1], 1e-7)
+    precision = without.parameters(vector)["precision"][0]
+    close(without(vector)[0], stats.wishart.logpdf(precision, 5, np.eye(3) / 2))
