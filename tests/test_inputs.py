@@ -318,7 +318,9 @@ def test_the_prior_is_printed_with_the_scale_of_the_data(kind):
 
 
 def levels(count):
-    return pd.DataFrame({"code": pd.Categorical(np.arange(2 * count) // 2)}), np.arange(2 * count) % 2
+    return pd.DataFrame({"code": pd.Categorical(np.arange(2 * count) // 2)}), np.arange(
+        2 * count
+    ) % 2
 
 
 @pytest.mark.parametrize(

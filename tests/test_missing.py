@@ -77,7 +77,9 @@ def test_monotone_gaps_have_the_closed_form_mle(engine):
     slope, level = np.polyfit(first[seen], second[seen], 1)
     noise = np.var(second[seen] - slope * first[seen])
     covariance = first.var() * np.outer([1, slope], [1, slope]) + np.diag([0, noise])
-    np.testing.assert_allclose(estimates["mean"], [first.mean(), level + slope * first.mean()], 1e-7)
+    np.testing.assert_allclose(
+        estimates["mean"], [first.mean(), level + slope * first.mean()], 1e-7
+    )
     np.testing.assert_allclose(estimates["covariance"], covariance, 1e-7)
 
 
@@ -123,4 +125,7 @@ def test_logistic_models_refuse_or_impute(make):
         make().fit(X[:200], y[:200]).predict(X)
     filled = X.fillna(X.mean())
     imputing = make(missing="impute", method="mle").fit(X, y)
-    close(imputing.predict_proba(X[190:]), make(method="mle").fit(filled, y).predict_proba(filled[190:]))
+    close(
+        imputing.predict_proba(X[190:]),
+        make(method="mle").fit(filled, y).predict_proba(filled[190:]),
+    )

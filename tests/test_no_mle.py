@@ -4,7 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import datasets
-from support import ALL, ENGINES, GENERATIVE, LX, LY, blobs, close, column, one_vs_rest, refused, table
+from support import (
+    ALL,
+    ENGINES,
+    GENERATIVE,
+    LX,
+    LY,
+    blobs,
+    close,
+    column,
+    one_vs_rest,
+    refused,
+    table,
+)
 
 import bayesclf as bc
 

@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import datasets, discriminant_analysis, linear_model, multiclass, naive_bayes, svm, tree
+from sklearn import (
+    datasets,
+    discriminant_analysis,
+    linear_model,
+    multiclass,
+    naive_bayes,
+    svm,
+    tree,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from support import ENGINES, blobs, close, table

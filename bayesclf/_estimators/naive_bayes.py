@@ -41,6 +41,10 @@ class NaiveBayes(Generative):
     """
 
     _kind = "naive-bayes"
+    _unseen_policy = (
+        "are treated as missing. A column with just two numbers in training counts as categories, "
+        "unless families makes it 'gaussian'"
+    )
 
     def __init__(
         self,

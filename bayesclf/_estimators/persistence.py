@@ -27,7 +27,10 @@ from bayesclf.priors import Normal, NormalInverseWishart
 KINDS: dict[str, type[SingleModel]] = {
     kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
 }
-_PRIORS: dict[str, type[Normal | NormalInverseWishart]] = {"normal": Normal, "normal-inverse-wishart": NormalInverseWishart}
+_PRIORS: dict[str, type[Normal | NormalInverseWishart]] = {
+    "normal": Normal,
+    "normal-inverse-wishart": NormalInverseWishart,
+}
 
 
 def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | None = None) -> None:
@@ -125,7 +128,9 @@ def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
 
 
 def _dump_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    dumped: dict[str, Any] = {name: None if value is None else plain(value) for name, value in settings.items()}
+    dumped: dict[str, Any] = {
+        name: None if value is None else plain(value) for name, value in settings.items()
+    }
     dumped["prior"] = _dump_prior(settings["prior"])
     if isinstance(settings.get("families"), Mapping):
         # Pairs, since JSON would turn the positions among the keys into names.

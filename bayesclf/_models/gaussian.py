@@ -55,7 +55,7 @@ class Gaussian(base.PolynomialModel):
         import pymc as pm
 
         from bayesclf._models import building
-        from bayesclf._models.matrix_distributions import normal_rows, wishart
+        from bayesclf._models.matrix_distributions import Whitening, normal_rows, wishart
 
         groups, d, _ = self.shapes["precision"]
         group = np.arange(self.classes) % groups
@@ -63,13 +63,20 @@ class Gaussian(base.PolynomialModel):
             variables = {"class_prior": building.observe_classes(rows)}
             if d:
                 n0 = self.prior.covariance_rows if self.prior else None
-                precision = wishart("precision", groups, d, n0)
+                guide = self._rough_factor(rows)
+                precision = wishart("precision", groups, n0, guide)
+                zeros = np.zeros((self.classes, d))
                 if self.prior is None:
-                    mu = pm.Flat("mu", shape=(self.classes, d))
+                    mu = pm.Flat("mu", shape=zeros.shape, default_transform=Whitening(guide))
                 else:
-                    zeros = np.zeros((self.classes, d))
                     mu = normal_rows(
-                        "mu", zeros, precision, group=group, missing=zeros > 0, strength=self._kappa
+                        "mu",
+                        zeros,
+                        precision,
+                        strength=self._kappa,
+                        group=group,
+                        missing=zeros > 0,
+                        default_transform=Whitening(guide),
                     )
                 building.observe(
                     "x",
@@ -203,6 +210,15 @@ class Gaussian(base.PolynomialModel):
     @property
     def _kappa(self) -> float:
         return self.prior.mean_rows / self.spread if self.prior else 0.0
+
+    def _rough_factor(self, rows: Rows) -> Array:
+        """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
+        residual = np.nan_to_num(rows.x - rows.moments(rows.x)[1][rows.y])
+        n0 = self.prior.covariance_rows if self.prior else 1e-6 * rows.weights.sum()
+        scatter = (residual.T * rows.weights) @ residual + n0 * np.eye(self.coding.width)
+        # Each feature's pooled variance is 1, however many of its cells are missing.
+        spread = np.sqrt(np.diag(scatter))
+        return np.linalg.cholesky(symmetric_inverse(scatter / np.outer(spread, spread)))
 
     def _check_rank(self, group: Rows, covariance: Array) -> None:
         if self.prior is None:

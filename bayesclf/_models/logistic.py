@@ -48,7 +48,7 @@ class Logistic(base.PolynomialModel):
         def variable(name: str, scale: float) -> Tensor:
             if self.prior is None:
                 return pm.Flat(name, shape=self.shapes[name])
-            return pm.Normal(name, 0.0, scale, shape=self.shapes[name])
+            return pm.Normal(name, 0.0, np.float64(scale), shape=self.shapes[name])
 
         prior = self.prior or Normal()
         with building.new_model(self, rows) as model:

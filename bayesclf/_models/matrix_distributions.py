@@ -20,47 +20,74 @@ _SMALL_PRODUCT = 1_000_000
 
 
 class LogCholesky(Transform):
-    """Maps positive definite matrices (group, d, d) to the free entries of their factors."""
+    """Maps precision matrices (group, d, d) to the free entries of their Cholesky factors.
+
+    The factors are taken relative to `guide`, that of a rough guess. This changes no density, but
+    spares samplers and optimisers the correlations between features.
+    """
 
     name = "log_cholesky"
     ndim_supp = 2
 
-    def __init__(self, d: int) -> None:
-        self.d = d
+    def __init__(self, guide: Array) -> None:
+        self.guide = guide
+        self.d = d = len(guide)
         self.rows, self.columns = np.tril_indices(d, -1)
         self.layout = np.diag(np.arange(d))
         self.layout[self.rows, self.columns] = d + np.arange(len(self.rows))
-        # Dividing by d keeps the matrices well conditioned at the sampler's random start.
-        self.below = np.tril(np.ones((d, d)), -1) / d
+        # Dividing by sqrt(d) keeps the matrices well conditioned at a sampler's random start.
+        self.below = np.tril(np.ones((d, d)), -1) / np.sqrt(d)
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
-        factor = pt.linalg.cholesky(value)
-        below = factor[..., self.rows, self.columns] * self.d
+        factor = np.linalg.inv(self.guide) @ pt.linalg.cholesky(value)
+        below = factor[..., self.rows, self.columns] * np.sqrt(self.d)
         return pt.concatenate([pt.log(_diagonal(factor, self.d)), below], axis=-1)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         diagonal = pt.exp(value[..., : self.d, None]) * np.eye(self.d)
-        factor = diagonal + value[..., self.layout] * self.below
+        factor = self.guide @ (diagonal + value[..., self.layout] * self.below)
         factor.name = CHOLESKY_FACTOR
         return factor @ factor.mT
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
-        constant = self.d * np.log(2) - len(self.rows) * np.log(self.d)
-        return (value[..., : self.d] * (self.d + 1 - np.arange(self.d))).sum(axis=-1) + constant
+        d = self.d
+        constant = d * np.log(2) - len(self.rows) * np.log(d) / 2
+        constant += (d + 1) * np.log(np.diag(self.guide)).sum()
+        return (value[..., :d] * (d + 1.0 - np.arange(d))).sum(axis=-1) + constant
 
 
-def wishart(name: str, groups: int, d: int, rows: float | None) -> Tensor:
+class Whitening(Transform):
+    """Maps means (class, d) to coordinates in which the rough precision is the identity."""
+
+    name = "whitened"
+    ndim_supp = 1
+
+    def __init__(self, guide: Array) -> None:
+        self.guide = guide
+
+    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return value @ self.guide
+
+    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return value @ np.linalg.inv(self.guide)
+
+    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
+        return pt.zeros_like(value[..., 0]) - np.log(np.diag(self.guide)).sum()
+
+
+def wishart(name: str, groups: int, rows: float | None, guide: Array) -> Tensor:
     """Precision matrices ~ Wishart(d + rows, I / rows), or flat if `rows` is None."""
-    identities = np.tile(np.eye(d), (groups, 1, 1))
+    d = len(guide)
+    guess = np.tile(guide @ guide.T, (groups, 1, 1))
     common = {
-        "support_point": lambda *_: pt.as_tensor(identities),
-        "default_transform": LogCholesky(d),
+        "support_point": lambda *_: pt.as_tensor(guess),
+        "default_transform": LogCholesky(guide),
         "signature": "(d,d)->(d,d)",
         "shape": (groups, d, d),
     }
     if rows is None:
         return pm.CustomDist(
-            name, identities, logp=lambda value, _: 0 * value.sum(axis=(-1, -2)), **common
+            name, guess, logp=lambda value, _: 0 * value.sum(axis=(-1, -2)), **common
         )
     freedom = d + rows
     constant = freedom * d / 2 * np.log(rows / 2) - multigammaln(freedom / 2, d)
@@ -75,7 +102,7 @@ def wishart(name: str, groups: int, d: int, rows: float | None) -> Tensor:
         factor = pt.sqrt(squares)[..., None] * np.eye(d) + below
         return factor @ factor.mT / rows
 
-    return pm.CustomDist(name, identities, dist=bartlett, logp=logp, **common)
+    return pm.CustomDist(name, guess, dist=bartlett, logp=logp, **common)
 
 
 def normal_rows(
@@ -86,7 +113,7 @@ def normal_rows(
     group: Array,
     missing: Array,
     strength: float = 1.0,
-    observed: Array | None = None,
+    **options: Any,
 ) -> Tensor:
     """Row i ~ Normal(mean[i], (strength precision[group[i]])^-1), missing cells integrated out."""
     d = missing.shape[1]
@@ -126,7 +153,7 @@ def normal_rows(
         support_point=lambda _, size, mean, precision: mean,
         signature="(d),(g,d,d)->(d)",
         shape=missing.shape,
-        observed=observed,
+        **options,
     )
 
 

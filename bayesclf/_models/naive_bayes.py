@@ -87,7 +87,7 @@ class Naive(base.CodedModel):
                 if self.prior is None:
                     tau, mu = pm.HalfFlat("tau", shape=shape), pm.Flat("mu", shape=shape)
                 else:
-                    n0 = self.prior.covariance_rows
+                    n0 = np.float64(self.prior.covariance_rows)
                     tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, shape=shape)
                     mu = pm.Normal("mu", 0.0, sigma=(self._kappa * tau) ** -0.5, shape=shape)
                 x = self._gaussian(rows).x
@@ -225,7 +225,8 @@ class Naive(base.CodedModel):
 
     @cached_property
     def _families(self) -> list[Family]:
-        schema, columns, a = self.schema, self.columns, self.smoothing
+        # PyTensor would store a Python float such as 3.5 in single precision.
+        schema, columns, a = self.schema, self.columns, np.float64(self.smoothing)
         families = [
             Bernoulli(schema, columns["bernoulli"], a),
             Categorical(schema, columns["categorical"], a),

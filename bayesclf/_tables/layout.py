@@ -59,14 +59,21 @@ def _count_filled(cells: list[Cell]) -> int:
     return len(cells) - cells.count("")
 
 
+def _reach(cells: list[Cell]) -> int:
+    """The number of cells up to the last filled one."""
+    return max(position for position, cell in enumerate(cells) if cell != "") + 1
+
+
 def _has_number(cells: list[Cell]) -> bool:
     return any(read_number(cell).is_number for cell in cells)
 
 
 def _find_header(records: list[Record], numbers_as_names: bool) -> int:
     """The line of the first row that is as full as any, unless that is plainly data."""
-    split = [len(cells) for _, cells in records if len(cells) > 1]
-    width = Counter(split).most_common(1)[0][0] if split else 1
+    # Cells beyond the usual last one belong to ragged rows, which must not pass for the header.
+    reaches = [_reach(cells) for _, cells in records if len(cells) > 1]
+    lower_half = Counter(reaches[len(reaches) // 2 :] or [1])
+    width = max(2, lower_half.most_common(1)[0][0])
     counts = [_count_filled(cells[:width]) for _, cells in records]
     at = counts.index(max(counts))
     if at and counts[at - 1] >= counts[at] / 2:
@@ -105,7 +112,7 @@ def _looks_like_data(header: list[Cell], below: list[list[Cell]]) -> bool:
 
 def _columns(header: list[Cell], records: list[Record]) -> dict[str, list[Cell]]:
     names = [" ".join(spelling(cell).splitlines()) for cell in header]
-    width = max(position for position, name in enumerate(names) if name) + 1
+    width = _reach(header)
     usual = Counter(len(cells) for _, cells in records).most_common(1)
     for line, cells in records:
         # Where rows end in a separator, one that lost a cell still has the header's width.

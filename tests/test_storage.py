@@ -1,0 +1,164 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from sklearn.linear_model import LogisticRegression
+from support import ALL, GX, GY, blobs, close, mixed, refused, tolerant
+
+import bayesclf as bc
+
+FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("format-*/*.nc"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    bc.QDA().fit(*mixed()).save(tmp_path / "model.nc")
+    return tmp_path / "model.nc"
+
+
+def edited(path, change):
+    """A copy of a model file, as another program would write it, with changed metadata."""
+    with xr.open_datatree(path, engine="h5netcdf") as tree:
+        metadata = json.loads(tree.attrs["bayesclf"])
+        tree.attrs["bayesclf"] = json.dumps(metadata | change)
+        tree.to_netcdf(path.with_name("edited.nc"), engine="h5netcdf")
+    return path.with_name("edited.nc")
+
+
+def test_there_are_fixtures_of_every_model_from_both_stacks():
+    assert len(FIXTURES) >= 12
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_released_files_open_whole(path):
+    record = json.loads(path.with_name("expected.json").read_text())
+    expected, loaded = record["models"][path.stem], bc.load(path)
+    assert loaded.classes_.tolist() == expected["classes"]
+    close(loaded.predict_proba(pd.DataFrame(record["rows"])), expected["proba"], 1e-12)
+    assert loaded.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-10)
+    assert loaded.prior_summary()
+    for name, values in az.from_netcdf(path)["posterior"].data_vars.items():
+        close(loaded.idata_["posterior"][name], values, 1e-9)
+
+
+@pytest.mark.parametrize("make", ALL)
+@pytest.mark.parametrize(
+    "labels", [("é", "a/b", "=c"), (5, 1, 3), (True, False, True), (1.0, 2.0, 0.0)]
+)
+def test_a_round_trip_keeps_everything(make, labels, tmp_path):
+    X, y = mixed(missing=0.1)
+    y = pd.Series(y).map(dict(zip("pqr", labels, strict=True)))
+    fitted = tolerant(make, random_state=4).fit(X, y)
+    fitted.save(tmp_path / "model.nc")
+    loaded = bc.load(tmp_path / "model.nc")
+    assert repr(loaded) == repr(fitted)
+    assert loaded.classes_.dtype == fitted.classes_.dtype
+    assert loaded.prior_summary() == fitted.prior_summary()
+    xr.testing.assert_identical(loaded.params_, fitted.params_)
+    shares = np.arange(1, len(set(labels)) + 1) / sum(range(len(set(labels)) + 1))
+    pd.testing.assert_frame_equal(
+        loaded.decide(X, prevalence=shares), fitted.decide(X, prevalence=shares), check_exact=True
+    )
+
+
+def test_settings_survive_and_refit(tmp_path):
+    X, y = blobs(2, 2)
+    prior = bc.priors.NormalInverseWishart(covariance_rows=9)
+    fitted = bc.NaiveBayes({1: "gaussian"}, np.float64(0.5), prior=prior).fit(X, y)
+    fitted.save(tmp_path / "model.nc")
+    loaded = bc.load(tmp_path / "model.nc")
+    assert loaded.get_params() == fitted.get_params()
+    close(loaded.fit(X, y).predict_proba(X), fitted.predict_proba(X), 0)
+
+
+def test_a_new_process_predicts_the_same_without_pymc(tmp_path):
+    X, y = blobs(3, 2)
+    np.save(tmp_path / "X.npy", X)
+    models = [make().fit(X, y) for make in ALL]
+    for number, model in enumerate(models):
+        model.save(tmp_path / f"{number}.nc")
+    script = (
+        "import sys, numpy as np, bayesclf as bc\n"
+        "np.save('p.npy', [bc.load(f'{n}.nc').predict_proba(np.load('X.npy')) for n in range(5)])\n"
+        "assert not {'pymc', 'pytensor', 'nutpie', 'arviz'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert np.array_equal(np.load(tmp_path / "p.npy"), [model.predict_proba(X) for model in models])
+
+
+@pytest.mark.filterwarnings("ignore:Column 'patient'")
+def test_no_training_rows_are_stored(tmp_path):
+    sizes = []
+    for rows in (90, 9000):
+        X, y = mixed(rows=rows)
+        bc.QDA().fit(X.assign(patient=[f"secret{i}" for i in range(rows)]), y).save(tmp_path / "m")
+        content = (tmp_path / "m").read_bytes()
+        assert b"secret" not in content
+        sizes.append(len(content))
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize("kept", [0.01, 0.5, 0.95])
+def test_a_truncated_file(saved, kept):
+    saved.write_bytes(saved.read_bytes()[: int(kept * saved.stat().st_size)])
+    with refused("model.nc", "truncated"):
+        bc.load(saved)
+
+
+def test_a_changed_bit(saved):
+    content = bytearray(saved.read_bytes())
+    content[len(content) // 2] ^= 1
+    saved.write_bytes(content)
+    with refused("model.nc", "checksum"):
+        bc.load(saved)
+
+
+def test_foreign_files(tmp_path):
+    xr.Dataset({"rain": ("day", [1.0])}).to_netcdf(tmp_path / "weather.nc", engine="h5netcdf")
+    (tmp_path / "table.csv").write_text("a,b\n")
+    (tmp_path / "empty.nc").touch()
+    for name in ("weather.nc", "table.csv", "empty.nc"):
+        with refused(name, "not a bayesclf model"):
+            bc.load(tmp_path / name)
+    with refused("wether.nc", "Did you mean 'weather.nc'"):
+        bc.load(tmp_path / "wether.nc")
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"),
+    [
+        ({"format_version": 2}, "newer bayesclf"),
+        ({"model": "antigravity"}, "damaged"),
+        ({"prior": {"kind": "antigravity.fly"}}, "damaged"),
+        ({"classes": ["p", "q"]}, "do not fit"),
+    ],
+)
+def test_metadata_that_cannot_be_honoured(saved, change, phrase):
+    assert bc.load(edited(saved, {})).classes_.tolist() == list("pqr")
+    with refused("edited.nc", phrase):
+        bc.load(edited(saved, change))
+    assert "antigravity" not in sys.modules
+
+
+def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with refused("model.nc", "No space"):
+        bc.LDA().fit(GX, GY).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_foreign_classifier_cannot_be_saved(tmp_path):
+    with pytest.raises(bc.BayesclfError, match="Wrap bayesclf's"):
+        bc.OneVsRest(LogisticRegression()).fit(GX, GY).save(tmp_path / "model.nc")
