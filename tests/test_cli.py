@@ -79,12 +79,23 @@ def test_prediction_reads_columns_as_training_did(command):
     assert errors == ""
 
 
+def test_a_header_in_capitals_is_matched_with_a_note(command, model):
+    pd.read_csv(PIMA[0]).rename(columns=str.upper).to_csv("loud.csv", index=False)
+    _, output, errors = command("predict", model, "loud.csv")
+    assert output == command("predict", model, PIMA[0])[1]
+    assert "Took columns 'NPREG'" in errors
+
+
 def test_look_alike_labels_and_row_numbers_are_reported(command):
     frame = pd.read_csv(PIMA[0]).assign(number=range(200))
     frame.loc[0, "type"] = "no"
     frame.to_csv("train.csv", index=False)
     _, _, errors = command("fit", "train.csv", "--target", "type", "--out", "m")
-    assert "warning: The target has values that differ only in case or spaces: 'No', 'no'" in errors
+    assert (
+        "warning: The target has values that differ only in case, spaces or the like: 'No', 'no'"
+        in errors
+    )
+    assert "'no' only once (line 2)" in errors
     assert "'number' looks like a row number" in errors
 
 

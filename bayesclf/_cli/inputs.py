@@ -8,13 +8,14 @@ import click
 import numpy as np
 import pandas as pd
 
+from bayesclf._data.labels import places
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, named, quote, warn
+from bayesclf._errors import InputError, listing, named, quote, warn
 from bayesclf._files import check_writable
 from bayesclf._tables.columns import Typing
-from bayesclf._tables.reader import Format, check_columns, read
+from bayesclf._tables.reader import Format, read
 
-_LEAST_ROWS_TO_COUNT = 20
+_LEAST_ROWS_TO_JUDGE = 20
 
 
 def tell(kind: str, message: str) -> None:
@@ -32,12 +33,13 @@ class Reader:
         self, path: str, target: str, drop: Sequence[str]
     ) -> tuple[pd.DataFrame, pd.Series]:
         """The features and the labels of a training file."""
-        frame = self._read(path, self.typing, lambda name: name not in drop)
-        check_columns([target, *drop, *self.typing.text, *self.typing.numeric], frame.columns, path)
+        frame = self._read(path, self.typing, [target, *drop], lambda name: name not in drop)
         features = frame.drop(columns=[target, *drop])
         if features.shape[1] == 0:
             raise InputError(f"{path} has no column besides the target. Keep some features.")
-        _warn_of_row_numbers(features)
+        if len(frame) >= _LEAST_ROWS_TO_JUDGE:
+            _warn_of_row_numbers(features)
+            _warn_of_lone_labels(frame[target])
         return features, frame[target]
 
     def like(self, path: str, schema: Schema, verbatim: Sequence[str] = ()) -> pd.DataFrame:
@@ -55,12 +57,12 @@ class Reader:
         text = [name for name in verbatim if name not in used]
         numeric = [name for name in used if name not in levels]
         typing = replace(self.typing, text=text, numeric=numeric, levels=levels)
-        frame = self._read(path, typing, {*used, *verbatim}.__contains__)
-        check_columns([*used, *verbatim], frame.columns, path)
-        return frame
+        return self._read(path, typing, [*used, *verbatim], {*used, *verbatim}.__contains__)
 
-    def _read(self, path: str, typing: Typing, wanted: Callable[[str], bool]) -> pd.DataFrame:
-        table = read(path, self.form, typing, wanted)
+    def _read(
+        self, path: str, typing: Typing, required: list[str], wanted: Callable[[str], bool]
+    ) -> pd.DataFrame:
+        table = read(path, self.form, typing, required, wanted)
         for note in table.notes:
             tell("note", f"{path}: {note}")
         return table.frame
@@ -106,6 +108,18 @@ def parse_prevalence(pairs: Sequence[str]) -> dict[str, float] | None:
 def _warn_of_row_numbers(features: pd.DataFrame) -> None:
     """In a file sorted by class, a running number would predict it perfectly."""
     for name, column in features.items():
-        countable = column.dtype.kind in "iu" and len(column) >= _LEAST_ROWS_TO_COUNT
-        if countable and (np.diff(np.sort(column.to_numpy(dtype=float))) == 1).all():
+        if (
+            column.dtype.kind in "iu"
+            and (np.diff(np.sort(column.to_numpy(dtype=float))) == 1).all()
+        ):
             warn(f"Column {quote(name)} looks like a row number. Leave it out with --drop.")
+
+
+def _warn_of_lone_labels(labels: pd.Series) -> None:
+    lone = labels.notna() & ~labels.duplicated(keep=False)
+    # Where many labels are lone, the fault is the choice of column, which the fit reports.
+    if 0 < lone.mean() < 0.1 and labels.dtype.kind != "f":
+        warn(
+            f"The target has {listing(labels[lone])} only once ({places(labels.index, lone)}). "
+            "Each becomes a class; correct any that is a slip."
+        )

@@ -1,5 +1,6 @@
 """Spelling and matching the names of classes, levels and actions."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -75,11 +76,12 @@ def warn_of_look_alikes(labels: Iterable[Any], subject: str) -> None:
     groups = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
-            groups["".join(label.casefold().split())].append(label)
+            letters = unicodedata.normalize("NFKC", label).casefold()
+            groups["".join(letters.split()).rstrip(".")].append(label)
     alike = [label for group in groups.values() if len(group) > 1 for label in group]
     if alike:
         warn(
-            f"{subject} has values that differ only in case or spaces: {listing(alike)}. "
+            f"{subject} has values that differ only in case, spaces or the like: {listing(alike)}. "
             "They are kept apart; if they mean the same, spell them the same."
         )
 

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -83,7 +84,12 @@ def _from_workbook(content: bytes, sheet: str | None) -> Grid:
 def _from_sheet(value: Any) -> Cell:
     if isinstance(value, bool | datetime.date | datetime.time | datetime.timedelta):
         return str(value)
-    return value.strip(_PADDING) if isinstance(value, str) else float(value)
+    return _composed(value).strip(_PADDING) if isinstance(value, str) else float(value)
+
+
+def _composed(text: str) -> str:
+    """An accented letter can be typed as one character or two; make it one."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -106,7 +112,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
             "It is not text in a known encoding, nor xlsx or Parquet. Unpack it if it is "
             "compressed, or name its --encoding."
         )
-    return text
+    return _composed(text)
 
 
 def _parse(text: str, separator: str, *, strict: bool) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """Finding the table in a grid: its header, its rows, and what lies around them."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,7 @@ from bayesclf._tables.grid import Cell, Grid, Record
 from bayesclf._tables.numbers import read_number
 
 _TOP_RECORDS = 50
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,23 @@ def lay_out(
                 kept.append((line, [""] * len(header)))
             else:
                 blank.append(line)
+    totals = [kept.pop()[0]] if _ends_in_totals(kept) else []
     skipped = {
+        "a row of totals": totals,
         "above the header (--header-line moves it)": [n for n, _ in filled if n < header_line],
         "blank (--keep-blank-rows keeps them)": blank,
         "the header again": repeated,
     }
     notes = [f"Skipped {named('line', lines)}: {why}." for why, lines in skipped.items() if lines]
     return Layout(_columns(header, kept), [line for line, _ in kept], notes)
+
+
+def _ends_in_totals(records: list[Record]) -> bool:
+    if len(records) < 3:
+        return False
+    *above, last = (cells for _, cells in records)
+    label = next((cell for cell in last if cell != ""), "")
+    return bool(_TOTAL.fullmatch(str(label))) and not any(label in cells for cells in above)
 
 
 def _count_filled(cells: list[Cell]) -> int:

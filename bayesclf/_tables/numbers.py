@@ -17,6 +17,8 @@ def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?{digits}(?:[eE][+-]?\d+)?", re.ASCII)
 
 
+# The typographic minus, and the full-width digits and signs of East Asian keyboards
+_TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
 _FROM_POINT = str.maketrans("", "", "," + _GROUP_SPACES)
 _FROM_COMMA = str.maketrans(",", ".", "." + _GROUP_SPACES)
@@ -52,7 +54,7 @@ class Reading(NamedTuple):
 def read_number(cell: Cell) -> Reading:
     if isinstance(cell, float):
         return Reading(cell, cell)
-    text, unit = cell.replace("\u2212", "-"), ""
+    text, unit = cell if cell.isascii() else cell.translate(_TO_ASCII), ""
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
     if not text[-1:].isdigit() or not text[:1].isdigit():

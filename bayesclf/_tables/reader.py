@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._data.labels import spelling
-from bayesclf._errors import InputError, check_option, did_you_mean, listing, quote
+from bayesclf._errors import InputError, check_option, did_you_mean, listing, named, quote
 from bayesclf._files import PathLike, read_bytes
 from bayesclf._tables import grid
 from bayesclf._tables.columns import Typing, type_columns
@@ -75,8 +75,7 @@ def read_table(
     """
     typing = Typing(decimal, _words(missing), _words(text), _words(numeric))
     form = Format(separator, encoding, sheet, header_line, keep_blank_rows)
-    table = read(path, form, typing, lambda _: True)
-    check_columns([*typing.text, *typing.numeric], table.frame.columns, path)
+    table = read(path, form, typing)
     frame = table.frame.reset_index(drop=True)
     if table.row_labels is not None:
         frame.index = pd.Index(table.row_labels)
@@ -85,19 +84,29 @@ def read_table(
     return frame
 
 
-def read(path: PathLike, form: Format, typing: Typing, wanted: Callable[[str], bool]) -> Table:
-    """Read a table. Columns that are not `wanted` are left as text, and cannot cause a refusal."""
+def read(
+    path: PathLike,
+    form: Format,
+    typing: Typing,
+    required: Collection[str] = (),
+    wanted: Callable[[str], bool] = lambda _: True,
+) -> Table:
+    """Read a table that must have the `required` columns and those that `typing` names.
+
+    Columns that are not `wanted` are left as text, and cannot cause a refusal.
+    """
     separator = {"tab": "\t", "\\t": "\t"}.get(form.separator or "", form.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"The separator {quote(separator)} cannot be used. Give one character.")
     if typing.decimal is not None:
         check_option("decimal", typing.decimal, (".", ","))
     content = read_bytes(path)
+    required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
     with in_file(path):
         if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content):
-            return _from_parquet(content, typing)
+            return _from_parquet(content, typing, required)
         cells = grid.from_bytes(content, separator, form.encoding, form.sheet)
-        return _from_grid(cells, form, typing, wanted)
+        return _from_grid(cells, form, typing, required, wanted)
 
 
 @contextmanager
@@ -109,16 +118,20 @@ def in_file(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def check_columns(wanted: Iterable[str], present: Collection[str], path: PathLike) -> None:
-    wanted = list(wanted)
-    for name in wanted:
-        if name not in present:
-            hint = did_you_mean(name, [other for other in present if other not in wanted])
+def _spell_as(required: Collection[str], present: list[str]) -> tuple[list[str], list[str]]:
+    """The names of the columns, with the required ones found in any case; and notes of that."""
+    renamed = {}
+    for name in (name for name in required if name not in present):
+        spare = [other for other in present if other not in required and other not in renamed]
+        alike = [other for other in spare if other.casefold() == name.casefold()]
+        if len(alike) != 1:
+            hint = did_you_mean(name, spare)
             if not hint and len(present) == 1:
                 hint = " If that is several names in one, give the --separator."
-            raise InputError(
-                f"{path} has no column {quote(name)}; it has {listing(present, 12)}.{hint}"
-            )
+            raise InputError(f"It has no column {quote(name)}, only {listing(present, 12)}.{hint}")
+        renamed[alike[0]] = name
+    notes = [f"Took {named('column', renamed)} for {listing(renamed.values())}."] if renamed else []
+    return [renamed.get(name, name) for name in present], notes
 
 
 def _words(given: Any) -> tuple[str, ...]:
@@ -126,7 +139,11 @@ def _words(given: Any) -> tuple[str, ...]:
 
 
 def _from_grid(
-    cells: grid.Grid, form: Format, typing: Typing, wanted: Callable[[str], bool]
+    cells: grid.Grid,
+    form: Format,
+    typing: Typing,
+    required: Collection[str],
+    wanted: Callable[[str], bool],
 ) -> Table:
     layout = lay_out(cells, form.header_line, keep_blank_rows=form.keep_blank_rows)
     columns, notes, labels = dict(layout.columns), layout.notes, None
@@ -135,18 +152,22 @@ def _from_grid(
     elif "" in columns:
         labels = [spelling(cell) for cell in columns.pop("")]
         notes = [*notes, "The first column has no name, and is taken as row labels."]
+    names, respelt = _spell_as(required, list(columns))
+    columns, notes = dict(zip(names, columns.values(), strict=True)), notes + respelt
     chosen = {name: column for name, column in columns.items() if wanted(name)}
     typed = type_columns(chosen, layout.lines, cells.separator, typing)
     return Table(pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line")), notes, labels)
 
 
-def _from_parquet(content: bytes, typing: Typing) -> Table:
+def _from_parquet(content: bytes, typing: Typing, required: Collection[str]) -> Table:
     try:
         frame = pd.read_parquet(io.BytesIO(content))
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"It cannot be opened as Parquet ({cause}). Export it again.") from error
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+    named_index = any(frame.index.names) and not set(frame.index.names) & set(frame.columns)
+    frame = frame.reset_index(drop=not named_index)
+    frame.columns, notes = _spell_as(required, list(map(str, frame.columns)))
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     for name, column in frame.items():
         if typing.missing:
@@ -157,4 +178,4 @@ def _from_parquet(content: bytes, typing: Typing) -> Table:
             cells: list[grid.Cell] = ["" if pd.isna(x) else str(x).strip() for x in column]
             column = type_columns({name: cells}, list(frame.index), None, typing)[name]
         frame[name] = column
-    return Table(frame)
+    return Table(frame, notes)
