@@ -1,17 +1,23 @@
 """Loss matrices, labelled on both axes."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.labels import align, locate, plain, spelling
-from bayesclf._errors import InputError, listing
+from bayesclf._data.labels import align, is_default, locate, plain, spelling
+from bayesclf._errors import InputError, listing, quote, warn
 from bayesclf._files import PathLike
 from bayesclf._numerics import Array
 from bayesclf._tables.loss_file import read_losses
 from bayesclf._tables.reader import in_file
+
+_TRUTH = re.compile(r"(true|truth|actual)([ _]?(class|label))?$", re.IGNORECASE)
+_ACTION = re.compile(
+    r"(action|decision|predicted|prediction)s?([ _]?(class|label))?$", re.IGNORECASE
+)
 
 
 class LossMatrix:
@@ -108,6 +114,11 @@ def losses_for(loss: Any, classes: Sequence[Any]) -> tuple[Array, list[Any]]:
             f"The loss matrix has {values.shape[1]} columns, but the classes are "
             f"{listing(classes)}. Give one row for each action and one column for each class."
         )
+    elif not pd.Index(classes).is_monotonic_increasing:
+        warn(
+            f"The loss matrix names no classes, so its columns are taken as {listing(classes)}, "
+            "which is not their sorted order. Name them with LossMatrix(..., classes=...)."
+        )
     if actions is None:
         return values, list(classes if len(values) == len(classes) else range(len(values)))
     # An action that a file spells like a class is that class, with its type.
@@ -117,9 +128,14 @@ def losses_for(loss: Any, classes: Sequence[Any]) -> tuple[Array, list[Any]]:
 
 def _from_frame(frame: pd.DataFrame, actions: Any, classes: Any) -> tuple[Any, Any, Any]:
     """Take labels from a frame's axes; labels given as well select from them by name."""
+    if _TRUTH.match(str(frame.index.name)) or _ACTION.match(str(frame.columns.name)):
+        raise InputError(
+            f"The loss matrix has {quote(frame.index.name or 'classes')} in its rows, so looks "
+            "transposed. Put actions in the rows and true classes in the columns."
+        )
     labels = []
     for axis, (own, given) in enumerate(zip(frame.axes, (actions, classes), strict=True)):
-        if isinstance(own, pd.RangeIndex):
+        if is_default(own):
             labels.append(given)
             continue
         if given is not None:

@@ -6,6 +6,7 @@ docs/file-format.md defines the format. Nothing here runs or imports anything na
 import hashlib
 import io
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -50,27 +51,35 @@ def write(path: PathLike, archive: Archive, groups: Mapping[str, "xr.Dataset"]) 
 
 
 def read(path: PathLike) -> Archive:
-    import xarray as xr
+    import h5py
 
     content = read_bytes(path)
     if not content.startswith(_HDF5_SIGNATURE):
         raise _foreign(path, "it is empty" if not content else "it is not a netCDF-4 file")
-    body, seal = content[:-_SEAL_SIZE], content[-_SEAL_SIZE:]
     # Checked before HDF5 sees the bytes: it can hang or crash on a damaged file.
-    if seal.startswith(_SEAL) and seal != _seal(body):
+    body, seal = content[:-_SEAL_SIZE], content[-_SEAL_SIZE:]
+    if _SEAL[:8] in seal and seal != _seal(body):
+        # A newer format may be sealed in another way, and then that is the cause to name.
+        for version in re.findall(rb'"format_version": (\d{1,9})', content):
+            _check_version(path, int(version))
         raise damaged(path, "its checksum does not match")
     try:
-        with xr.open_datatree(io.BytesIO(content), engine="h5netcdf", decode_times=False) as tree:
-            if "bayesclf" not in tree.attrs:
+        with h5py.File(io.BytesIO(content)) as file:
+            if "bayesclf" not in file.attrs:
                 raise _foreign(path, "it is netCDF, but has no bayesclf metadata")
-            metadata = json.loads(tree.attrs["bayesclf"])
+            metadata = json.loads(file.attrs["bayesclf"])
             _check_version(path, metadata["format_version"])
-            stored = tree[_ARRAYS_GROUP].to_dataset().data_vars
-            return Archive(metadata, {str(name): np.array(v) for name, v in stored.items()})
+            # netCDF has no booleans, so xarray stores them as bytes with a note of the dtype.
+            arrays = {
+                name: np.array(stored, dtype=bool if "dtype" in stored.attrs else None)
+                for name, stored in file[_ARRAYS_GROUP].items()
+                if not stored.is_scale
+            }
     except InputError:
         raise
     except Exception as error:
         raise damaged(path, f"{type(error).__name__}: {error}") from error
+    return Archive(metadata, arrays)
 
 
 def damaged(path: PathLike, cause: str) -> InputError:

@@ -179,3 +179,11 @@ def test_the_report_of_a_posterior_is_self_contained(command):
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "r_hat" in page
     assert "did not pass the sampler diagnostics" in page
+
+
+def test_numeric_labels_match_however_they_are_written(command):
+    pd.read_csv(PIMA[0]).replace({"No": "-1", "Yes": "+1"}).to_csv("signs.csv", index=False)
+    Path("loss.csv").write_text("action,+1,-1\nclear,5,0\ntreat,0,1\n")
+    options = ["--test", "signs.csv", "--loss", "loss.csv", "--method", "map"]
+    assert command("report", "signs.csv", "--target", "type", *options)[0] == 0
+    assert row_of(Path("report.html").read_text(), "clear") == ["0", "5"]

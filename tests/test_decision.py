@@ -115,6 +115,8 @@ def test_the_example_loss_file():
         (lambda: bc.LossMatrix([[0, 1], [1, 0]], ["a", "a"]), "repeat"),
         (lambda: bc.decide({"No": 0.5, "yes": 0.5}, SCREENING), "Did you mean 'yes'"),
         (lambda: bc.decide([0.2, 0.3, 0.5], [[0, 1], [1, 0]]), "2 columns"),
+        (lambda: bc.decide({"a": [0.2, 0.3], "b": [0.8]}), "equal length"),
+        (lambda: bc.decide([0.2, 0.8], classes=2), "list of labels"),
         (lambda: bc.decide([0.2, 0.3]), "sum to 1"),
         (lambda: bc.decide([[-0.5, 1.5]]), "negative"),
         (lambda: bc.decide([[np.nan, 1]]), "missing"),
@@ -140,3 +142,23 @@ def test_bad_arguments_are_refused(call, phrase):
 def test_bad_prevalence_is_refused(prevalence, phrase):
     with refused(phrase):
         bc.LDA().fit(column(0, 2, 2, 6), GY).decide([[1]], prevalence=prevalence)
+
+
+def test_integer_labels_are_labels_even_in_a_range_index():
+    assert bc.decide({1: [0.9], 0: [0.1]})["action"][0] == 1
+    assert bc.decide(pd.DataFrame([[0.9, 0.1]], columns=range(1, 3)))["action"][0] == 1
+    loss = pd.DataFrame([[5, 0], [0, 1]], ["clear", "treat"], range(1, -1, -1))
+    close(bc.decide(pd.DataFrame([[0.7, 0.3]]), loss)["risk_clear"], 1.5)
+    fitted = bc.LDA(method="mle").fit(column(0, 2, 3, 5), [0, 0, 1, 1])
+    close(fitted.decide([[2]], loss)["risk_clear"], 5 / (1 + np.exp(1.5)))
+    with pytest.warns(bc.BayesclfWarning, match="names no classes"):
+        bc.decide({1: 0.9, 0: 0.1}, [[0, 5], [1, 0]])
+
+
+def test_axis_names_give_away_a_transposed_matrix(tmp_path):
+    transposed = bc.LossMatrix([[0, 5], [1, 0]], [0, 1], [0, 1]).to_frame().T
+    transposed.to_csv(tmp_path / "loss.csv")
+    with refused("transposed"):
+        bc.LossMatrix(transposed)
+    with refused("loss.csv", "transposed"):
+        bc.LossMatrix.read(tmp_path / "loss.csv")

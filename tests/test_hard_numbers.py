@@ -143,3 +143,12 @@ def test_an_impossible_row_is_named(family, engine):
     rows = pd.DataFrame({"p": [1, 1], "q": [0, 1]}, index=["fine", "odd"])
     with pytest.warns(bc.BayesclfWarning, match="probability zero to row 'odd'"):
         close(fitted.predict_proba(rows), [[1, 0], [0.75, 0.25]])
+
+
+@both_engines
+def test_groups_of_very_different_sizes(engine):
+    events, others = np.array([199, 1, 260, 14]), np.array([59395, 31, 28521, 3])
+    X = [["g0"], ["g1"], ["g2"], ["g3"]]
+    fitted = bc.LogisticRegression(method="mle", engine=engine)
+    fitted.fit(X * 2, [1] * 4 + [0] * 4, [*events, *others])
+    close(fitted.predict_proba(X)[:, 1], events / (events + others), 1e-7)

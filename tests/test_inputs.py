@@ -159,8 +159,27 @@ def test_look_alike_labels_and_levels_are_reported():
 
 def test_a_shuffled_target_is_reported():
     X, y = table("pima_train")
-    with pytest.warns(bc.BayesclfWarning, match="different order"):
-        bc.LDA().fit(X.sort_values("age"), y)
+    for pair in ((X.sort_values("age"), y), (X, y[::-1])):
+        with pytest.warns(bc.BayesclfWarning, match="different order"):
+            bc.LDA().fit(*pair)
+    assert bc.LDA().fit(X.to_numpy()[::-1], y[::-1]).score(X, y) > 0.7
+
+
+def test_weighted_identifiers_and_dates_are_called_out():
+    X, y = mixed()
+    with pytest.warns(bc.BayesclfWarning, match="identifier.*but is used"):
+        bc.LDA().fit(X.assign(name=[f"P{i}" for i in range(90)]), y, np.full(90, 5))
+    with pytest.warns(bc.BayesclfWarning, match="'day' holds dates"):
+        bc.LDA().fit(X.assign(day=["2024-01-05", "2024-02-01"] * 45), y)
+
+
+def test_one_row_may_be_a_series_or_a_dict():
+    X, y = mixed()
+    fitted = bc.QDA().fit(X, y)
+    for row in (X.iloc[0], X.iloc[0].to_dict()):
+        close(fitted.predict_proba(row), fitted.predict_proba(X[:1]))
+    with refused("one for each row"):
+        fitted.score(X, y[:5])
 
 
 @every_model
@@ -273,6 +292,7 @@ def test_bad_rows_are_refused_at_prediction(make, X, phrase):
         (bc.NaiveBayes({"x1": "poisson"}), "which X lacks"),
         (bc.NaiveBayes(smoothing=-1), "smoothing"),
         (bc.NaiveBayes("bernoulli"), "besides 0 and 1"),
+        (bc.NaiveBayes("multinomial"), "Use 'poisson'"),
         (bc.OneVsRest("logistic"), "cannot wrap"),
     ],
 )

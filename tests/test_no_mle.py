@@ -41,7 +41,7 @@ def test_quasi_separation(unit):
 @pytest.mark.parametrize("make", [bc.LogisticRegression, one_vs_rest])
 def test_iris_is_separated(make):
     X, y = table("iris")
-    check(make, X, y, "separation", "setosa", "petal")
+    check(make, X, y, "separation", "class 'setosa'", "petal")
     check(make, X[["sepal_length", "sepal_width"]], y, "separation", "setosa", "sepal_width")
 
 

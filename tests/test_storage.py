@@ -1,3 +1,4 @@
+import enum
 import json
 import os
 import subprocess
@@ -68,6 +69,19 @@ def test_a_round_trip_keeps_everything(make, labels, tmp_path):
     )
 
 
+def test_labels_of_unusual_string_types(tmp_path):
+    grade = enum.Enum("Grade", {"A": "a", "B": "b"}, type=str)
+    for y in (GY.astype("T"), [grade(label) for label in GY]):
+        bc.LDA().fit(GX, y).save(tmp_path / "model.nc")
+        assert bc.load(tmp_path / "model.nc").predict(GX).tolist() == list("aabb")
+
+
+def test_a_newer_version_is_named_whatever_the_checksum(saved):
+    saved.write_bytes(saved.read_bytes().replace(b'"format_version": 1', b'"format_version": 7'))
+    with refused("model.nc", "format version 7", "Upgrade"):
+        bc.load(saved)
+
+
 def test_settings_survive_and_refit(tmp_path):
     X, y = blobs(2, 2)
     prior = bc.priors.NormalInverseWishart(covariance_rows=9)
@@ -105,9 +119,9 @@ def test_no_training_rows_are_stored(tmp_path):
     assert sizes[0] == sizes[1]
 
 
-@pytest.mark.parametrize("kept", [0.01, 0.5, 0.95])
+@pytest.mark.parametrize("kept", [10, 5_000, -1_000, -1])
 def test_a_truncated_file(saved, kept):
-    saved.write_bytes(saved.read_bytes()[: int(kept * saved.stat().st_size)])
+    saved.write_bytes(saved.read_bytes()[:kept])
     with refused("model.nc", "truncated"):
         bc.load(saved)
 

@@ -2,6 +2,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import DATA, refused
 
@@ -164,3 +166,19 @@ def test_columns_may_be_named_by_numbers(read):
 def test_a_mistyped_column(read):
     with refused("Did you mean 'island'"):
         read(CLEAN, text="ilsand")
+
+
+@pytest.mark.parametrize("code", [-999, "-999", "-999.0"])
+def test_a_missing_code_matches_by_value(read, tmp_path, code):
+    assert read("x;y\n-999,0;a\n1,5;b\n", missing=code)["x"].isna().tolist() == [True, False]
+    pd.DataFrame({"x": [-999.0, 1.5]}).to_parquet(tmp_path / "table.parquet")
+    assert bc.read_table(tmp_path / "table.parquet", missing=code)["x"].isna().sum() == 1
+
+
+def test_parquet_keeps_long_integers_and_its_index(tmp_path):
+    ids = [1234567890123456789, None]
+    pq.write_table(pa.table({"id": ids}), tmp_path / "ids.parquet")
+    assert bc.read_table(tmp_path / "ids.parquet")["id"][0] == ids[0]
+    indexed = pd.DataFrame({"x": [1.5, 2]}, pd.Index([7, 3], name="patient"))
+    indexed.to_parquet(tmp_path / "indexed.parquet")
+    pd.testing.assert_frame_equal(bc.read_table(tmp_path / "indexed.parquet"), indexed)

@@ -151,7 +151,8 @@ def report(
     with in_file(data):
         training = read_training(X, y, None, lambda _: ())
     if test:
-        frame = reader.like(test, training.schema, verbatim=[target])
+        as_text = isinstance(training.classes[0], str)
+        frame = reader.like(test, training.schema, [target] * as_text, [target] * (not as_text))
         with in_file(test):
             split = study.given_split(X, y, frame, training, Path(test).name)
     else:

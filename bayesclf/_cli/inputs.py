@@ -42,10 +42,12 @@ class Reader:
             _warn_of_lone_labels(frame[target])
         return features, frame[target]
 
-    def like(self, path: str, schema: Schema, verbatim: Sequence[str] = ()) -> pd.DataFrame:
+    def like(
+        self, path: str, schema: Schema, verbatim: Sequence[str] = (), numbers: Sequence[str] = ()
+    ) -> pd.DataFrame:
         """A file with the columns of a fitted schema, each read as it was in training.
 
-        The columns in `verbatim` are kept as typed.
+        Beyond those, the columns in `verbatim` are kept as typed, and `numbers` are parsed.
         """
         names = [schema.name(column) for column in range(schema.width)]
         levels = {
@@ -53,7 +55,7 @@ class Reader:
             for column, labels in schema.levels.items()
             if any(isinstance(label, str) for label in labels)
         }
-        used = [names[column] for column in schema.used]
+        used = [*(names[column] for column in schema.used), *numbers]
         text = [name for name in verbatim if name not in used]
         numeric = [name for name in used if name not in levels]
         typing = replace(self.typing, text=text, numeric=numeric, levels=levels)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from bayesclf._data.words import NUMBER
 from bayesclf._errors import InputError, did_you_mean, listing, named, warn
 
 Label: TypeAlias = str | int | float | bool
@@ -17,6 +18,10 @@ def plain(value: Any) -> Label:
     """A Python scalar that JSON can hold; intervals, dates and the like become text."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, str):
+        return str.__str__(value)  # the text itself, also of an enumeration's member
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value)
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
@@ -41,7 +46,10 @@ def locate(values: Iterable[Any], known: Iterable[Any]) -> list[int]:
     positions.update({label: position for position, label in enumerate(labels)})
 
     def find(label: Label) -> int:
-        return next((positions[key] for key in (label, *_spellings(label)) if key in positions), -1)
+        keys: list[Label] = [label, *_spellings(label)]
+        if isinstance(label, str) and NUMBER.fullmatch(label):
+            keys.append(float(label))
+        return next((positions[key] for key in keys if key in positions), -1)
 
     return [find(plain(value)) for value in values]
 
@@ -84,6 +92,11 @@ def warn_of_look_alikes(labels: Iterable[Any], subject: str) -> None:
             f"{subject} has values that differ only in case, spaces or the like: {listing(alike)}. "
             "They are kept apart; if they mean the same, spell them the same."
         )
+
+
+def is_default(axis: pd.Index) -> bool:
+    """Whether an axis is the 0, 1, 2, ... of a frame that was given no labels."""
+    return isinstance(axis, pd.RangeIndex) and axis.equals(pd.RangeIndex(len(axis)))
 
 
 def places(index: pd.Index, chosen: Any) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.labels import align, places
+from bayesclf._data.labels import align, is_default, locate, places
+from bayesclf._data.source import frame_of
 from bayesclf._errors import InputError, listing, warn
 from bayesclf._numerics import Array
 
@@ -30,7 +31,9 @@ def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.Da
 
     Its labels are its own, else `classes`, else those `assumed` from another argument.
     """
-    given, own, index = _unlabel(given)
+    if classes is not None and np.ndim(classes) != 1:
+        raise InputError(f"classes={classes!r} cannot be used. Give a list of labels.")
+    given, own, index = _unlabel(given, next(x for x in (classes, assumed, ()) if x is not None))
     values = _non_negative(given, subject)
     if values.ndim == 0 or values.shape[-1] < 2:
         raise InputError(f"{subject} have shape {values.shape}. Give one column for each class.")
@@ -68,14 +71,17 @@ def read_shares(shares: Any, classes: Sequence[Any], subject: str) -> Array:
     return array
 
 
-def _unlabel(given: Any) -> tuple[Any, Any, pd.Index | None]:
+def _unlabel(given: Any, expected: Any) -> tuple[Any, Any, pd.Index | None]:
     """Values with the class last, and the labels of classes and rows where there are any."""
-    if isinstance(given, Mapping | pd.Series):
-        given = dict(given.items())
-        given = pd.DataFrame(given if any(map(np.ndim, given.values())) else [given])
+    if isinstance(given, pd.Series):
+        given = given.to_frame(0).T
+    if isinstance(given, Mapping):
+        frame = frame_of(given, "The mapping by class")
+        return frame, list(given), frame.index
     if isinstance(given, pd.DataFrame):
-        own = None if isinstance(given.columns, pd.RangeIndex) else given.columns
-        return given, own, given.index
+        # Columns 0, 1, ... are labels if those are the classes, and otherwise mere positions.
+        positional = is_default(given.columns) and -1 in locate(given.columns, expected)
+        return given, None if positional else given.columns, given.index
     if not hasattr(given, "dims"):
         return given, None, None
     rows = [dim for dim in given.dims if dim not in ("chain", "draw", "sample", "class")]

@@ -184,14 +184,23 @@ def _learn_levels(cells: pd.Series, name: str, declared: bool, rows: float) -> t
     codes, values = _factorise(cells, name)
     if not declared:
         _refuse_numbers_as_text(codes, values, name, cells.index)
-        filled_rows = rows * np.mean(codes >= 0)
-        if len(values) >= _IDENTIFIER_LEVELS and len(values) > filled_rows / 2:
+        filled = np.count_nonzero(codes >= 0)
+        if len(values) >= _IDENTIFIER_LEVELS and len(values) > filled / 2:
+            # Weights may be counts, by which each value is common after all.
+            ignored = len(values) > rows * filled / len(codes) / 2
+            fate = "and is ignored" if ignored else "but is used"
             warn(
                 f"Column {quote(name)} looks like an identifier ({len(values):,} different values "
-                f"in {len(codes):,} rows) and is ignored. Drop it, or to use it give it the "
-                'type "category" (--text on the command line).'
+                f"in {len(codes):,} rows) {fate}. Drop it, "
+                'or to use it give it the type "category" (--text on the command line).'
             )
-            return ()
+            if ignored:
+                return ()
+        elif len(values) > 1 and all(words.DATE.match(str(value)) for value in values):
+            warn(
+                f"Column {quote(name)} holds dates, and each is used as a category. Drop it, turn "
+                'it into numbers, or give it the type "category" (--text on the command line).'
+            )
     _limits.LEVELS.check(len(values), f"Column {quote(name)}")
     if any(isinstance(value, float) and np.isinf(value) for value in values):
         raise InputError(f"Column {quote(name)} {_INFINITE}")

@@ -73,16 +73,26 @@ def _labelled_frame(X: Any) -> pd.DataFrame | None:
     if type(X).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.Series) and X.name is not None:
-        return X.to_frame()
+        # X.iloc[0] is named by its row and indexed by the columns; X["age"] is the reverse.
+        is_row = not isinstance(X.name, str) and X.index.inferred_type == "string"
+        return X.to_frame().T if is_row else X.to_frame()
     if isinstance(X, pd.DataFrame):
         return X
     records = isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X)
     if records or isinstance(X, Mapping) or (isinstance(X, np.ndarray) and X.dtype.names):
-        try:
-            return pd.DataFrame(X)
-        except ValueError as error:
-            raise InputError(f"X is not a table ({error}). Give a list for each column.") from error
+        return frame_of(X, "X")
     return None
+
+
+def frame_of(given: Any, subject: str) -> pd.DataFrame:
+    """A frame from records, from a mapping of columns, or from the mapping that is one row."""
+    try:
+        one_row = isinstance(given, Mapping) and all(map(pd.api.types.is_scalar, given.values()))
+        return pd.DataFrame([given] if one_row else given)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{subject} is not a table ({error}). Give lists of equal length."
+        ) from error
 
 
 def _as_array(X: Any) -> Array:

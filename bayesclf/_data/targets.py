@@ -19,6 +19,9 @@ def read_labels(y: Any, index: pd.Index) -> Array:
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
     labels = _one_per_row(y, index, "y")
+    # Types that pandas cannot index by
+    if labels.dtype.kind == "T" or labels.dtype == np.float16:
+        labels = labels.astype(object)
     absent = pd.isna(labels)
     if labels.dtype.kind in "OU" and not absent.any():
         absent = np.array([isinstance(label, str) and not label.strip() for label in labels], bool)
@@ -100,16 +103,20 @@ def _one_per_row(values: Any, index: pd.Index, name: str) -> Array:
             f"{name} has shape {array.shape}, but X has {len(index):,} rows. "
             "Give one value for each row."
         )
-    if isinstance(values, pd.Series) and _is_reordering(values.index, index):
+    return array
+
+
+def warn_if_reordered(X: Any, values: Any, name: str) -> None:
+    if not (isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.Series)):
+        return
+    first, second = X.index, values.index
+    if (
+        not first.equals(second)
+        and first.is_unique
+        and second.is_unique
+        and first.isin(second).all()
+    ):
         warn(
             f"X and {name} have the same index in a different order, and are paired by position. "
             f"To pair them by index, pass {name}.loc[X.index]."
         )
-    return array
-
-
-def _is_reordering(first: pd.Index, second: pd.Index) -> bool:
-    # A plain 0, 1, 2, ... is what arrays get, and says nothing about the order of their rows.
-    if isinstance(second, pd.RangeIndex) or first.equals(second):
-        return False
-    return bool(first.is_unique and second.is_unique and first.isin(second).all())

@@ -11,7 +11,7 @@ from bayesclf import _compat, _diagnostics, decision
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import Source, as_source
-from bayesclf._errors import InputError, NotFittedError, warn
+from bayesclf._errors import BayesclfError, InputError, NotFittedError, listing, warn
 from bayesclf._files import PathLike
 from bayesclf._numerics import Array, last_least, log_normalise, safe_log
 from bayesclf._prediction import class_log_probabilities
@@ -67,6 +67,18 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         log_p = self._log_proba(X, None)[0]
         return log_p[:, 1] - log_p[:, 0] if len(self.classes_) == 2 else log_p
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`."""
+        try:
+            return super().score(X, y, sample_weight)
+        except BayesclfError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The labels cannot be scored ({error}). Give one for each row, of the same type "
+                f"as {listing(self.classes_)}."
+            ) from error
+
     def decide(self, X: Any, loss: Any = None, prevalence: Any = None) -> pd.DataFrame:
         """The action of least expected loss for each row, with its risk.
 
@@ -84,7 +96,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             As from `bayesclf.decide`, on the index of `X`.
         """
         log_p, index = self._log_proba(X, prevalence)
-        return decision.decide(pd.DataFrame(np.exp(log_p), index, self.classes_), loss)
+        return decision.decide(
+            pd.DataFrame(np.exp(log_p), index, self.classes_), loss, classes=self.classes_
+        )
 
     @property
     def params_(self) -> "xr.Dataset":

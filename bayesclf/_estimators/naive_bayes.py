@@ -136,6 +136,11 @@ class NaiveBayes(Generative):
             raise InputError(
                 f"Column {quote(schema.name(column))} {fault}. Give it the family 'categorical'."
             )
+        if np.count_nonzero(families == "multinomial") == 1:
+            raise InputError(
+                "The multinomial family shares counts among columns, but has only 1 feature(s): "
+                f"{schema.mention(np.flatnonzero(families == 'multinomial'))}. Use 'poisson'."
+            )
         families[families == ""] = "gaussian"
         smoothing = float(prior is not None) if self.smoothing is None else float(self.smoothing)
         # Asking for add-a counting is asking for it over every column, used in training or not.

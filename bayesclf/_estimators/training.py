@@ -11,7 +11,7 @@ from bayesclf._data.labels import spelling
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
-from bayesclf._data.targets import learn_classes, read_labels, read_weights
+from bayesclf._data.targets import learn_classes, read_labels, read_weights, warn_if_reordered
 from bayesclf._errors import InputError, quote
 from bayesclf._numerics import Array
 
@@ -45,6 +45,8 @@ def read_training(
     source = as_source(X)
     weights = read_weights(sample_weight, source.index)
     labels = read_labels(y, source.index)
+    warn_if_reordered(X, y, "y")
+    warn_if_reordered(X, sample_weight, "sample_weight")
     # A row of weight zero must leave no trace, not even a level or a class.
     if not (keep := weights > 0).all():
         source, labels, weights = source.rows(keep), labels[keep], weights[keep]

@@ -24,12 +24,13 @@ def newton(rows: Rows, basis: Array, penalty: Array) -> Array:
 
     def evaluate(theta: Array) -> tuple[float, Array]:
         log_p = log_normalise((basis.T @ (theta @ phi)).T).T
-        return np.sum(penalty * theta**2) / 2 - rows.weights @ log_p[truth], np.exp(log_p)
+        return np.sum(penalty * theta**2) / 2 - rows.weights @ log_p[truth], log_p
 
     theta = np.zeros((len(basis), len(phi)))
     theta[:, 0] = 2 * basis @ np.log(rows.class_shares)
-    loss, p = evaluate(theta)
+    loss, log_p = evaluate(theta)
     for _ in range(_MOST_STEPS):
+        p = np.exp(log_p)
         error = p.copy()
         error[truth] -= 1
         gradient = (basis @ error * rows.weights) @ phi.T + penalty * theta
@@ -37,10 +38,12 @@ def newton(rows: Rows, basis: Array, penalty: Array) -> Array:
         decrement = abs(np.vdot(gradient, step))
         if decrement <= _AIM * loss:
             return theta + step
-        for length in 0.5 ** np.arange(40):
-            new_loss, new_p = evaluate(theta + length * step)
-            if new_loss < loss - 1e-4 * length * decrement:
-                theta, loss, p = theta + length * step, new_loss, new_p
+        for length in 0.5 ** np.arange(60):
+            new_loss, new_log_p = evaluate(theta + length * step)
+            # A step that serves most rows can fling a few to where the curvature vanishes.
+            gentle = (new_log_p[truth] > 2 * log_p[truth] - 4).all()
+            if gentle and new_loss < loss - 1e-4 * length * decrement:
+                theta, loss, log_p = theta + length * step, new_loss, new_log_p
                 break
         else:
             # Rounding error now hides any fall in the loss; the gradient decides.

@@ -88,7 +88,8 @@ def _margin_matrix(phi: Array, y: Array, classes: int, pairs: Array) -> sparse.c
 
 def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
     """The simplest account: one class and one column if they suffice, else what the scores use."""
-    for k, name in enumerate(rows.classes):
+    # Last class first: of two, that is the one that the coefficients speak of.
+    for k, name in reversed(list(enumerate(rows.classes))):
         inside, outside = rows.x[rows.y == k], rows.x[rows.y != k]
         gap = np.maximum(outside.min(0) - inside.max(0), inside.min(0) - outside.max(0))
         if gap.max() >= 0:
@@ -98,7 +99,7 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
     margins = _margins(scores, phi, rows.y)
     apart = rows.totals((margins > _AHEAD).astype(float)) > 0
     apart |= apart.T
-    k = int(apart.sum(axis=1).argmax())
+    k = len(apart) - 1 - int(apart.sum(axis=1)[::-1].argmax())
     used = np.abs(scores[apart[k], 1:] - scores[k, 1:]).max(axis=0)
     return (
         f"there is separation of {named('class', [rows.classes[k]])} from "

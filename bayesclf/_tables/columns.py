@@ -35,6 +35,22 @@ class Typing:
     # Text columns of a fitted model. Among them, a word for "missing" is so unless it is a level.
     levels: Mapping[str, Collection[Any]] = field(default_factory=dict)
 
+    def declares_missing(self, cell: Cell) -> bool:
+        """Whether a cell is empty or one of `missing`, where -999 also stands for -999.0."""
+        if cell == "" or not self.missing:
+            return cell == ""
+        if spelling(cell) in self.missing:
+            return True
+        return not words.CODE.fullmatch(str(cell)) and self._value(cell) in self._missing_numbers
+
+    @cached_property
+    def _missing_numbers(self) -> set[float | None]:
+        return {self._value(word) for word in self.missing} - {None}
+
+    def _value(self, cell: Cell) -> float | None:
+        reading = read_number(cell)
+        return reading.value(reading.proves or self.decimal or ".")
+
 
 def is_missing_word(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.lower() in _ALWAYS_MISSING | _OFTEN_MISSING
@@ -48,8 +64,7 @@ class Column:
         positions: dict[Cell, int] = {}
         self.codes = np.array([positions.setdefault(c, len(positions)) for c in cells], dtype=int)
         self.values = list(positions)
-        declared = {"", *typing.missing}
-        self.empty = np.array([spelling(value) in declared for value in self.values], dtype=bool)
+        self.empty = np.array([typing.declares_missing(value) for value in self.values], dtype=bool)
         self.marked = np.array([is_missing_word(value) for value in self.values], dtype=bool)
         self.marked &= ~self.empty
 

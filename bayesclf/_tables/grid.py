@@ -29,12 +29,18 @@ class Grid:
     separator: str | None
 
 
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content)
+
+
 def from_bytes(
     content: bytes,
     separator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Grid:
+    if is_parquet(content):
+        raise InputError("It is a Parquet file, which cannot be used here. Save it as CSV or xlsx.")
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _from_workbook(content, sheet)
     return _from_text(content, separator, encoding)

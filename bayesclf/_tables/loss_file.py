@@ -25,4 +25,4 @@ def read_losses(path: PathLike) -> pd.DataFrame:
             )
         losses = {name: layout.columns[name] for name in classes}
         typed = type_columns(losses, layout.lines, grid.separator, Typing(numeric=classes))
-    return pd.DataFrame(typed, index=actions)
+    return pd.DataFrame(typed, index=pd.Index(actions, name=first))

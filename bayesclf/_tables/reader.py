@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import is_default, spelling
 from bayesclf._errors import InputError, check_option, did_you_mean, listing, named, quote
 from bayesclf._files import PathLike, read_bytes
 from bayesclf._tables import grid
@@ -78,7 +78,7 @@ def read_table(
     table = read(path, form, typing)
     frame = table.frame.reset_index(drop=True)
     if table.row_labels is not None:
-        frame.index = pd.Index(table.row_labels)
+        frame.index = table.row_labels
     if table.notes:
         frame.attrs["notes"] = table.notes
     return frame
@@ -103,7 +103,7 @@ def read(
     content = read_bytes(path)
     required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
     with in_file(path):
-        if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content):
+        if grid.is_parquet(content):
             return _from_parquet(content, typing, required)
         cells = grid.from_bytes(content, separator, form.encoding, form.sheet)
         return _from_grid(cells, form, typing, required, wanted)
@@ -160,22 +160,28 @@ def _from_grid(
 
 
 def _from_parquet(content: bytes, typing: Typing, required: Collection[str]) -> Table:
+    from pyarrow import parquet
+
     try:
-        frame = pd.read_parquet(io.BytesIO(content))
+        # Integers with gaps would become floats, and long ids would lose digits.
+        frame = parquet.read_table(io.BytesIO(content)).to_pandas(integer_object_nulls=True)
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"It cannot be opened as Parquet ({cause}). Export it again.") from error
-    named_index = any(frame.index.names) and not set(frame.index.names) & set(frame.columns)
-    frame = frame.reset_index(drop=not named_index)
+    asked = [name for name in frame.index.names if name in required and name not in frame]
+    frame = frame.reset_index(asked) if asked else frame
+    labels = None if is_default(frame.index) else frame.index
     frame.columns, notes = _spell_as(required, list(map(str, frame.columns)))
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     for name, column in frame.items():
+        if pd.api.types.infer_dtype(column) == "integer" and column.dtype.kind == "O":
+            column = column.convert_dtypes()
         if typing.missing:
-            column = column.mask(column.map(spelling, na_action="ignore").isin(typing.missing))
+            column = column.mask([typing.declares_missing(spelling(cell)) for cell in column])
         if name in typing.text:
             column = column.astype(object).map(spelling, na_action="ignore").astype("category")
         elif name in typing.numeric and column.dtype.kind == "O":
             cells: list[grid.Cell] = ["" if pd.isna(x) else str(x).strip() for x in column]
             column = type_columns({name: cells}, list(frame.index), None, typing)[name]
         frame[name] = column
-    return Table(frame, notes)
+    return Table(frame, notes, labels)
