@@ -44,7 +44,8 @@ def test_generative_prediction_is_the_student_t_predictive(kind):
     x, y = np.array([0, 1, 2.5, 3, 4, 5, 6, 9]), np.array([0] * 3 + [1] * 5)
     fitted = kind(method="mcmc", draws=2000, chains=2, random_state=0).fit(x[:, None], y)
     pooled = (3 * x[:3].var() + 5 * x[3:].var()) / 8
-    kappa, at = 0.01 * pooled / x.var(), np.array([-6.0, -2, 2, 5, 12])
+    # At these points 3,000 exact draws have an error of at most 0.008; further left it soars.
+    kappa, at = 0.01 * pooled / x.var(), np.array([-3.0, -2, 2, 5, 12])
     joint = []
     for own in (x[:3], x[3:]):
         n, shift = len(own), own - x.mean()
@@ -53,14 +54,14 @@ def test_generative_prediction_is_the_student_t_predictive(kind):
         scale = np.sqrt(scatter / (n + 3) * (1 + 1 / (n + kappa)))
         joint.append((n + 1) / 10 * stats.t.pdf(at, n + 3, x.mean() + centre, scale))
     exact = joint[0] / sum(joint)
-    close(fitted.predict_proba(at[:, None])[:, 0], exact, 0.04)
+    close(fitted.predict_proba(at[:, None])[:, 0], exact, 0.035)
 
     # The tolerance is tight enough to tell this from an average of per-draw probabilities.
     draws = fitted.idata_["posterior"]
     variance = draws["covariance" if kind is bc.QDA else "variance"].values.reshape(-1, 2, 1)
     each = stats.norm.logpdf(at, draws["mean"].values.reshape(-1, 2, 1), np.sqrt(variance))
     each += np.log(draws["class_prior"].values.reshape(-1, 2, 1))
-    assert np.abs(special.softmax(each, axis=1)[:, 0].mean(axis=0) - exact).max() > 0.1
+    assert np.abs(special.softmax(each, axis=1)[:, 0].mean(axis=0) - exact).max() > 0.07
 
 
 @pytest.mark.parametrize(("prior", "unit", "origin"), [("weak", 1e-8, 0), ("flat", 1, 1e9)])

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bayesclf import _limits
-from bayesclf._data.rows import Rows, column_ranges, varies
+from bayesclf._data.rows import Rows, column_ranges, take_columns, varies
 from bayesclf._data.schema import Schema
 from bayesclf._numerics import Array, Tensor, contrasts, ratio
 
@@ -38,7 +38,7 @@ class Coding:
         if dummies:
             _limits.DUMMIES.check(dummies, "The dummy-coded table")
             _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
-        values = rows.x[:, columns] if len(columns) < schema.width else rows.x
+        values = take_columns(rows.x, columns)
         means, scale = _means_and_deviations(values, rows.weights)
         centre = [np.empty(0), *means[:, None]]
         for position, column in enumerate(columns):
@@ -102,7 +102,9 @@ class Coding:
         """Working features (row, working feature); a missing cell stays NaN."""
         numeric = self._numeric
         with np.errstate(over="ignore"):
-            working = table[:, self.columns[numeric]] - self.centre[self._starts[numeric]]
+            working = (
+                take_columns(table, self.columns[numeric]) - self.centre[self._starts[numeric]]
+            )
             working /= self.scale[numeric]
         parts = [np.clip(working, -_FARTHEST, _FARTHEST, out=working)]
         for position, mixing in self._mixings.items():
@@ -188,5 +190,7 @@ def _means_and_deviations(values: Array, weights: Array) -> tuple[Array, Array]:
     middle = np.nan_to_num(low / 2 + high / 2)
     unit = np.where(changing, high / 2 - low / 2, 1.0)
     together = Rows(values, np.zeros(len(weights), dtype=int), weights, ("",))
-    counts, means, squares = together.moments((values - middle) / unit * changing)
+    scaled = values - middle
+    scaled /= np.where(changing, unit, np.inf)
+    counts, means, squares = together.moments(scaled)
     return middle + unit * means[0], unit * np.sqrt(ratio(squares[0], counts[0]))

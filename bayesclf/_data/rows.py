@@ -56,9 +56,17 @@ class Rows:
         """Counts, means and sums of squared deviations (class, column), skipping missing cells."""
         counts, sums = self.counts_and_sums(values)
         means = ratio(sums, counts)
+        residual = values - means[self.y]
+        residual[np.isnan(residual)] = 0.0
         # A second pass removes the rounding error of the first, so that constants stay constant.
-        means += ratio(self.counts_and_sums(values - means[self.y])[1], counts)
-        return counts, means, self.counts_and_sums(np.square(values - means[self.y]))[1]
+        error = ratio(self.totals(residual), counts)
+        squares = self.totals(np.square(residual, out=residual)) - counts * error**2
+        return counts, means + error, np.maximum(squares, 0.0)
+
+
+def take_columns(table: Matrix, columns: Array) -> Matrix:
+    """Some columns, in rising order, of a table; all of them cost no copy."""
+    return table if len(columns) == table.shape[1] else table[:, columns]
 
 
 def split_missing(values: Matrix) -> tuple[Matrix, Matrix | None]:

@@ -16,6 +16,7 @@ from scipy import sparse
 from bayesclf import _limits
 from bayesclf._data import words
 from bayesclf._data.labels import Label, locate, places, plain, spelling, warn_of_look_alikes
+from bayesclf._data.rows import take_columns
 from bayesclf._data.source import Source, check_distinct
 from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
 from bayesclf._numerics import Array, Matrix
@@ -97,9 +98,7 @@ class Schema:
         self, table: Matrix, is_bad: Any, index: pd.Index, fault: str, columns: Array | None = None
     ) -> None:
         """Raise, naming the first column with cells for which `is_bad` holds, and their rows."""
-        if columns is not None and len(columns) == self.width:
-            columns = None
-        chosen = table if columns is None else table[:, columns]
+        chosen = table if columns is None else take_columns(table, columns)
         if not is_bad(chosen.data if sparse.issparse(chosen) else chosen).any():
             return
         cells = sparse.coo_array(chosen)

@@ -19,7 +19,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse, special
 
-from bayesclf._data.rows import Rows, split_missing
+from bayesclf._data.rows import Rows, split_missing, take_columns
 from bayesclf._data.schema import Schema
 from bayesclf._numerics import Array, Matrix, Tensor, ratio
 
@@ -44,7 +44,7 @@ class Family(ABC):
         return self.columns
 
     def cells(self, table: Matrix) -> Matrix:
-        return table if len(self.columns) == table.shape[1] else table[:, self.columns]
+        return take_columns(table, self.columns)
 
     @abstractmethod
     def tally(self, rows: Rows) -> tuple[Array, Array]:

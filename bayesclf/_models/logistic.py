@@ -80,7 +80,9 @@ class Logistic(base.PolynomialModel):
 
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
         # Zero is the training mean, of a numeric column and of a column's dummies alike.
-        return np.nan_to_num(super().prepare(table, index), copy=False)
+        working = super().prepare(table, index)
+        working[np.isnan(working)] = 0.0
+        return working
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes

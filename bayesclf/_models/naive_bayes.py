@@ -21,7 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.rows import Rows, column_ranges, varies
+from bayesclf._data.rows import Rows, column_ranges, take_columns, varies
 from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
 from bayesclf._models import base
@@ -117,7 +117,7 @@ class Naive(base.CodedModel):
                 constant += family.log_constant(table)
             if not self.coding.width:
                 return Scores(terms.mT, constant)
-            x = table[:, self.coding.columns]
+            x = self._gaussian_cells(table)
             seen = ~np.isnan(x)
 
             def whiten(residual: Array, rows: Array | slice) -> Array:
@@ -143,6 +143,8 @@ class Naive(base.CodedModel):
         if not self.coding.width:
             return table
         base.refuse_sparse(table)
+        if self.coding.width == table.shape[1]:
+            return self.coding.encode(table)
         prepared = table.copy()
         prepared[:, self.coding.columns] = self.coding.encode(table)
         return prepared
@@ -240,7 +242,9 @@ class Naive(base.CodedModel):
         return self.prior.mean_rows / self.spread if self.prior else 0.0
 
     def _gaussian_cells(self, x: Matrix) -> Array:
-        return x[:, self.coding.columns] if self.coding.width else np.empty((x.shape[0], 0))
+        return (
+            take_columns(x, self.coding.columns) if self.coding.width else np.empty((x.shape[0], 0))
+        )
 
     def _gaussian(self, rows: Rows) -> Rows:
         return replace(rows, x=self._gaussian_cells(rows.x))

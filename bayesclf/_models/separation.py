@@ -95,7 +95,8 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
         if gap.max() >= 0:
             kind = "complete" if gap.max() > 0 else "quasi-complete"
             column = coding.mention([gap.argmax()])
-            return f"{column} gives {kind} separation of {named('class', [name])} from the rest"
+            rest = named("class", [other for other in rows.classes if other != name])
+            return f"{column} gives {kind} separation of {named('class', [name])} from {rest}"
     margins = _margins(scores, phi, rows.y)
     apart = rows.totals((margins > _AHEAD).astype(float)) > 0
     apart |= apart.T

@@ -94,11 +94,12 @@ def _trace_plot(result: Result) -> str | None:
     classifier = result.classifier
     names, draws = free_entries(classifier._groups()["posterior"], classifier._constant_features())
     worst = np.argsort(result.estimates["ess_bulk"].reindex(names).to_numpy())[:_TRACES]
-    # A slash cannot be in the name of an xarray variable.
-    chosen = {names[at].replace("/", "\u2215"): (("chain", "draw"), draws[..., at]) for at in worst}
+    # xarray would take a slash in a name for a path, and matplotlib dollars for mathematics.
+    harmless = str.maketrans({"/": "\u2215", "$": r"\$"})
+    chosen = {names[at].translate(harmless): (("chain", "draw"), draws[..., at]) for at in worst}
     coords = {"chain": np.arange(draws.shape[0]), "draw": np.arange(draws.shape[1])}
     image = io.BytesIO()
-    with plt.rc_context({"text.parse_math": False, "font.size": 9}):
+    with plt.rc_context({"font.size": 9}):
         figure = _compat.trace_figure(xr.Dataset(chosen, coords))
         figure.savefig(image, format="png", dpi=110)
     plt.close(figure)
