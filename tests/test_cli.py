@@ -79,6 +79,16 @@ def test_prediction_reads_columns_as_training_did(command):
     assert errors == ""
 
 
+def test_a_model_saved_in_python_imputes_on_the_command_line(command):
+    X, y = table("iris")
+    bc.OneVsRest(bc.LogisticRegression()).fit(X, y).save("m")
+    X.assign(petal_width=np.nan).to_csv("gaps.csv", index=False)
+    _, output, errors = command("predict", "m", "gaps.csv")
+    filled = X.assign(petal_width=X["petal_width"].mean())
+    close(parse(output).filter(regex="^p_"), bc.load("m").predict_proba(filled))
+    assert "imputes 150 missing cells" in errors
+
+
 def test_a_header_in_capitals_is_matched_with_a_note(command, model):
     pd.read_csv(PIMA[0]).rename(columns=str.upper).to_csv("loud.csv", index=False)
     _, output, errors = command("predict", model, "loud.csv")

@@ -97,13 +97,12 @@ def predict(
     missing = (*reader.typing.missing, *reading.get("missing", ()))
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
     frame = reader.like(data, schema, verbatim=ids)
-    X = frame[[schema.name(column) for column in schema.used]]
+    # Ignored identifier columns may be absent, and come back empty.
+    X = frame.reindex(columns=[schema.name(column) for column in range(schema.width)])
     if isinstance(member, LogisticRegression):
-        for each in getattr(classifier, "estimators_", [classifier]):
-            each.set_params(missing="impute")
-        note_imputation(X)
-    everything = X.reindex(columns=[schema.name(column) for column in range(schema.width)])
-    decisions = classifier.decide(everything, losses, shares)
+        member.set_params(missing="impute")
+        note_imputation(X.iloc[:, schema.used])
+    decisions = classifier.decide(X, losses, shares)
     for position, name in enumerate(dict.fromkeys(ids)):
         if name in decisions:
             raise InputError(
@@ -151,8 +150,10 @@ def report(
     with in_file(data):
         training = read_training(X, y, None, lambda _: ())
     if test:
-        as_text = isinstance(training.classes[0], str)
-        frame = reader.like(test, training.schema, [target] * as_text, [target] * (not as_text))
+        if isinstance(training.classes[0], str):
+            frame = reader.like(test, training.schema, verbatim=[target])
+        else:
+            frame = reader.like(test, training.schema, numbers=[target])
         with in_file(test):
             split = study.given_split(X, y, frame, training, Path(test).name)
     else:
@@ -170,6 +171,7 @@ def report(
 
 
 def _first_member(classifier: Any) -> Any:
+    """The classifier that reads the rows: itself, or the first of one-vs-rest."""
     return getattr(classifier, "estimators_", [classifier])[0]
 
 

@@ -175,7 +175,7 @@ def _from_parquet(content: bytes, typing: Typing, required: Collection[str]) -> 
     frame.index = pd.RangeIndex(1, len(frame) + 1)
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "integer" and column.dtype.kind == "O":
-            column = column.convert_dtypes()
+            column = pd.Series(pd.array(column.tolist()), frame.index)
         if typing.missing:
             column = column.mask([typing.declares_missing(spelling(cell)) for cell in column])
         if name in typing.text:
