@@ -57,8 +57,8 @@ class Model(Protocol):
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
         """Check a table, and give it in working units."""
 
-    def build(self, rows: Rows) -> "pm.Model":
-        """The definition of the model."""
+    def build(self, rows: Rows, part: str = "") -> "pm.Model":
+        """The definition of the model: on its own, or as a named part of the open PyMC model."""
 
     def scorer(self, draws: Parameters) -> Scorer:
         """A function that scores prepared rows under parameters with a leading axis of draws."""

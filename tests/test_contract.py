@@ -187,3 +187,14 @@ def test_the_precision_transform_has_the_right_jacobian():
     close(with_it(vector)[0] - without(vector)[0], np.linalg.slogdet(slopes)[1], 1e-7)
     precision = without.parameters(vector)["precision"][0]
     close(without(vector)[0], stats.wishart.logpdf(precision, 5, np.eye(3) / 2))
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes, bc.LogisticRegression])
+def test_models_stay_out_of_the_users_own_and_name_their_parts(kind):
+    X, y = mixed()
+    with pm.Model() as own:
+        fitted = kind(engine="pymc").fit(X, y)
+        parts = bc.OneVsRest(kind()).pymc_model(X, y)
+    assert not own.named_vars
+    close(fitted.predict_proba(X), kind().fit(X, y).predict_proba(X), 1e-7)
+    assert {"0::y", "1::y", "2::y"} <= {variable.name for variable in parts.observed_RVs}

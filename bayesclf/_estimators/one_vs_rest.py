@@ -110,10 +110,9 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         _compat.before_importing_pymc()
         import pymc as pm
 
-        with pm.Model() as model:
+        with pm.Model(model=None) as model:
             for k in positives(len(training.classes)):
-                with pm.Model(name=str(k)):
-                    self.estimator._build(training.one_against_rest(k).with_sides())
+                self.estimator._build(training.one_against_rest(k).with_sides(), part=str(k))
         return model
 
     def prior_summary(self) -> str:

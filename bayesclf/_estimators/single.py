@@ -155,10 +155,10 @@ class SingleModel(Classifier):
             _limits.DRAWN_NUMBERS.check(numbers, "The posterior")
         return model, replace(training.rows, x=model.prepare(training.rows.x, training.index))
 
-    def _build(self, training: Training) -> "pm.Model":
+    def _build(self, training: Training, part: str = "") -> "pm.Model":
         model, rows = self._set_up(training)
         _compat.before_importing_pymc()
-        return model.build(rows)
+        return model.build(rows, part)
 
     def _fit(self, training: Training, stream: int) -> None:
         model, rows = self._set_up(training)

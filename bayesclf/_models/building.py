@@ -13,8 +13,10 @@ from bayesclf._numerics import Array, Tensor
 from bayesclf._protocol import Model
 
 
-def new_model(model: Model, rows: Rows) -> pm.Model:
-    return pm.Model(coords={"class": rows.classes, **model.coords})
+def new_model(model: Model, rows: Rows, part: str) -> pm.Model:
+    # Unless told otherwise, PyMC would add to whatever model the user has open.
+    parent = pm.modelcontext(None) if part else None
+    return pm.Model(part, coords={"class": rows.classes, **model.coords}, model=parent)
 
 
 def observe(

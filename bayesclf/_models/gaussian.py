@@ -51,7 +51,7 @@ class Gaussian(base.PolynomialModel):
         _limits.COVARIANCE_FEATURES.check(len(coding.centre), "A full covariance of this table")
         return cls(coding, len(rows.classes), shared, prior, spread)
 
-    def build(self, rows: Rows) -> "pm.Model":
+    def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
 
         from bayesclf._models import building
@@ -59,7 +59,7 @@ class Gaussian(base.PolynomialModel):
 
         groups, d, _ = self.shapes["precision"]
         group = np.arange(self.classes) % groups
-        with building.new_model(self, rows) as model:
+        with building.new_model(self, rows, part) as model:
             variables = {"class_prior": building.observe_classes(rows)}
             if d:
                 n0 = self.prior.covariance_rows if self.prior else None

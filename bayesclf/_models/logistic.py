@@ -40,7 +40,7 @@ class Logistic(base.PolynomialModel):
         base.refuse_sparse(rows.x)
         return cls(Coding.learn(schema, rows, schema.used), len(rows.classes), prior)
 
-    def build(self, rows: Rows) -> "pm.Model":
+    def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
 
         from bayesclf._models import building
@@ -51,7 +51,7 @@ class Logistic(base.PolynomialModel):
             return pm.Normal(name, 0.0, np.float64(scale), shape=self.shapes[name])
 
         prior = self.prior or Normal()
-        with building.new_model(self, rows) as model:
+        with building.new_model(self, rows, part) as model:
             variables = {"bias": variable("bias", prior.intercept_scale)}
             linear = variables["bias"] + np.zeros((len(rows.y), 1))
             if self.coding.width:

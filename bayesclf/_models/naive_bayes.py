@@ -75,12 +75,12 @@ class Naive(base.CodedModel):
         mean = ratio(events.sum(axis=0), exposure.sum(axis=0))
         return cls(coding, len(rows.classes), prior, spread, smoothing, columns, mean)
 
-    def build(self, rows: Rows) -> "pm.Model":
+    def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
 
         from bayesclf._models import building
 
-        with building.new_model(self, rows) as model:
+        with building.new_model(self, rows, part) as model:
             variables = {"class_prior": building.observe_classes(rows)}
             if self.coding.width:
                 shape = self.shapes["mu"]
