@@ -7,6 +7,9 @@ name starts with an underscore is private.
 from importlib.metadata import version as _version
 
 from bayesclf import decision, priors
+from bayesclf._comparison.compare import compare
+from bayesclf._comparison.stacking import Stack
+from bayesclf._comparison.validation import out_of_sample
 from bayesclf._errors import BayesclfError, BayesclfWarning
 from bayesclf._estimators.cross_entropy import cross_entropy
 from bayesclf._estimators.discriminant import LDA, QDA
@@ -29,10 +32,13 @@ __all__ = [
     "LossMatrix",
     "NaiveBayes",
     "OneVsRest",
+    "Stack",
+    "compare",
     "cross_entropy",
     "decide",
     "decision",
     "load",
+    "out_of_sample",
     "priors",
     "read_table",
 ]

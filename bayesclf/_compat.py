@@ -6,12 +6,18 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from bayesclf._numerics import Array, log_normalise
+
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.figure import Figure
 
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+_EVEN = 1e-3
+_LEAST_TO_SMOOTH = 25
 
 
 @cache
@@ -53,6 +59,47 @@ def summary(posterior: "xr.Dataset", prob: float) -> "pd.DataFrame":
     bounds = [column for column in table.columns if column.startswith("hdi")]
     table = table.rename(columns=dict(zip(bounds, ["lower", "upper"], strict=True)))
     return table[SUMMARY_COLUMNS].astype(float)
+
+
+def pareto_smooth(log_ratios: Array) -> tuple[Array, Array]:
+    """Normalised log weights from log importance ratios (row, draw), and their Pareto k (row,).
+
+    Ratios that hardly vary have no tail to fit, and get k = 0. Otherwise k is infinite if the
+    tail cannot be fitted, as when one draw has all the weight.
+    """
+    weights = log_normalise(log_ratios)
+    uneven = weights.max(axis=1) + np.log(weights.shape[1]) > _EVEN
+    k = np.where(uneven, np.inf, 0.0)
+    if uneven.any() and weights.shape[1] >= _LEAST_TO_SMOOTH:
+        smoothed, shapes = _psis(weights[uneven])
+        good = np.isfinite(shapes) & ~np.isnan(smoothed).any(axis=1)
+        rows = np.flatnonzero(uneven)[good]
+        weights[rows], k[rows] = smoothed[good], shapes[good]
+    return weights, k
+
+
+def _psis(log_ratios: Array) -> tuple[Array, Array]:
+    import xarray as xr
+
+    arviz = _arviz()
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if _legacy():
+                return arviz.psislw(log_ratios)
+            # ArviZ 1 expects log-likelihoods, which are minus the ratios of leave-one-out.
+            smoothed, k = xr.DataArray(-log_ratios, dims=("row", "draw")).azstats.psislw(dim="draw")
+            return smoothed.to_numpy(), k.to_numpy()
+    except (ValueError, IndexError):  # some row's tail is all one value
+        if len(log_ratios) == 1:
+            return log_ratios, np.array([np.inf])
+        halves = [_psis(half) for half in np.array_split(log_ratios, 2)]
+        return np.vstack([half[0] for half in halves]), np.hstack([half[1] for half in halves])
+
+
+def bfmi(energy: Array) -> Array:
+    """The energy fraction of missing information of each chain, from energy (chain, draw)."""
+    return np.asarray(_arviz().bfmi(energy))
 
 
 def trace_figure(posterior: "xr.Dataset") -> "Figure":

@@ -1,4 +1,4 @@
-"""Summaries of a posterior, and whether its chains can be trusted."""
+"""Summaries of a posterior, and whether its draws can be trusted."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,26 +10,33 @@ import pandas as pd
 
 from bayesclf import _compat
 from bayesclf._data.labels import spelling
-from bayesclf._errors import InputError, listing
+from bayesclf._errors import check_share, listing
 from bayesclf._numerics import Array, ratio
+from bayesclf._resampling import MOST_PARETO_K, effective_size
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+LEAST_BFMI = 0.3
 _LEAST_DRAWS = 4  # in a chain, for ArviZ to split it
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A verdict on a fit: `ok`, or the `reasons` why not. Figures are None without chains."""
+    """A verdict on a fit: `ok`, or the `reasons` why not, each with what to do next.
+
+    The figures are the worst over parameters and chains, and None where the method has none.
+    """
 
     reasons: tuple[str, ...] = ()
     r_hat: float | None = None
     ess_bulk: float | None = None
     ess_tail: float | None = None
     divergences: int | None = None
+    bfmi: float | None = None
+    pareto_k: float | None = None
 
     @property
     def ok(self) -> bool:
@@ -41,9 +48,19 @@ class Diagnosis:
     def __str__(self) -> str:
         if self.reasons:
             return "Not ok: " + " ".join(self.reasons)
-        if self.r_hat is None:
-            return "Ok: a point estimate, with no chains to check."
-        return f"Ok: R-hat {self.r_hat:.3f}, bulk ESS {self.ess_bulk:.0f}, no divergences."
+        if self.r_hat is not None:
+            return (
+                f"Ok: R-hat {self.r_hat:.3f}, bulk ESS {self.ess_bulk:.0f}, no divergences, "
+                f"energy (BFMI) {self.bfmi:.2f}."
+            )
+        if self.pareto_k is not None:
+            return (
+                f"Ok: the corrected Laplace approximation has Pareto k {self.pareto_k:.2f}, and "
+                f"its draws are worth {self.ess_bulk:.0f} independent ones."
+            )
+        if self.ess_bulk is not None:
+            return f"Ok: the exact posterior, with {self.ess_bulk:.0f} independent draws."
+        return "Ok: a point estimate, with no chains to check."
 
 
 def free_entries(posterior: "xr.Dataset", constant: Collection[str]) -> tuple[list[str], Array]:
@@ -68,12 +85,13 @@ def free_entries(posterior: "xr.Dataset", constant: Collection[str]) -> tuple[li
     return names, np.concatenate(draws, axis=2)
 
 
-def summarise(posterior: "xr.Dataset", constant: Collection[str], prob: float) -> pd.DataFrame:
+def summarise(
+    groups: Mapping[str, "xr.Dataset"], constant: Collection[str], prob: float
+) -> pd.DataFrame:
     import xarray as xr
 
-    if not (isinstance(prob, float) and 0 < prob < 1):
-        raise InputError(f"prob={prob!r} cannot be used. Give a number between 0 and 1.")
-    names, draws = free_entries(posterior, constant)
+    check_share("prob", prob)
+    names, draws = free_entries(groups["posterior"], constant)
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
     table = pd.DataFrame({"mean": mean}, index=names).reindex(columns=_compat.SUMMARY_COLUMNS)
     if draws.shape[1] < _LEAST_DRAWS:
@@ -85,15 +103,27 @@ def summarise(posterior: "xr.Dataset", constant: Collection[str], prob: float) -
     scaled, shifted = ["mean", "sd", "lower", "upper", "mcse_mean"], ["mean", "lower", "upper"]
     table[scaled] = table[scaled].mul(sd, axis=0)
     table[shifted] = table[shifted].add(mean, axis=0)
+    if "proposal" in groups.get("sample_stats", ()):
+        # Resampled draws have no chains to compare, and are worth no more than their repeats allow.
+        sizes = ["ess_bulk", "ess_tail"]
+        table[sizes] = table[sizes].clip(upper=_resampled_size(groups["sample_stats"]))
+        table["mcse_mean"] = np.fmax(table["mcse_mean"], table["sd"] / table["ess_bulk"] ** 0.5)
+        table["r_hat"] = np.nan
     return table
 
 
 def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
     if "sample_stats" not in groups:
         return Diagnosis()
-    posterior = groups["posterior"]
-    table = summarise(posterior, constant, 0.9)
-    divergences = int(groups["sample_stats"]["diverging"].sum())
+    posterior, statistics = groups["posterior"], groups["sample_stats"]
+    if "proposal" in statistics:
+        return _diagnose_resampling(statistics)
+    table = summarise(groups, constant, 0.9)
+    divergences = int(statistics["diverging"].sum())
+    energy = statistics["energy"].transpose(..., "draw").to_numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        enough = energy.shape[-1] >= _LEAST_DRAWS
+        bfmi = _compat.bfmi(energy.reshape(-1, energy.shape[-1])).min() if enough else np.nan
     r_hat, bulk, tail = table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()
     # ArviZ gives a frozen chain an R-hat of NaN and a full effective sample size.
     stuck = (np.ptp(free_entries(posterior, constant)[1], axis=1) == 0).any(axis=0)
@@ -114,4 +144,33 @@ def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> D
         )
     if divergences:
         reasons.append(f"{divergences} transitions diverged; use a stronger prior.")
-    return Diagnosis(tuple(reasons), float(r_hat), float(bulk), float(tail), divergences)
+    if bfmi < LEAST_BFMI:
+        reasons.append(
+            f"The chains explore the energy slowly (BFMI {bfmi:.2f}, below {LEAST_BFMI}), so may "
+            "miss the tails; use a stronger prior."
+        )
+    figures = float(r_hat), float(bulk), float(tail), divergences, float(bfmi)
+    return Diagnosis(tuple(reasons), *figures)
+
+
+def _diagnose_resampling(statistics: "xr.Dataset") -> Diagnosis:
+    k, size = float(statistics["pareto_k"].max()), _resampled_size(statistics)
+    reasons = []
+    if k > MOST_PARETO_K:
+        reasons.append(
+            f"Pareto k is {k:.2f}, above {MOST_PARETO_K}: the posterior is too far from normal for "
+            'the Laplace approximation; use method="mcmc".'
+        )
+    elif size < LEAST_ESS:
+        reasons.append(
+            f"The effective sample size is {size:.0f}, below {LEAST_ESS}; ask for more draws, or "
+            'use method="mcmc".'
+        )
+    return Diagnosis(tuple(reasons), ess_bulk=size, ess_tail=size, pareto_k=k)
+
+
+def _resampled_size(statistics: "xr.Dataset") -> float:
+    """The least effective size among the classifiers, of which one-vs-rest has several."""
+    proposals = statistics["proposal"].to_numpy()
+    by_classifier = proposals.reshape(proposals.shape[0] * proposals.shape[1], -1).T
+    return float(min(effective_size(np.bincount(own)) for own in by_classifier))

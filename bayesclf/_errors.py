@@ -4,7 +4,8 @@ import difflib
 import inspect
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from sklearn import exceptions
@@ -54,6 +55,14 @@ def warn(message: str) -> None:
     warnings.warn(message, BayesclfWarning, stacklevel=level)
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For repeating work whose warnings the user has had."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BayesclfWarning)
+        yield
+
+
 def quote(value: object) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 80 else f"{text[:77]}..."
@@ -83,6 +92,27 @@ def check_option(name: str, value: object, options: Collection[str]) -> None:
         raise InputError(
             f"{name}={quote(value)} is not available. Use one of {listing(options)}."
             + did_you_mean(value, options)
+        )
+
+
+def check_share(name: str, value: object) -> None:
+    if not (isinstance(value, float | np.floating) and 0 < value < 1):
+        raise InputError(f"{name}={quote(value)} cannot be used. Give a number between 0 and 1.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(
+            f"{name}={quote(value)} cannot be used. Give a whole number, {least} or more."
+        )
+
+
+def check_random_state(random_state: object) -> None:
+    whole = isinstance(random_state, int | np.integer) and random_state >= 0
+    if not (whole or isinstance(random_state, np.random.Generator | np.random.RandomState | None)):
+        raise InputError(
+            f"random_state={quote(random_state)} cannot be used. Give None, a whole number of 0 "
+            "or more, or a NumPy generator."
         )
 
 

@@ -1,6 +1,6 @@
 """Sizes past which a request is refused, before anything large is allocated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bayesclf._errors import InputError
 
@@ -31,4 +31,12 @@ DRAWN_NUMBERS = Limit(
     "numbers (chains x draws x parameters)",
     'Ask for fewer draws or chains, or use method="map".',
 )
+EXACT_DRAWS = replace(
+    DRAWN_NUMBERS, remedy="Fit with fewer draws or chains; predictions need no draws."
+)
+ROW_DRAWS = Limit(
+    250_000_000, "numbers (draws x rows x classes or columns)", "Ask for fewer rows at a time."
+)
+NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
+HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
 CHAINS = Limit(256, "chains", "Ask for fewer chains.")

@@ -12,6 +12,7 @@ Matrix: TypeAlias = Any  # a dense array or a SciPy CSR array
 Tensor: TypeAlias = Any  # a NumPy array or a PyTensor variable
 
 LOG_2PI = float(np.log(2 * np.pi))
+TIE = 1e-12  # risks this close, relative to their size, are equal
 _BATCH_NUMBERS = 2_000_000
 # A correlation matrix with an eigenvalue below this leaves an inverse under five good digits.
 _SINGULAR = 1e-11
@@ -65,8 +66,23 @@ def dependent_features(covariance: Array) -> Array:
     return np.flatnonzero(involvement > 1e-8)
 
 
+def pick(p: Array, rng: np.random.Generator) -> Array:
+    """A random position along the last axis of probabilities."""
+    running = np.cumsum(p, axis=-1)
+    return (running <= rng.random((*p.shape[:-1], 1)) * running[..., -1:]).sum(axis=-1)
+
+
+def mean_and_error(values: Array, weights: Array) -> tuple[float, float]:
+    """The mean of values that each count `weights` times, and its standard error."""
+    values, weights = values[weights > 0], weights[weights > 0]
+    size, mean = weights.sum(), float(np.average(values, weights=weights))
+    if size <= 1 or not np.isfinite(mean):
+        return mean, np.nan
+    return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights) / (size - 1)))
+
+
 def last_least(values: Array, magnitudes: Array) -> Array:
     """In each row, the last position that is least, to twelve digits of `magnitudes`."""
     least = (np.arange(len(values)), values.argmin(axis=1))
-    tied = values <= (values[least] + 1e-12 * magnitudes[least])[:, None]
+    tied = values <= (values[least] + TIE * magnitudes[least])[:, None]
     return values.shape[1] - 1 - tied[:, ::-1].argmax(axis=1)

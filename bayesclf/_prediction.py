@@ -7,22 +7,68 @@ from bayesclf._data.labels import places
 from bayesclf._errors import warn
 from bayesclf._numerics import Array, Matrix, batches, log_normalise, log_sum_exp
 from bayesclf._posterior import Posterior
-from bayesclf._protocol import Model
+from bayesclf._protocol import Conjugate, Model
+from bayesclf._resampling import effective_size
+from bayesclf._uncertainty import Drawer, RowDraws, too_few
 
 
-def mean_scores(model: Model, posterior: Posterior, x: Matrix, classes: int) -> tuple[Array, Array]:
+def mean_scores(
+    model: Model, posterior: Posterior, x: Matrix, index: pd.Index | None = None
+) -> tuple[Array, Array]:
     """The log of the scores averaged over draws, as relative (row, class) and offset (row,).
 
     For a generative model that is the average of p(x, k), which is normalised only afterwards:
-    draws that explain x well must count for more. Averaging p(k | x) would miss that.
+    draws that explain x well must count for more. Averaging p(k | x) would miss that. Given the
+    rows' `index`, it warns of those whose average rests on a few draws.
     """
+    if posterior.conjugate:
+        return closed_form_scores(model, posterior.conjugate, x), model.log_constant(x)
     rows = x.shape[0]
-    relative, offset = np.empty((rows, classes)), np.empty(rows)
+    relative, offset, ess = np.empty((rows, model.classes)), np.empty(rows), np.ones(rows)
     score = model.scorer(posterior.pooled)
     for batch in batches(rows, posterior.size * model.numbers_per_row(x)):
         by_draw, offset[batch] = score(x[batch])
-        relative[batch] = by_draw[0] if posterior.size == 1 else log_sum_exp(by_draw, axis=0)
+        if posterior.size == 1:
+            relative[batch] = by_draw[0]
+            continue
+        relative[batch] = log_sum_exp(by_draw, axis=0)
+        if model.generative:
+            ess[batch] = effective_size(
+                np.exp(by_draw - by_draw.max(axis=(0, 2))[:, None]).sum(2).T
+            )
+    if index is not None and model.generative and (poor := too_few(ess, posterior.size)).any():
+        warn(
+            f"The prediction for {places(index, poor)} rests on only a few draws, since no other "
+            'explains such features, and may be far off. method="exact" needs no draws.'
+        )
     return relative, offset - np.log(posterior.size)
+
+
+def drawer(model: Model, posterior: Posterior, x: Matrix, log_shift: Array | None) -> Drawer:
+    """Draws of the rows' probabilities; `log_shift` (class,) changes the prevalence."""
+    draws = posterior.pooled
+    if log_shift is not None and model.generative:
+        # The given shares are certain, so the doubt in the fitted ones must not remain.
+        certain = np.broadcast_to(posterior.class_shares, draws["class_prior"].shape)
+        draws = {**draws, "class_prior": certain}
+    score, ess = model.scorer(draws), posterior.size * posterior.efficiency
+
+    def some_rows(rows: slice) -> RowDraws:
+        scores = score(x[rows]).relative
+        return RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
+
+    return Drawer(posterior.shape, model.numbers_per_row(x), some_rows)
+
+
+def closed_form_scores(
+    model: Model, conjugate: Conjugate, x: Matrix, removed: Array | None = None
+) -> Array:
+    """`Conjugate.log_predictive`, a batch at a time."""
+    scores = np.empty((x.shape[0], model.classes))
+    for batch in batches(len(scores), model.numbers_per_row(x)):
+        part = None if removed is None else removed[batch]
+        scores[batch] = conjugate.log_predictive(x[batch], part)
+    return scores
 
 
 def class_log_probabilities(scores: Array, shares: Array, index: pd.Index) -> Array:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._numerics import Array, Matrix, Tensor
@@ -32,11 +34,53 @@ class Scores(NamedTuple):
 Scorer: TypeAlias = Callable[[Matrix], Scores]
 
 
+class Conjugate(Protocol):
+    """A posterior in closed form."""
+
+    @property
+    def tallies(self) -> Mapping[str, Array]:
+        """The sufficient statistics that define it."""
+
+    @property
+    def class_shares(self) -> Array:
+        """The posterior mean of the class prior."""
+
+    @property
+    def log_evidence(self) -> float:
+        """log p(X, y) in the user's units; NaN under an improper prior."""
+
+    def draw(self, rng: np.random.Generator, size: int) -> Parameters:
+        """Independent draws, along the first axis."""
+
+    def log_predictive(self, x: Matrix, removed: Array | None = None) -> Array:
+        """log p(x, k | data) as (row, class), less the model's `log_constant`.
+
+        For training rows, `removed` (row, class) says how much of the row itself to take out of
+        the data first. It is zero outside the row's own class.
+        """
+
+
+class Expansion(NamedTuple):
+    """A log posterior over one unconstrained vector, and its shape at the mode."""
+
+    mode: Array  # (size,)
+    curvature: Array  # (size, size): minus the Hessian
+    log_density: Callable[[Array], Array]  # of vectors (draw, size), up to a constant
+    parameters: Callable[[Array], Parameters]  # at vectors (..., size)
+
+
 class Model(Protocol):
     """An immutable value that builds a PyMC model and scores rows without it.
 
     Parameters are in working units, and named as the PyMC model names them.
     """
+
+    @property
+    def generative(self) -> bool:
+        """Whether its scores are log p(x, k)."""
+
+    @property
+    def classes(self) -> int: ...
 
     @property
     def schema(self) -> Schema:
@@ -63,6 +107,9 @@ class Model(Protocol):
     def scorer(self, draws: Parameters) -> Scorer:
         """A function that scores prepared rows under parameters with a leading axis of draws."""
 
+    def log_constant(self, x: Matrix) -> Array:
+        """The part of each row's log score that no parameter affects."""
+
     def numbers_per_row(self, x: Matrix) -> int:
         """Roughly the memory that scoring needs for one row and draw, in numbers."""
 
@@ -81,8 +128,35 @@ class Model(Protocol):
     def settle(self, parameters: Parameters, rows: Rows) -> Parameters:
         """Put on the boundary what an optimiser can only approach, such as a probability of 0."""
 
+    def expand(self, rows: Rows) -> Expansion | None:
+        """A shortcut to the PyMC model's density and Hessian, if there is one."""
+
+    def conjugate(self, rows: Rows) -> Conjugate | None:
+        """The posterior in closed form, if these rows give it one."""
+
+    def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
+        """Independent draws from the prior, unless it is improper."""
+
     def describe_prior(self) -> list[str]:
         """The prior, as lines of text."""
 
     def state(self) -> dict[str, Array]:
         """What the model learnt of the data's scale, for storage."""
+
+
+class GenerativeModel(Model, Protocol):
+    @property
+    def modelled(self) -> Array:
+        """The columns that have a density. The rest are constant or ignored."""
+
+    @property
+    def count_vector(self) -> Array:
+        """The columns that share out a total which is not modelled."""
+
+    def totals(self, table: Matrix) -> Array:
+        """That total in each row."""
+
+    def simulate(
+        self, draws: Parameters, y: Array, totals: Array, rng: np.random.Generator
+    ) -> Array:
+        """Tables (draw, row, column) for classes y (draw, row) and totals (row,)."""

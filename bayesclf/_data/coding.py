@@ -116,6 +116,22 @@ class Coding:
             )
         return np.hstack(parts) if self._mixings else working
 
+    def decode(self, working: Array) -> Array:
+        """Tables (..., column) at working features, with the nearest level of each category.
+
+        Columns that are not coded are missing.
+        """
+        features = self.centre + self.offsets(working)
+        table = np.full((*working.shape[:-1], self.schema.width), np.nan)
+        for column, start, width in zip(self.columns, self._starts, self._widths, strict=True):
+            cells = features[..., start : start + width]
+            if column in self.schema.levels:
+                first = 1 - cells.sum(axis=-1, keepdims=True)
+                table[..., column] = np.concatenate([first, cells], axis=-1).argmax(axis=-1)
+            else:
+                table[..., column] = cells[..., 0]
+        return table
+
     def log_jacobian(self, working: Array) -> Array:
         """What to add to each row's log density to have it in the user's units."""
         per_feature = -np.log(self.scale[self._sources])

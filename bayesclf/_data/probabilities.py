@@ -17,13 +17,31 @@ _SUM_TOLERANCE = 1e-5
 
 def read_probabilities(proba: Any, classes: Any, assumed: Any = None) -> pd.DataFrame:
     table = read_by_class(proba, "The probabilities", classes, assumed)
-    off = np.abs(table.to_numpy().sum(axis=1) - 1) > _SUM_TOLERANCE
+    _check_sums(table.to_numpy()[None], table.index)
+    return table
+
+
+def read_draws(proba: Any, table: pd.DataFrame) -> Array:
+    """The draws (draw, row, class) of which `table` is the mean."""
+    given, own, _ = _unlabel(proba, table.columns)
+    draws = np.asarray(given, dtype=float)
+    if draws.ndim < 3:
+        raise InputError(
+            "Uncertainty needs draws of the probabilities, shaped (draw, row, class). Pass "
+            "clf.predict_draws(X), or call clf.decide(X, uncertainty=True)."
+        )
+    draws = draws.reshape(int(np.prod(draws.shape[:-2])), *draws.shape[-2:])
+    _check_sums(draws, table.index)
+    return draws if own is None else draws[..., align(own, list(table.columns), "The draws")]
+
+
+def _check_sums(draws: Array, index: pd.Index) -> None:
+    off = (np.abs(draws.sum(axis=2) - 1) > _SUM_TOLERANCE).any(axis=0)
     if off.any():
         raise InputError(
-            f"The probabilities do not sum to 1 in {places(table.index, off)}. Give one column "
+            f"The probabilities do not sum to 1 in {places(index, off)}. Give one column "
             "for each class; for two classes, 1 - p and p."
         )
-    return table
 
 
 def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.DataFrame:

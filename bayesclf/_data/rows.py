@@ -37,6 +37,10 @@ class Rows:
             return self
         return Rows(self.x[keep], self.y[keep], self.weights[keep], self.classes)
 
+    def fingerprint(self) -> Array:
+        """Numbers (class, 1 + feature) that tell these rows from others, whatever their order."""
+        return np.column_stack([self.class_sizes, self.totals(split_missing(self.x)[0])])
+
     def totals(self, values: Matrix) -> Array:
         """Weighted sums (class, column) of values (row, column)."""
         sums = self._membership @ values

@@ -94,6 +94,16 @@ class Schema:
             warn(f"Levels not seen in training ({'; '.join(unseen_levels)}) {unseen_policy}.")
         return table, unseen_cells
 
+    def decode(self, table: Array) -> pd.DataFrame:
+        """A frame that `encode` would turn into this table."""
+        columns: dict[str, Any] = {}
+        for column, cells in enumerate(table.T):
+            if levels := self.levels.get(column):
+                # A column of one level is not modelled, and comes as NaN.
+                cells = pd.Series(levels).take(np.nan_to_num(cells).astype(int)).to_numpy()
+            columns[self.name(column)] = cells
+        return pd.DataFrame(columns)
+
     def refuse_cells(
         self, table: Matrix, is_bad: Any, index: pd.Index, fault: str, columns: Array | None = None
     ) -> None:

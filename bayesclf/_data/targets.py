@@ -9,15 +9,15 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from bayesclf import _limits
-from bayesclf._data.labels import places, warn_of_look_alikes
-from bayesclf._errors import InputError, quote, warn
+from bayesclf._data.labels import locate, places, warn_of_look_alikes
+from bayesclf._errors import InputError, listing, quote, warn
 from bayesclf._numerics import Array
 
 
 def read_labels(y: Any, index: pd.Index) -> Array:
     """One label for each row, as an array of text, whole numbers or booleans."""
     if y is None:
-        raise InputError("Fitting requires y to be passed, but the target y is None.")
+        raise InputError("This requires y to be passed, but the target y is None.")
     labels = _one_per_row(y, index, "y")
     # Types that pandas cannot index by
     if labels.dtype.kind == "T" or labels.dtype == np.float16:
@@ -63,6 +63,18 @@ def learn_classes(labels: Array) -> tuple[Array, Array]:
     _limits.CLASSES.check(len(classes), "The target")
     warn_of_look_alikes(classes, "The target")
     return classes, codes
+
+
+def read_truth(y: Any, index: pd.Index, classes: Any) -> Array:
+    """Each row's position among classes that are known already."""
+    codes, distinct = pd.factorize(read_labels(y, index))
+    truth = np.array(locate(distinct, classes), dtype=int)[codes]
+    if (unknown := truth < 0).any():
+        raise InputError(
+            f"The class {quote(distinct[codes[unknown][0]])} ({places(index, unknown)}) is none of "
+            f"the training classes, {listing(classes)}. Correct it, or train on it too."
+        )
+    return truth
 
 
 def read_weights(sample_weight: Any, index: pd.Index) -> Array:

@@ -1,20 +1,29 @@
 """What every classifier offers once it can score rows."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from bayesclf import _compat, _diagnostics, decision
+from bayesclf import _compat
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import Source, as_source
-from bayesclf._errors import BayesclfError, InputError, NotFittedError, listing, warn
+from bayesclf._diagnostics import Diagnosis, diagnose, summarise
+from bayesclf._errors import BayesclfError, InputError, NotFittedError, check_option, listing, warn
+from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.sensitivity import prior_sensitivity
+from bayesclf._estimators.training import Observed
 from bayesclf._files import PathLike
-from bayesclf._numerics import Array, last_least, log_normalise, safe_log
+from bayesclf._left_out import LeftOut
+from bayesclf._numerics import Array, log_normalise, safe_log
+from bayesclf._posterior import Posterior
 from bayesclf._prediction import class_log_probabilities
+from bayesclf._predictive_groups import GROUPS
+from bayesclf._seeds import generator
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,10 +32,9 @@ if TYPE_CHECKING:
 _CACHE = "_cache"
 
 
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
+class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     _kind: ClassVar[str]  # its name in model files and on the command line
 
-    classes_: Array
     n_features_in_: int
     _shares: Array  # the class shares that the probabilities assume
     _cache: dict[str, Any]
@@ -42,25 +50,25 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _constant_features(self) -> list[str]: ...
 
-    def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """The log of `predict_proba`, exact even where that underflows to zero."""
-        return self._log_proba(X, prevalence)[0]
+    @abstractmethod
+    def _posteriors(self) -> list[Posterior]:
+        """Its own, or those of its members; none if it wraps a classifier from elsewhere."""
 
-    def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """Posterior predictive probabilities (row, class), in the order of `classes_`.
+    @abstractmethod
+    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Refuse other rows than those behind the posterior."""
 
-        Parameters
-        ----------
-        X : table of shape (row, column)
-        prevalence : mapping, optional
-            `{class: share}` where the rows come from, if that differs from the training data.
-        """
-        return np.exp(self._log_proba(X, prevalence)[0])
+    @abstractmethod
+    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut: ...
 
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row. A tie goes to the last of the tied classes."""
-        error = -np.expm1(self._log_proba(X, None)[0])
-        return self.classes_[last_least(error, error)]
+    @abstractmethod
+    def _scaled_prior(self, factor: float) -> dict[str, Any]:
+        """The settings for a prior with `factor` times the information; none if it is flat."""
+
+    @abstractmethod
+    def _more_groups(
+        self, observed: Observed, wanted: Collection[str], rng: np.random.Generator
+    ) -> dict[str, "xr.Dataset"]: ...
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
@@ -78,27 +86,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
                 f"The labels cannot be scored ({error}). Give one for each row, of the same type "
                 f"as {listing(self.classes_)}."
             ) from error
-
-    def decide(self, X: Any, loss: Any = None, prevalence: Any = None) -> pd.DataFrame:
-        """The action of least expected loss for each row, with its risk.
-
-        Parameters
-        ----------
-        X : table of shape (row, column)
-        loss : LossMatrix, optional
-            Rows are actions and columns are true classes. The default is the zero-one loss.
-        prevalence : mapping, optional
-            `{class: share}` where the rows come from, if that differs from the training data.
-
-        Returns
-        -------
-        DataFrame
-            As from `bayesclf.decide`, on the index of `X`.
-        """
-        log_p, index = self._log_proba(X, prevalence)
-        return decision.decide(
-            pd.DataFrame(np.exp(log_p), index, self.classes_), loss, classes=self.classes_
-        )
 
     @property
     def params_(self) -> "xr.Dataset":
@@ -118,15 +105,71 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """ArviZ's table of the free parameters.
 
         `lower` and `upper` bound the highest-density interval of mass `prob`. For a point
-        estimate, `mean` is the estimate and the other columns are NaN.
+        estimate, `mean` is the estimate and the other columns are NaN. Draws from "laplace"
+        have no R-hat, and their effective sizes allow for repeats.
         """
         self._check_fitted()
-        return _diagnostics.summarise(self._groups()["posterior"], self._constant_features(), prob)
+        return summarise(self._groups(), self._constant_features(), prob)
 
-    def diagnose(self) -> _diagnostics.Diagnosis:
-        """Whether the chains can be trusted: `.ok`, `.reasons`, and the worst figures."""
+    def diagnose(self) -> Diagnosis:
+        """Whether the draws can be trusted: `.ok`, `.reasons`, and the worst figures."""
         self._check_fitted()
-        return _diagnostics.diagnose(self._groups(), self._constant_features())
+        if self._method == "point":
+            return Diagnosis()
+        if self._method == "exact":
+            size = float(self._posteriors()[0].size)
+            return Diagnosis(ess_bulk=size, ess_tail=size)
+        if "diagnosis" not in self._cache:
+            self._cache["diagnosis"] = diagnose(self._groups(), self._constant_features())
+        return self._cache["diagnosis"]
+
+    def prior_sensitivity(
+        self, X: Any, y: Any, loss: Any = None, *, factor: float = 4.0, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """Refit to the training data under a weaker and a stronger prior, and say what changes.
+
+        The prior's pseudo-rows, smoothing or precision are divided and multiplied by `factor`.
+
+        Returns
+        -------
+        DataFrame
+            For each prior: the `mean_change` and `max_change` of the rows' probabilities; the
+            share of `changed_decisions` under `loss`; the `max_shift` of any parameter's median,
+            in posterior standard deviations, and which `parameter` that is. `sensitive` says that
+            a probability moved by over 0.1 or a parameter by over 0.5.
+        """
+        self._check_fitted()
+        return prior_sensitivity(self, X, y, loss, factor, sample_weight)
+
+    def to_arviz(
+        self,
+        X: Any,
+        y: Any,
+        groups: Collection[str] = GROUPS,
+        *,
+        sample_weight: Any = None,
+        random_state: Any = None,
+    ) -> Any:
+        """`idata_` with more groups for these rows, for ArviZ's predictive checks.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Usually the training data. Classes and levels appear as their positions.
+        groups : list
+            Any of "prior", "prior_predictive", "posterior_predictive" and "log_likelihood";
+            "observed_data" always comes too. In the posterior predictive, `y` is drawn given each
+            row's features, and a generative model's `x` given each row's class. A generative
+            log-likelihood is that of `x_and_y`, so to rank models use `bayesclf.compare`.
+        random_state : int or NumPy generator, optional
+        """
+        self._check_fitted()
+        wanted = [groups] if isinstance(groups, str) else list(groups)
+        for name in wanted:
+            check_option("groups", name, GROUPS)
+        posterior, observed = self._groups(), Observed.read(X, y, sample_weight, self.classes_)
+        more = self._more_groups(observed, wanted, generator(random_state))
+        return _compat.inference_data(posterior | more)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one netCDF file, which `bayesclf.load` and ArviZ open."""
@@ -151,9 +194,20 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _warn_of_bad_chains(self) -> None:
+    @property
+    def _method(self) -> str:
+        return posteriors[0].method if (posteriors := self._posteriors()) else "point"
+
+    def _warn_of_bad_draws(self) -> None:
         if not (verdict := self.diagnose()):
             warn(f"The draws of {type(self).__name__} may mislead. {' '.join(verdict.reasons)}")
+
+    def _log_shift(self, prevalence: Any) -> Array:
+        """What to add to log scores (..., class) to have them under another prevalence."""
+        if prevalence is None:
+            return np.zeros(len(self.classes_))
+        shares = read_shares(prevalence, self.classes_.tolist(), "The prevalence")
+        return safe_log(shares) - np.log(self._shares)
 
     def _source(self, X: Any) -> Source:
         return as_source(X)
@@ -164,8 +218,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         log_p = class_log_probabilities(self._scores(X, source), self._shares, source.index)
         if prevalence is None:
             return log_p, source.index
-        shares = read_shares(prevalence, self.classes_.tolist(), "The prevalence")
-        log_p += safe_log(shares) - np.log(self._shares)
+        log_p += self._log_shift(prevalence)
         if (impossible := np.isneginf(log_p).all(axis=1)).any():
             raise InputError(
                 f"The prevalence is zero for every class that allows "

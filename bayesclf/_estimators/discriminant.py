@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from bayesclf._data.schema import Schema
+from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.geometry import Linear, WithBoundary
-from bayesclf._estimators.single import Generative
 from bayesclf._estimators.training import Training
 from bayesclf._models.gaussian import Gaussian
 from bayesclf._numerics import Array

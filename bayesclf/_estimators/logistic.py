@@ -37,6 +37,7 @@ class LogisticRegression(Linear):
 
     _kind = "logistic"
     _prior_type = Normal
+    _methods = ("mle", "map", "laplace", "mcmc")
     _unseen_policy = "are scored as the average of the training levels"
 
     def __init__(
@@ -70,6 +71,11 @@ class LogisticRegression(Linear):
     def _check_settings(self) -> None:
         super()._check_settings()
         check_option("missing", self.missing, ("error", "impute"))
+
+    def _scaled_prior(self, factor: float) -> dict[str, Any]:
+        if self.prior_ == "flat":
+            return {}
+        return {"prior": Normal(**{name: v / factor**0.5 for name, v in vars(self.prior_).items()})}
 
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema

@@ -10,7 +10,7 @@ from bayesclf._data.rows import column_ranges, varies
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
 from bayesclf._errors import InputError, check_number, check_option, did_you_mean, listing, quote
-from bayesclf._estimators.single import Generative
+from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.training import Training
 from bayesclf._models.base import refuse_sparse
 from bayesclf._models.naive_bayes import FAMILIES, Naive, refuse_negative_counts
@@ -87,6 +87,10 @@ class NaiveBayes(Generative):
                 check_option(f"families[{quote(column)}]", family, FAMILIES)
         elif self.families is not None:
             check_option("families", self.families, FAMILIES)
+
+    def _scaled_prior(self, factor: float) -> dict[str, Any]:
+        smoothing = factor * self._model.smoothing
+        return super()._scaled_prior(factor) | ({"smoothing": smoothing} if smoothing else {})
 
     def _declared(self, names: tuple[str, ...] | None, width: int) -> Array:
         """Each column's family as the user gave it, or ""."""

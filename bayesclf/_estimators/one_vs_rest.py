@@ -1,5 +1,6 @@
 """One-vs-rest around any binary classifier."""
 
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,9 +17,12 @@ from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._errors import InputError, UnavailableError, quote
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.single import SingleModel
-from bayesclf._estimators.training import SIDES
-from bayesclf._numerics import Array, last_least, safe_log
+from bayesclf._estimators.training import SIDES, Observed
+from bayesclf._left_out import LeftOut
+from bayesclf._numerics import Array, last_least, log_normalise, safe_log
+from bayesclf._posterior import Posterior
 from bayesclf._prediction import class_log_probabilities
+from bayesclf._uncertainty import Drawer, RowDraws
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -68,8 +72,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             members.append(clone(self.estimator))
             members[-1]._fit(training.one_against_rest(k), stream=k)
         self._adopt(members, training.classes, training.rows.class_shares)
-        if self.estimator.method == "mcmc":
-            self._warn_of_bad_chains()
+        self._warn_of_bad_draws()
         return self
 
     def raw_scores(self, X: Any) -> Array:
@@ -145,7 +148,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             )
         if sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):
             raise InputError(f"{quote(estimator)} takes no sample_weight. Repeat the rows instead.")
-        source = _foreign_source(X)
+        source = foreign_source(X)
         weights = read_weights(sample_weight, source.index)
         labels = read_labels(y, source.index)
         classes, codes = learn_classes(labels[weights > 0])
@@ -160,7 +163,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
 
     def _source(self, X: Any) -> Source:
         own = isinstance(self.estimators_[0], SingleModel)
-        return as_source(X) if own else _foreign_source(X)
+        return as_source(X) if own else foreign_source(X)
 
     def _scores(self, X: Any, source: Source) -> Array:
         members = self.estimators_
@@ -175,20 +178,71 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             sides = [_foreign_log_proba(member, X) for member in members]
         return sides[0] if len(sides) == 1 else np.column_stack([side[:, 1] for side in sides])
 
+    def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
+        if self._method == "point":
+            return None
+        if len(self.estimators_) == 1:
+            member, shift = self.estimators_[0], self._log_shift(prevalence)
+            sides = None if prevalence is None else log_normalise(np.log(member._shares) + shift)
+            return member._drawer(X, None if sides is None else np.exp(sides))
+        drawers = [member._drawer(X, None) for member in self.estimators_]
+        shift = self._log_shift(prevalence)
+
+        def draws(rows: slice) -> RowDraws:
+            # Weighting each draw by the sum of its raw scores makes the mean `predict_proba`.
+            parts = [drawer.draws(rows) for drawer in drawers]
+            raw = np.stack([part.log_p[..., 1] for part in parts], axis=-1)
+            return RowDraws.from_scores(raw + shift, np.min([part.ess for part in parts], axis=0))
+
+        return Drawer(drawers[0].shape, drawers[0].numbers_per_row + 3 * len(drawers), draws)
+
+    def _posteriors(self) -> list[Posterior]:
+        return [member._posterior for member in self.estimators_ if isinstance(member, SingleModel)]
+
+    def _each_member(self, observed: Observed) -> Iterator[tuple[SingleModel, Observed]]:
+        tasks = map(observed.one_against_rest, positives(len(self.classes_)))
+        return zip(self._own_members("posterior"), tasks, strict=True)
+
+    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
+        for member, task in self._each_member(Observed.read(X, y, sample_weight, self.classes_)):
+            member._training_rows(task)
+
+    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut:
+        observed = Observed.read(X, y, sample_weight, self.classes_)
+        parts = [member._left_out(task, max_refits) for member, task in self._each_member(observed)]
+        if len(parts) == 1:
+            return parts[0]
+        log_p, pareto_k, together = map(np.array, zip(*parts, strict=True))
+        return LeftOut(log_normalise(log_p[..., 1].T), pareto_k.max(axis=0), together.max(axis=0))
+
+    def _scaled_prior(self, factor: float) -> dict[str, Any]:
+        settings = self._own_members("prior")[0]._scaled_prior(factor)
+        return {f"estimator__{name}": value for name, value in settings.items()}
+
     def _groups(self) -> dict[str, "xr.Dataset"]:
+        return self._joined([member._groups() for member in self._own_members("posterior")])
+
+    def _more_groups(
+        self, observed: Observed, wanted: Collection[str], rng: np.random.Generator
+    ) -> dict[str, "xr.Dataset"]:
+        pairs = self._each_member(observed)
+        return self._joined([member._more_groups(task, wanted, rng) for member, task in pairs])
+
+    def _joined(self, parts: list[dict[str, "xr.Dataset"]]) -> dict[str, "xr.Dataset"]:
+        """The members' groups, along the dim "class"."""
         import xarray as xr
 
-        parts = [member._groups() for member in self._own_members("posterior")]
-        for part in parts:
-            if "class" in part["posterior"].dims:
-                renamed = part["posterior"].rename({"class": "side"})
-                part["posterior"] = renamed.assign_coords(side=list(SIDES))
+        def with_sides(group: xr.Dataset) -> xr.Dataset:
+            if "class" not in group.dims:
+                return group
+            return group.rename({"class": "side"}).assign_coords(side=list(SIDES))
+
         labels = self.classes_[positives(len(self.classes_))]
         return {
-            group: xr.concat([part[group] for part in parts], "class")
+            name: xr.concat([with_sides(part[name]) for part in parts], "class")
             .assign_coords({"class": labels})
-            .transpose("chain", "draw", ...)
-            for group in parts[0]
+            .transpose("chain", "draw", ..., missing_dims="ignore")
+            for name in parts[0]
         }
 
     def _constant_features(self) -> list[str]:
@@ -213,7 +267,7 @@ def positives(classes: int) -> list[int]:
     return [1] if classes == 2 else list(range(classes))
 
 
-def _foreign_source(X: Any) -> Source:
+def foreign_source(X: Any) -> Source:
     """A pipeline may take a plain list of documents, which counts as one column."""
     flat = isinstance(X, list | tuple) and all(isinstance(row, str) for row in X)
     if flat or getattr(X, "ndim", 2) == 1:

@@ -20,9 +20,12 @@ from bayesclf._estimators.single import SingleModel
 from bayesclf._estimators.training import rest_and_one
 from bayesclf._files import PathLike
 from bayesclf._numerics import Array
-from bayesclf._posterior import Posterior
+from bayesclf._posterior import ExactPosterior, Posterior
+from bayesclf._protocol import Parameters
 from bayesclf.priors import Normal, NormalInverseWishart
 
+# Past this, an exact posterior is saved without its draws, which its seed gives again.
+_MOST_EXACT_NUMBERS = 10_000_000
 # The only types that a file can name.
 KINDS: dict[str, type[SingleModel]] = {
     kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
@@ -56,15 +59,27 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
     }
     arrays = {"shares": classifier._shares}
     for number, member in enumerate(members):
-        parts = {
-            "state": {"shares": member._shares, **member._model.state()},
-            "draws": member._posterior.parameters,
-            "stats": member._posterior.statistics,
-        }
-        for part, named in parts.items():
+        for part, named in _member_arrays(member).items():
             arrays |= {f"m{number}_{part}_{name}": values for name, values in named.items()}
-    groups = {name: _with_text_labels(group) for name, group in classifier._groups().items()}
+    groups = classifier._groups() if _keeps_draws(members[0]._posterior) else {}
+    groups = {name: _with_text_labels(group) for name, group in groups.items()}
     _storage.write(path, _storage.Archive(metadata, arrays), groups)
+
+
+def _keeps_draws(posterior: Posterior) -> bool:
+    return not isinstance(posterior, ExactPosterior) or posterior.numbers <= _MOST_EXACT_NUMBERS
+
+
+def _member_arrays(member: SingleModel) -> dict[str, Mapping[str, Array]]:
+    posterior = member._posterior
+    state = {"shares": member._shares, **member._model.state()}
+    if member._fingerprint is not None:
+        state["fingerprint"] = member._fingerprint
+    parts = {"state": state, "stats": posterior.statistics}
+    if isinstance(posterior, ExactPosterior):
+        state["sample"] = np.array([*posterior.shape, posterior.seed])
+        parts["tally"] = posterior.conjugate.tallies
+    return parts | {"draws": posterior.parameters if _keeps_draws(posterior) else {}}
 
 
 def load(path: PathLike) -> Any:
@@ -112,11 +127,26 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
     prior = None if prior == "flat" else prior
     state, draws = part("state"), part("draws")
     model = member._restore(schema, len(classes), state, prior)
-    for name, shape in model.shapes.items():
+    tallies = part("tally")
+    for name, shape in model.shapes.items() if draws or not tallies else ():
         if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
             raise InputError(f"the draws of {name} do not fit the model")
-    member._adopt(model, Posterior(draws, part("stats")), prior, classes, state["shares"])
+    posterior = _exact(model, tallies, state, draws) if tallies else Posterior(draws, part("stats"))
+    member._adopt(model, posterior, prior, classes, state["shares"])
+    member._fingerprint = state.get("fingerprint")
     return member
+
+
+def _exact(model: Any, tallies: Parameters, state: Parameters, draws: Parameters) -> Posterior:
+    chains, each, seed = state["sample"].tolist()
+    posterior = ExactPosterior(model.conjugate_from(tallies), model, (chains, each), seed)
+    one = posterior.some(1, np.random.default_rng(0))
+    for name, shape in model.shapes.items():
+        if one[name].shape[1:] != shape or not np.isfinite(one[name]).all():
+            raise InputError(f"the statistics behind {name} do not fit the model")
+    if draws:
+        posterior.parameters = draws
+    return posterior
 
 
 def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:

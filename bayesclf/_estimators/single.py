@@ -3,54 +3,70 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
 from bayesclf import _compat, _limits
+from bayesclf._data.labels import spelling
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
-from bayesclf._errors import InputError, check_option, quote
-from bayesclf._estimators import training as checks
+from bayesclf._errors import (
+    InputError,
+    check_count,
+    check_option,
+    check_random_state,
+    quietly,
+    quote,
+    warn,
+)
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.training import Training, read_training
-from bayesclf._numerics import Array, Matrix, log_sum_exp
-from bayesclf._posterior import Posterior
-from bayesclf._prediction import mean_scores
+from bayesclf._estimators.predictor import row_coords
+from bayesclf._estimators.training import Observed, Training, read_training
+from bayesclf._inference import infer
+from bayesclf._left_out import LeftOut, leave_one_out
+from bayesclf._numerics import Array, Matrix
+from bayesclf._posterior import Posterior, parameter_count
+from bayesclf._prediction import drawer, mean_scores
+from bayesclf._predictive_groups import Groups
 from bayesclf._protocol import Model
+from bayesclf._seeds import draw_seed
+from bayesclf._uncertainty import Drawer
 from bayesclf.priors import Normal, NormalInverseWishart
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-METHODS = ("mle", "map", "mcmc")
+METHODS = ("mle", "map", "laplace", "exact", "mcmc")
 
-SETTINGS_DOC = """method : {"map", "mle", "mcmc"}
+SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
         The posterior mode; the mode under a flat prior, which is the maximum-likelihood
-        estimate; or draws from the posterior by NUTS.
+        estimate; draws from Laplace's approximation, corrected by importance resampling; the
+        conjugate posterior, which only generative models have; or draws by NUTS.
     prior : {"weak", "flat"} or an object from `bayesclf.priors`
         "weak" is proper and scaled to the data.
     engine : {"auto", "pymc"}
-        "pymc" finds the mode by optimising the PyMC model; "auto" takes an equivalent shortcut.
+        "pymc" finds the mode and Hessian from the PyMC model; "auto" takes equivalent shortcuts.
     draws, chains : int
-        Draws kept from each chain, and chains, for "mcmc".
+        Draws in each chain, and chains. "laplace" and "exact" arrange theirs in the same shape.
     random_state : int or NumPy generator, optional
-        Makes "mcmc" reproducible.
+        Makes the draws reproducible.
     progress : bool
         Whether "mcmc" shows a progress bar in a terminal or notebook."""
 
 
 class SingleModel(Classifier):
     _prior_type: ClassVar[type[Normal | NormalInverseWishart]]
+    _methods: ClassVar[tuple[str, ...]]
     _unseen_policy: ClassVar[str] = "are treated as missing"
 
     prior_: Any
     _model: Any
     _posterior: Posterior
+    _fingerprint: Array | None  # of the training rows, for a posterior
 
     def __init__(
         self,
@@ -98,8 +114,7 @@ class SingleModel(Classifier):
             How many times each row counts.
         """
         self._fit(self._read(X, y, sample_weight), stream=0)
-        if self.method == "mcmc":
-            self._warn_of_bad_chains()
+        self._warn_of_bad_draws()
         return self
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
@@ -124,11 +139,11 @@ class SingleModel(Classifier):
         return ()
 
     def _check_settings(self) -> None:
-        check_option("method", self.method, METHODS)
+        check_option("method", self.method, self._methods)
         check_option("engine", self.engine, ("auto", "pymc"))
-        checks.check_count("draws", self.draws)
-        checks.check_count("chains", self.chains)
-        checks.check_random_state(self.random_state)
+        check_count("draws", self.draws)
+        check_count("chains", self.chains)
+        check_random_state(self.random_state)
         if isinstance(self.prior, str):
             check_option("prior", self.prior, ("weak", "flat"))
         elif not isinstance(self.prior, self._prior_type):
@@ -146,10 +161,11 @@ class SingleModel(Classifier):
 
     def _set_up(self, training: Training) -> tuple[Model, Rows]:
         model = self._learn(training, self._resolve_prior())
-        size = sum(prod(shape) for shape in model.shapes.values())
+        size = parameter_count(model)
         _limits.PARAMETERS.check(size, "The model")
-        if self.method == "mcmc":
+        if self.method not in ("mle", "map"):
             _limits.CHAINS.check(self.chains, "The request")
+        if self.method in ("laplace", "mcmc"):
             # Even the smallest model keeps several statistics for each draw.
             numbers = int(self.chains) * int(self.draws) * (size + 10)
             _limits.DRAWN_NUMBERS.check(numbers, "The posterior")
@@ -163,28 +179,26 @@ class SingleModel(Classifier):
     def _fit(self, training: Training, stream: int) -> None:
         model, rows = self._set_up(training)
         model.check_estimable(rows)
-        posterior = self._infer(model, rows, stream)
+        posterior = self._infer(self.method, model, rows, stream)
         self._adopt(model, posterior, self._resolve_prior(), training.classes, rows.class_shares)
+        self._fingerprint = None if posterior.method == "point" else rows.fingerprint()
 
-    def _infer(self, model: Model, rows: Rows, stream: int) -> Posterior:
-        if self.method != "mcmc" and self.engine == "auto":
-            return Posterior.point(model.mode(rows))
-        _compat.before_importing_pymc()
-        from bayesclf._inference import mcmc, mode
-
-        if self.method != "mcmc":
-            return Posterior.point(mode.optimise(model, rows))
-        seed = checks.draw_seed(self.random_state, stream)
-        return mcmc.sample(
-            model, rows, int(self.draws), int(self.chains), seed, bool(self.progress)
-        )
+    def _infer(self, method: str, model: Model, rows: Rows, stream: int) -> Posterior:
+        shortcuts = self.engine == "auto"
+        if method in ("mle", "map"):
+            return infer.point(model, rows, shortcuts)
+        shape, seed = (int(self.chains), int(self.draws)), draw_seed(self.random_state, stream)
+        if method == "exact":
+            return infer.exact(model, rows, shape, seed)
+        if method == "laplace":
+            return infer.laplace(model, rows, shape, seed, shortcuts)
+        return infer.mcmc(model, rows, shape, seed, bool(self.progress))
 
     def _adopt(
         self, model: Model, posterior: Posterior, prior: Any, classes: Array, shares: Array
     ) -> None:
         self._model, self._posterior, self.prior_ = model, posterior, prior or "flat"
-        if "class_prior" in posterior.parameters:
-            shares = posterior.pooled["class_prior"].mean(axis=0)
+        shares = posterior.class_shares if model.generative else shares
         self._remember(classes, shares, model.schema.width, model.schema.names)
 
     def _table(self, source: Source) -> Matrix:
@@ -194,30 +208,61 @@ class SingleModel(Classifier):
         return self._table_scores(self._table(source), source.index)
 
     def _table_scores(self, table: Matrix, index: pd.Index) -> Array:
-        x = self._model.prepare(table, index)
-        return mean_scores(self._model, self._posterior, x, len(self.classes_))[0]
+        return mean_scores(self._model, self._posterior, self._model.prepare(table, index), index)[
+            0
+        ]
+
+    def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
+        if self._method == "point":
+            return None
+        source = as_source(X)
+        with quietly():
+            x = self._model.prepare(self._table(source), source.index)
+        shift = None if prevalence is None else self._log_shift(prevalence)
+        return drawer(self._model, self._posterior, x, shift)
+
+    def _rows(self, observed: Observed) -> tuple[Matrix, Rows]:
+        """The table, and the same rows prepared for the model."""
+        table = self._table(observed.source)
+        x = self._model.prepare(table, observed.source.index)
+        return table, Rows(x, observed.y, observed.weights, tuple(map(spelling, self.classes_)))
+
+    def _training_rows(self, observed: Observed) -> Rows:
+        rows = self._rows(observed)[1]
+        if self._fingerprint is None:
+            warn("This model's file cannot confirm that these are its training rows. They must be.")
+        elif not np.allclose(rows.fingerprint(), self._fingerprint, 1e-6, 1e-6):
+            raise InputError(
+                "These are not the rows, labels and weights that the classifier was fitted to. "
+                "Pass those; or to score test rows, use compare(..., held_out=True)."
+            )
+        return rows
+
+    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self._training_rows(Observed.read(X, y, sample_weight, self.classes_))
+
+    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut:
+        return self._left_out(Observed.read(X, y, sample_weight, self.classes_), max_refits)
+
+    def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
+        def refit(rest: Rows) -> Posterior:
+            self._model.check_estimable(rest)
+            return self._infer(self._method, self._model, rest, stream=0)
+
+        rows = self._training_rows(observed)
+        return leave_one_out(self._model, self._posterior, rows, refit, max_refits)
+
+    def _more_groups(
+        self, observed: Observed, wanted: Collection[str], rng: np.random.Generator
+    ) -> dict[str, "xr.Dataset"]:
+        parts = (self._model, self._posterior, self.classes_, *self._rows(observed))
+        return Groups(*parts, row_coords(observed.source.index), rng).make(wanted)
+
+    def _posteriors(self) -> list[Posterior]:
+        return [self._posterior]
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
         return self._posterior.groups(self._model, self.classes_)
 
     def _constant_features(self) -> list[str]:
         return self._model.constant_features
-
-
-class Generative(SingleModel):
-    """A classifier that models the features as well as the class."""
-
-    _prior_type = NormalInverseWishart
-
-    def score_samples(self, X: Any) -> Array:
-        """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
-        self._check_fitted()
-        source = as_source(X)
-        x = self._model.prepare(self._table(source), source.index)
-        relative, offset = mean_scores(self._model, self._posterior, x, len(self.classes_))
-        return log_sum_exp(relative, axis=1) + offset + self._model.log_jacobian(x)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -11,8 +11,13 @@ from bayesclf._data.labels import spelling
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
-from bayesclf._data.targets import learn_classes, read_labels, read_weights, warn_if_reordered
-from bayesclf._errors import InputError, quote
+from bayesclf._data.targets import (
+    learn_classes,
+    read_labels,
+    read_truth,
+    read_weights,
+    warn_if_reordered,
+)
 from bayesclf._numerics import Array
 
 SIDES = ("rest", "one")
@@ -35,6 +40,23 @@ class Training:
         return replace(self, rows=replace(self.rows, classes=SIDES))
 
 
+@dataclass(frozen=True)
+class Observed:
+    """Labelled rows of positive weight, for a classifier that is fitted already."""
+
+    source: Source
+    y: Array  # positions among its classes
+    weights: Array
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any, classes: Array) -> "Observed":
+        source, labels, weights = _counted_rows(X, y, sample_weight)
+        return cls(source, read_truth(labels, source.index, classes), weights)
+
+    def one_against_rest(self, k: int) -> "Observed":
+        return replace(self, y=(self.y == k).astype(int))
+
+
 def rest_and_one(label: Any) -> Array:
     return np.array([f"not {spelling(label)}", spelling(label)], dtype=object)
 
@@ -42,6 +64,15 @@ def rest_and_one(label: Any) -> Array:
 def read_training(
     X: Any, y: Any, sample_weight: Any, categorical: Callable[[Source], Collection[int]]
 ) -> Training:
+    source, labels, weights = _counted_rows(X, y, sample_weight)
+    classes, codes = learn_classes(labels)
+    schema = Schema.learn(source, weights, categorical(source))
+    table, _ = schema.encode(source, "", "")
+    rows = Rows(table, codes, weights, tuple(map(spelling, classes)))
+    return Training(schema, rows, classes, source.index)
+
+
+def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:
     source = as_source(X)
     weights = read_weights(sample_weight, source.index)
     labels = read_labels(y, source.index)
@@ -50,29 +81,4 @@ def read_training(
     # A row of weight zero must leave no trace, not even a level or a class.
     if not (keep := weights > 0).all():
         source, labels, weights = source.rows(keep), labels[keep], weights[keep]
-    classes, codes = learn_classes(labels)
-    schema = Schema.learn(source, weights, categorical(source))
-    table, _ = schema.encode(source, "", "")
-    rows = Rows(table, codes, weights, tuple(map(spelling, classes)))
-    return Training(schema, rows, classes, source.index)
-
-
-def check_count(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name}={quote(value)} cannot be used. Give a whole number, 1 or more.")
-
-
-def check_random_state(random_state: object) -> None:
-    whole = isinstance(random_state, int | np.integer) and random_state >= 0
-    if not (whole or isinstance(random_state, np.random.Generator | np.random.RandomState | None)):
-        raise InputError(
-            f"random_state={quote(random_state)} cannot be used. Give None, a whole number of 0 "
-            "or more, or a NumPy generator."
-        )
-
-
-def draw_seed(random_state: Any, stream: int) -> int:
-    """The seed of one of several independent streams."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    return int(np.random.default_rng(random_state).integers(1, 2**63, stream + 1)[stream])
+    return source, labels, weights

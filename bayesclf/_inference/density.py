@@ -1,6 +1,8 @@
 """A PyMC model as a function of one unconstrained vector."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pymc as pm
@@ -9,7 +11,7 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
-from bayesclf._inference.numpy_backend import operation_name, to_numpy
+from bayesclf._inference.numpy_backend import Step, operation_name, to_numpy
 from bayesclf._numerics import Array, Tensor
 from bayesclf._protocol import CHOLESKY_FACTOR, Parameters
 
@@ -51,6 +53,7 @@ class Density:
             gradients = pytensor.grad(logp, inputs, disconnected_inputs="ignore")
             outputs = rewrite_graph([logp, *gradients], include=["ShapeOpt", *_REWRITES])
             self._evaluate = to_numpy(inputs, outputs)
+            self._logp = inputs, [logp]
             wanted = model.replace_rvs_by_values([model[name] for name in self._names])
             self._constrain = to_numpy(inputs, on_inputs(wanted))
 
@@ -65,6 +68,19 @@ class Density:
         if np.isfinite(logp) and np.isfinite(gradient).all():
             return float(logp), gradient
         return -np.inf, np.zeros(len(vector))
+
+    def values(self, vectors: Array) -> Array:
+        """The log density alone, at vectors (draw, size)."""
+        found = np.full(len(vectors), -np.inf)
+        with np.errstate(all="ignore"):
+            for draw, vector in enumerate(vectors):
+                with suppress(np.linalg.LinAlgError):
+                    (found[draw],) = self._value(*self._split(vector))
+        return np.where(np.isfinite(found), found, -np.inf)
+
+    @cached_property
+    def _value(self) -> Step:
+        return to_numpy(*self._logp)
 
     def parameters(self, vectors: Array) -> dict[str, Array]:
         """The parameters at vectors (..., size), with the same leading axes."""

@@ -1,4 +1,4 @@
-"""The mode of a PyMC model, found by optimising the model itself."""
+"""The mode of a PyMC model, found by optimising the model itself, and its shape there."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,12 @@ import numpy as np
 from scipy import optimize
 from scipy.sparse.linalg import LinearOperator, cg
 
+from bayesclf import _limits
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError
 from bayesclf._inference.density import Density
 from bayesclf._numerics import Array
-from bayesclf._protocol import Model, Parameters
+from bayesclf._protocol import Expansion, Model, Parameters
 
 Objective = Callable[[Array], tuple[float, Array]]
 
@@ -20,8 +21,19 @@ _AIM, _ACCEPT = 1e-11, 1e-6
 
 def optimise(model: Model, rows: Rows) -> Parameters:
     density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=False)
-    size = rows.weights.sum()
+    return model.settle(density.parameters(_maximise(density, rows.weights.sum())), rows)
 
+
+def expand(model: Model, rows: Rows) -> Expansion:
+    """The mode of the unconstrained vector, and the Hessian by differences of exact gradients."""
+    density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=True)
+    _limits.HESSIAN.check(len(density.start), "The model")
+    mode = _maximise(density, rows.weights.sum())
+    curvature = -(_hessian(density, mode) @ np.eye(len(mode)))
+    return Expansion(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
+
+
+def _maximise(density: Density, size: float) -> Array:
     def objective(vector: Array) -> tuple[float, Array]:
         logp, gradient = density(vector)
         # L-BFGS backs away from a large value, but gives up on an infinite one.
@@ -37,9 +49,9 @@ def optimise(model: Model, rows: Rows) -> Parameters:
     if not np.isfinite(logp) or steepest > _ACCEPT:
         raise ConvergenceError(
             f"Optimising the PyMC model stopped short of the mode (gradient {steepest:.1e}). "
-            'Use engine="auto", or drop columns that nearly duplicate others.'
+            "Drop columns that nearly duplicate others, or use another engine or method."
         )
-    return model.settle(density.parameters(vector), rows)
+    return vector
 
 
 def _polish(objective: Objective, vector: Array) -> Array:
@@ -59,6 +71,7 @@ def _polish(objective: Objective, vector: Array) -> Array:
 
 def _hessian(objective: Objective, vector: Array) -> LinearOperator:
     def times(direction: Array) -> Array:
+        direction = direction.ravel()
         length = 1e-6 / max(np.linalg.norm(direction), 1e-300)
         ahead, behind = (objective(vector + sign * length * direction)[1] for sign in (1, -1))
         return (ahead - behind) / (2 * length)

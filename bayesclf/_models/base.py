@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.rows import Rows
+from bayesclf._data.rows import Rows, split_missing
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
+from bayesclf._models.conjugate import Factor, Product
 from bayesclf._numerics import Array, Matrix, Tensor, ratio
-from bayesclf._protocol import Estimates, Parameters
+from bayesclf._protocol import Conjugate, Estimates, Expansion, Parameters
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class CodedModel:
 
     coding: Coding
     classes: int
+
+    generative: ClassVar[bool] = False
 
     @property
     def schema(self) -> Schema:
@@ -48,6 +52,9 @@ class CodedModel:
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes * (1 + self.coding.width)
 
+    def log_constant(self, x: Matrix) -> Array:
+        return np.zeros(x.shape[0])
+
     def log_jacobian(self, x: Matrix) -> Array:
         """What turns each row's log density in working units into the user's."""
         return self.coding.log_jacobian(x)
@@ -58,8 +65,74 @@ class CodedModel:
     def settle(self, parameters: Parameters, rows: Rows) -> Parameters:
         return parameters
 
+    def expand(self, rows: Rows) -> Expansion | None:
+        return None
+
+    def conjugate(self, rows: Rows) -> Conjugate | None:
+        return None
+
     def state(self) -> dict[str, Array]:
         return self.coding.state()
+
+
+@dataclass(frozen=True)
+class ConjugateModel(CodedModel, ABC):
+    """A generative model whose normal features have a normal-inverse-Wishart prior."""
+
+    prior: NormalInverseWishart | None
+    spread: float  # the largest overall variance of a feature, in working units
+
+    generative = True
+
+    @abstractmethod
+    def tally(self, rows: Rows) -> dict[str, Array]:
+        """The sufficient statistics of the features."""
+
+    @abstractmethod
+    def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
+        """The posterior of the features' parameters."""
+
+    @property
+    def modelled(self) -> Array:
+        return self.coding.columns[self.coding.scale > 0]
+
+    @property
+    def count_vector(self) -> Array:
+        return np.empty(0, dtype=int)
+
+    def totals(self, table: Matrix) -> Array:
+        return split_missing(table[:, self.count_vector])[0].sum(axis=1)
+
+    @property
+    def proper_prior(self) -> bool:
+        return self.prior is not None or not self.coding.width
+
+    def conjugate(self, rows: Rows) -> Product | None:
+        return self.conjugate_from(self._all_tallies(rows))
+
+    def conjugate_from(self, tallies: Mapping[str, Array]) -> Product:
+        return Product(self.factors, tallies, self.proper_prior)
+
+    def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
+        if not self.proper_prior:
+            return None
+        return self.conjugate_from(self._all_tallies(rows)).prior.draw(rng, size)
+
+    def state(self) -> dict[str, Array]:
+        return self.coding.state() | {"spread": np.array(self.spread)}
+
+    def _all_tallies(self, rows: Rows) -> dict[str, Array]:
+        constants = self.log_constant(rows.x) + self.log_jacobian(rows.x)
+        common = {"class_sizes": rows.class_sizes, "log_constant": rows.weights @ constants}
+        return {name: np.asarray(v) for name, v in (common | self.tally(rows)).items()}
+
+    @property
+    def _n0(self) -> float:
+        return self.prior.covariance_rows if self.prior else 0.0
+
+    @property
+    def _kappa(self) -> float:
+        return self.prior.mean_rows / self.spread if self.prior else 0.0
 
 
 @dataclass(frozen=True)

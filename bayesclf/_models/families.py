@@ -17,11 +17,14 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse, special
 
 from bayesclf._data.rows import Rows, split_missing, take_columns
 from bayesclf._data.schema import Schema
-from bayesclf._numerics import Array, Matrix, Tensor, ratio
+from bayesclf._models.conjugate import Factor
+from bayesclf._models.conjugate_counts import Beta, Dirichlet, Gamma
+from bayesclf._numerics import Array, Matrix, Tensor, pick, ratio
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,17 @@ class Family(ABC):
     def log_scores(self, draws: Array, table: Matrix) -> Array:
         """log p(cells | class) as (draw, class, row), less `log_constant`."""
 
-    def log_constant(self, table: Matrix) -> Array | float:
+    def log_constant(self, table: Matrix) -> Array:
         """The part of each row's log probability that no parameter affects."""
-        return 0.0
+        return np.zeros(table.shape[0])
+
+    @abstractmethod
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        """The conjugate posterior after this tally."""
+
+    @abstractmethod
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        """Cells (..., row, column) under each row's own parameters (..., row, entry)."""
 
     @abstractmethod
     def describe_prior(self) -> str: ...
@@ -113,6 +124,13 @@ class Bernoulli(Family):
             scores[over_zeros(certain.astype(float)) > 0] = -np.inf
         return scores
 
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        prior = 1 + self.smoothing
+        return Beta(self.parameter, self.cells, prior + occurred, prior + chances - occurred)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        return rng.random(values.shape) < values
+
     def describe_prior(self) -> str:
         return f"{self.parameter} ~ Beta({1 + self.smoothing:g}, {1 + self.smoothing:g})"
 
@@ -159,6 +177,10 @@ class _Tables(Family):
     def log_scores(self, draws: Array, table: Matrix) -> Array:
         return _log_product(draws, self.occurrences(table))
 
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        alpha = 1 + self.smoothing + occurred
+        return Dirichlet(self.parameter, self.occurrences, alpha, self.sizes)
+
     def describe_prior(self) -> str:
         return f"{self.parameter} ~ Dirichlet({1 + self.smoothing:g}, ..., {1 + self.smoothing:g})"
 
@@ -185,6 +207,10 @@ class Categorical(_Tables):
         parts = (np.ones(starts[-1]), entries[seen].astype(int), starts)
         return sparse.csr_array(parts, shape=(len(entries), self.sizes.sum()))
 
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        tables = np.split(values, np.cumsum(self.sizes)[:-1], axis=-1)
+        return np.stack([pick(table, rng) for table in tables], axis=-1)
+
 
 class Multinomial(_Tables):
     parameter, dim = "multinomial_probability", "multinomial_feature"
@@ -199,6 +225,10 @@ class Multinomial(_Tables):
     def log_constant(self, table: Matrix) -> Array:
         counts = self.occurrences(table)
         return special.gammaln(1 + counts.sum(axis=1)) - _log_factorials(counts)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        shares = values / values.sum(axis=-1, keepdims=True)
+        return rng.multinomial(np.rint(totals).astype(np.int64), shares)
 
 
 @dataclass(frozen=True)
@@ -240,6 +270,13 @@ class Poisson(Family):
 
     def settle(self, values: Array, rows: Rows) -> Array:
         return values if self.smoothing else np.where(self.tally(rows)[0] == 0, 0.0, values)
+
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        a = self.smoothing
+        return Gamma(self.parameter, self.cells, 1 + a + occurred, a / self.overall_mean + chances)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        return rng.poisson(values)
 
     def describe_prior(self) -> str:
         a = self.smoothing

@@ -18,6 +18,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesclf import _limits
 from bayesclf._data.coding import Coding
@@ -25,6 +26,8 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, gaussian_checks
+from bayesclf._models.conjugate import Factor, Product
+from bayesclf._models.conjugate_normal import NormalWishart
 from bayesclf._models.gaussian_mode import GaussianMode
 from bayesclf._models.missing_cells import fill, find_gaps
 from bayesclf._models.normal_scores import normal_scores
@@ -37,10 +40,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Gaussian(base.PolynomialModel):
+class Gaussian(base.ConjugateModel, base.PolynomialModel):
     shared: bool
-    prior: NormalInverseWishart | None
-    spread: float  # the largest overall variance of a feature, in working units
 
     @classmethod
     def learn(
@@ -49,7 +50,7 @@ class Gaussian(base.PolynomialModel):
         base.refuse_sparse(rows.x)
         coding, spread = base.within_class_coding(schema, rows, schema.used)
         _limits.COVARIANCE_FEATURES.check(len(coding.centre), "A full covariance of this table")
-        return cls(coding, len(rows.classes), shared, prior, spread)
+        return cls(coding, len(rows.classes), prior, spread, shared)
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
@@ -173,10 +174,9 @@ class Gaussian(base.PolynomialModel):
         return {"mu": rows.moments(rows.x)[1]}
 
     def mode(self, rows: Rows) -> Parameters:
-        n0 = self.prior.covariance_rows if self.prior else 0.0
         try:
             found = [
-                GaussianMode(group, n0, self._kappa).find(partial(self._check_rank, group))
+                GaussianMode(group, self._n0, self._kappa).find(partial(self._check_rank, group))
                 for group in self._groups(rows)
             ]
             precision = symmetric_inverse(np.array([group.covariance for group in found]))
@@ -189,12 +189,36 @@ class Gaussian(base.PolynomialModel):
         mu = np.concatenate([group.mean for group in found])
         return {"class_prior": rows.class_shares, "mu": mu, "precision": precision}
 
+    def conjugate(self, rows: Rows) -> Product | None:
+        missing = np.isnan(rows.x)
+        if (missing.any(axis=1) & ~missing.all(axis=1)).any():
+            return None
+        if self.prior is None:
+            self.mode(rows)  # refuses a singular scatter matrix
+        return super().conjugate(rows)
+
+    def tally(self, rows: Rows) -> dict[str, Array]:
+        counts, means, _ = rows.moments(rows.x)
+        residual = np.nan_to_num(rows.x - means[rows.y]) * np.sqrt(rows.weights)[:, None]
+        parts = [residual] if self.shared else (residual[rows.y == k] for k in range(self.classes))
+        squares = np.array([part.T @ part for part in parts])
+        return {"counts": counts.max(axis=1, initial=0.0), "means": means, "squares": squares}
+
+    def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
+        counts, means, squares = (tallies[name] for name in ("counts", "means", "squares"))
+        return [NormalWishart.updated(counts, means, squares, self._n0, self._kappa)]
+
+    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
+        root = np.linalg.inv(np.linalg.cholesky(draws["precision"]))
+        noise = rng.standard_normal((*y.shape, self.coding.width))
+        x = draws["mu"][np.arange(len(y))[:, None], y]
+        for group in range(root.shape[1]):
+            x += noise @ root[:, group] * (y % root.shape[1] == group)[..., None]
+        return self.coding.decode(x)
+
     def describe_prior(self) -> list[str]:
         lines = base.describe_normal_prior(self.prior, self._kappa, self.coding, self.coding.width)
         return [base.CLASS_PRIOR_TEXT, *lines]
-
-    def state(self) -> dict[str, Array]:
-        return self.coding.state() | {"spread": np.array(self.spread)}
 
     @classmethod
     def restore(
@@ -205,11 +229,7 @@ class Gaussian(base.PolynomialModel):
         shared: bool,
         prior: NormalInverseWishart | None,
     ) -> "Gaussian":
-        return cls(Coding.restore(schema, state), classes, shared, prior, float(state["spread"]))
-
-    @property
-    def _kappa(self) -> float:
-        return self.prior.mean_rows / self.spread if self.prior else 0.0
+        return cls(Coding.restore(schema, state), classes, prior, float(state["spread"]), shared)
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""

@@ -16,14 +16,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesclf import _limits
 from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._models import base
+from bayesclf._models.logistic_density import LogPosterior
 from bayesclf._models.logistic_mode import newton
 from bayesclf._models.separation import check_overlap
 from bayesclf._numerics import Array, Matrix, Tensor, contrasts, log_normalise
-from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
+from bayesclf._protocol import Estimates, Expansion, Parameters, Scorer, Scores
 from bayesclf.priors import Normal
 
 if TYPE_CHECKING:
@@ -102,11 +104,19 @@ class Logistic(base.PolynomialModel):
             check_overlap(rows, self.coding)
 
     def mode(self, rows: Rows) -> Parameters:
-        penalty = np.zeros(1 + self.coding.width)
-        if self.prior:
-            penalty[0], penalty[1:] = self.prior.intercept_scale**-2, self.prior.scale**-2
-        found = newton(rows, self._basis, penalty)
-        return {"bias": found[:, 0], "weights": found[:, 1:]}
+        return self._unpack(newton(rows, self._basis, self._penalty).ravel())
+
+    def expand(self, rows: Rows) -> Expansion:
+        _limits.HESSIAN.check((self.classes - 1) * len(self._penalty), "The model")
+        theta = newton(rows, self._basis, self._penalty)
+        density = LogPosterior(rows, self._basis, self._penalty)
+        return Expansion(theta.ravel(), density.curvature(theta), density, self._unpack)
+
+    def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
+        if self.prior is None:
+            return None
+        scales = np.tile(self._penalty**-0.5, self.classes - 1)
+        return self._unpack(rng.normal(0.0, scales, (size, len(scales))))
 
     def describe_prior(self) -> list[str]:
         if self.prior is None:
@@ -116,6 +126,18 @@ class Logistic(base.PolynomialModel):
             f"coef of the log-odds ~ Normal(0, {self.prior.scale:g} / sd)",
             f"sd: {self.coding.describe_scales()}",
         ]
+
+    def _unpack(self, vectors: Array) -> Parameters:
+        theta = vectors.reshape(*vectors.shape[:-1], self.classes - 1, -1)
+        return {"bias": theta[..., 0], "weights": theta[..., 1:]}
+
+    @property
+    def _penalty(self) -> Array:
+        """The prior precision of the bias and of each weight."""
+        penalty = np.zeros(1 + self.coding.width)
+        if self.prior:
+            penalty[0], penalty[1:] = self.prior.intercept_scale**-2, self.prior.scale**-2
+        return penalty
 
     @property
     def _basis(self) -> Array:

@@ -1,13 +1,12 @@
 """The mode of logistic and softmax regression, by Newton's method."""
 
-from itertools import combinations_with_replacement
-
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError
+from bayesclf._models.logistic_density import hessian
 from bayesclf._numerics import Array, log_normalise
 
 # For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
@@ -67,17 +66,10 @@ def _solve_hessian(
     bias = np.append(1.0, -centre[1:])  # the old bias, as a function of the centred parameters
     target = gradient - np.outer(gradient[:, 0], centre)
     slopes = np.append(0.0, penalty[1:])
-    mean = basis @ p
 
     if gradient.size <= _DENSE_PARAMETERS:
-        hessian = np.empty((*gradient.shape, *gradient.shape))
-        for a, b in combinations_with_replacement(range(len(basis)), 2):
-            spread = ((basis[a, :, None] - mean[a]) * (basis[b, :, None] - mean[b]) * p).sum(axis=0)
-            block = (centred * (weights * spread)) @ centred.T
-            if a == b:
-                block += np.diag(slopes) + penalty[0] * np.outer(bias, bias)
-            hessian[a, :, b] = hessian[b, :, a] = block
-        solution = _solve_dense(hessian.reshape(gradient.size, -1), target.ravel())
+        prior = np.diag(slopes) + penalty[0] * np.outer(bias, bias)
+        solution = _solve_dense(hessian(centred, p, weights, basis, prior), target.ravel())
     else:
 
         def times(vector: Array) -> Array:
@@ -94,9 +86,9 @@ def _solve_hessian(
     return solution
 
 
-def _solve_dense(hessian: Array, target: Array) -> Array:
-    unit = 1 / np.sqrt(np.maximum(np.diag(hessian), 1e-300))
-    scaled = hessian * unit * unit[:, None]
+def _solve_dense(matrix: Array, target: Array) -> Array:
+    unit = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-300))
+    scaled = matrix * unit * unit[:, None]
     try:
         return unit * linalg.cho_solve(linalg.cho_factor(scaled), unit * target)
     except linalg.LinAlgError:

@@ -18,6 +18,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
@@ -25,6 +26,8 @@ from bayesclf._data.rows import Rows, column_ranges, take_columns, varies
 from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
 from bayesclf._models import base
+from bayesclf._models.conjugate import Factor
+from bayesclf._models.conjugate_normal import NormalGamma
 from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomial, Poisson
 from bayesclf._models.gaussian_checks import check_spread
 from bayesclf._models.normal_scores import normal_scores
@@ -37,14 +40,13 @@ if TYPE_CHECKING:
     import pymc as pm
 
 FAMILIES = ("gaussian", "bernoulli", "categorical", "multinomial", "poisson")
+_MOMENTS = ("counts", "means", "squares")
 
 
 @dataclass(frozen=True)
-class Naive(base.CodedModel):
+class Naive(base.ConjugateModel):
     """Prepared rows are the table, with the Gaussian columns in working units."""
 
-    prior: NormalInverseWishart | None
-    spread: float
     smoothing: float
     columns: Mapping[str, Array]  # of each discrete family
     poisson_mean: Array
@@ -111,10 +113,9 @@ class Naive(base.CodedModel):
 
         def score(table: Matrix) -> Scores:
             terms = np.log(draws["class_prior"])[..., None] + np.zeros(table.shape[0])
-            constant = np.zeros(table.shape[0])
+            constant = self.log_constant(table)
             for family in self._families:
                 terms += family.log_scores(draws[family.parameter], table)
-                constant += family.log_constant(table)
             if not self.coding.width:
                 return Scores(terms.mT, constant)
             x = self._gaussian_cells(table)
@@ -189,9 +190,8 @@ class Naive(base.CodedModel):
     def mode(self, rows: Rows) -> Parameters:
         gaussian = self._gaussian(rows)
         counts, means, squares = gaussian.moments(gaussian.x)
-        n0 = self.prior.covariance_rows if self.prior else 0.0
         mu = means * counts / (counts + self._kappa)
-        tau = (counts + n0) / (squares + n0 + self._kappa * mu * means)
+        tau = (counts + self._n0) / (squares + self._n0 + self._kappa * mu * means)
         discrete = {family.parameter: family.mode(rows) for family in self._families}
         return {"class_prior": rows.class_shares, "mu": mu, "tau": tau, **discrete}
 
@@ -199,15 +199,48 @@ class Naive(base.CodedModel):
         settled = {f.parameter: f.settle(parameters[f.parameter], rows) for f in self._families}
         return {**parameters, **settled}
 
+    def tally(self, rows: Rows) -> dict[str, Array]:
+        gaussian = self._gaussian(rows)
+        tallies = dict(zip(_MOMENTS, gaussian.moments(gaussian.x), strict=True))
+        return tallies | {family.dim: np.array(family.tally(rows)) for family in self._families}
+
+    def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
+        counts, means, squares = (tallies[name] for name in _MOMENTS)
+        columns = self.coding.columns
+        gaussian = NormalGamma.updated(columns, counts, means, squares, self._n0, self._kappa)
+        return [gaussian, *(family.factor(*tallies[family.dim]) for family in self._families)]
+
+    @property
+    def modelled(self) -> Array:
+        return np.sort(np.concatenate([super().modelled, *self.columns.values()]))
+
+    @property
+    def count_vector(self) -> Array:
+        return self.columns["multinomial"]
+
+    @property
+    def proper_prior(self) -> bool:
+        return super().proper_prior and bool(self.smoothing or not len(self.columns["poisson"]))
+
+    def log_constant(self, x: Matrix) -> Array:
+        return sum((family.log_constant(x) for family in self._families), np.zeros(x.shape[0]))
+
+    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
+        own = (np.arange(len(y))[:, None], y)
+        table = self.coding.decode(rng.normal(draws["mu"][own], draws["tau"][own] ** -0.5))
+        for family in self._families:
+            table[..., family.columns] = family.simulate(draws[family.parameter][own], totals, rng)
+        return table
+
     def describe_prior(self) -> list[str]:
         gaussian = base.describe_normal_prior(self.prior, self._kappa, self.coding, 1)
         discrete = [family.describe_prior() for family in self._families]
         return [base.CLASS_PRIOR_TEXT, *(gaussian if self.coding.width else []), *discrete]
 
     def state(self) -> dict[str, Array]:
-        scalars = {"spread": np.array(self.spread), "smoothing": np.array(self.smoothing)}
+        arrays = {"smoothing": np.array(self.smoothing), "poisson_mean": self.poisson_mean}
         columns = {f"{name}_columns": columns for name, columns in self.columns.items()}
-        return self.coding.state() | scalars | columns | {"poisson_mean": self.poisson_mean}
+        return super().state() | arrays | columns
 
     @classmethod
     def restore(
@@ -236,10 +269,6 @@ class Naive(base.CodedModel):
             Poisson(schema, columns["poisson"], a, self.poisson_mean),
         ]
         return [family for family in families if len(family.columns)]
-
-    @property
-    def _kappa(self) -> float:
-        return self.prior.mean_rows / self.spread if self.prior else 0.0
 
     def _gaussian_cells(self, x: Matrix) -> Array:
         return (

@@ -11,10 +11,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from bayesclf._data.labels import locate, places, spelling
+from bayesclf._data.labels import locate, spelling
 from bayesclf._data.source import as_source
-from bayesclf._data.targets import read_labels
-from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, listing, quote, warn
+from bayesclf._data.targets import read_truth
+from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, warn
 from bayesclf._estimators.training import Training
 from bayesclf._loss import LossMatrix, losses_for
 from bayesclf._numerics import Array
@@ -67,13 +67,7 @@ def given_split(
     if test.empty:
         raise InputError("It has no rows to score. Add some, or leave out --test.")
     training.schema.encode(as_source(test), "the report", "cannot inform the prediction")
-    labels = read_labels(test[y.name], test.index)
-    truth = np.array(locate(labels, training.classes))
-    if (unknown := truth < 0).any():
-        raise InputError(
-            f"The class {quote(labels[unknown][0])} ({places(test.index, unknown)}) is none of the "
-            f"training classes, {listing(training.classes)}. Correct it, or train on it too."
-        )
+    truth = read_truth(test[y.name], test.index, training.classes)
     return Split(X, y, test.drop(columns=y.name), truth, training.classes, origin)
 
 

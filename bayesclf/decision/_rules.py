@@ -1,17 +1,4 @@
-"""Bayes decisions from class probabilities, whichever model gave them.
-
-Every function takes probabilities in any of these forms:
-
-- a DataFrame (row, class), or a Series or dict for one row, labelled by class;
-- an xarray DataArray with a dim "class", and perhaps "chain" and "draw";
-- an array (class,), (row, class) or (..., row, class), with the labels in `classes`.
-
-Draws are averaged. Results are DataFrames with one row for each row given.
-
-**Ties** go to the last of the tied actions. Under the zero-one rule that is the last class, so a
-binary classifier says class 1 at a probability of exactly one half. Risks that agree to twelve
-digits are tied, so that rounding error does not decide.
-"""
+"""Bayes' theorem and the rule of least expected loss."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,20 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.labels import places, spelling
-from bayesclf._data.probabilities import read_by_class, read_probabilities, read_shares
-from bayesclf._errors import InputError
-from bayesclf._loss import LossMatrix, losses_for
-from bayesclf._numerics import last_least, log_normalise, safe_log
-
-__all__ = [
-    "LossMatrix",
-    "bayes_rule",
-    "change_prevalence",
-    "conditional_risk",
-    "decide",
-    "discriminants",
-]
+from bayesclf._data.labels import places
+from bayesclf._data.probabilities import read_by_class, read_draws, read_probabilities, read_shares
+from bayesclf._errors import InputError, check_share
+from bayesclf._numerics import log_normalise, safe_log
+from bayesclf._uncertainty import Drawer
+from bayesclf.decision._problem import Problem
 
 
 def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFrame:
@@ -47,7 +26,7 @@ def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFr
     classes : sequence, optional
         Labels for an unlabelled `likelihood`; by default the keys of `prior`, or 0, 1, ...
     """
-    table = read_by_class(likelihood, "The likelihoods", classes, _keys(prior))
+    table = read_by_class(likelihood, "The likelihoods", classes, keys_of(prior))
     return _reweighted(table, safe_log(read_shares(prior, table.columns, "The prior")))
 
 
@@ -56,7 +35,7 @@ def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) ->
 
     The distribution of the features within each class is taken to stay the same.
     """
-    table = read_probabilities(proba, classes, _keys(old))
+    table = read_probabilities(proba, classes, keys_of(old))
     before = read_shares(old, table.columns, "The old prevalence")
     if not before.all():
         raise InputError("The old prevalence has a zero, which no new one can undo. Correct it.")
@@ -66,9 +45,9 @@ def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) ->
 
 def conditional_risk(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.DataFrame:
     """The expected loss (row, action): the sum over classes j of loss[action, j] p(j | x)."""
-    table, losses, actions = _problem(proba, loss, classes)
-    columns = pd.Index(actions, name="action")
-    return pd.DataFrame(table.to_numpy() @ losses.T, index=table.index, columns=columns)
+    problem = Problem.read(proba, loss, classes)
+    columns = pd.Index(problem.actions, name="action")
+    return pd.DataFrame(problem.risks, index=problem.table.index, columns=columns)
 
 
 def discriminants(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.DataFrame:
@@ -78,7 +57,14 @@ def discriminants(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.Da
     return -conditional_risk(proba, loss, classes=classes)
 
 
-def decide(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.DataFrame:
+def decide(
+    proba: Any,
+    loss: Any = None,
+    *,
+    classes: Any = None,
+    uncertainty: bool = False,
+    prob: float = 0.9,
+) -> pd.DataFrame:
     """Take the action of least expected loss.
 
     Parameters
@@ -90,31 +76,29 @@ def decide(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.DataFrame
         picks the most probable class.
     classes : sequence, optional
         Labels for the columns of an unlabelled `proba`; by default those of `loss`, in its order.
+    uncertainty : bool
+        Whether to add what equally weighted draws say of each decision.
+    prob : float
+        The mass of those intervals, which are equal-tailed.
 
     Returns
     -------
     DataFrame
         `action`; its `risk`, which under the zero-one loss is the chance of error; `p_<class>`
         for each class; and, if `loss` is given, `risk_<action>` for each action.
+
+        With `uncertainty`, also `stability`, the share of the draws under which the action is
+        best; `evpi_parameters` and `evpi_class`, the expected saving from knowing the parameters
+        or the class itself; and `lower_...` and `upper_...` for each risk and probability.
     """
-    table, losses, actions = _problem(proba, loss, classes)
-    p = table.to_numpy()
-    risks = p @ losses.T
-    best = last_least(risks, p @ np.abs(losses).T)
-    columns = {"action": pd.Index(actions).take(best), "risk": risks[np.arange(len(p)), best]}
-    columns |= {f"p_{spelling(name)}": p[:, k] for k, name in enumerate(table.columns)}
-    if loss is not None:
-        columns |= {f"risk_{spelling(name)}": risks[:, a] for a, name in enumerate(actions)}
-    return pd.DataFrame(columns, index=table.index)
+    problem = Problem.read(proba, loss, classes)
+    if not uncertainty:
+        return problem.decisions()
+    check_share("prob", prob)
+    return problem.decisions_with_doubt(Drawer.of_draws(read_draws(proba, problem.table)), prob)
 
 
-def _problem(proba: Any, loss: Any, classes: Any) -> tuple[pd.DataFrame, Any, list[Any]]:
-    matrix = loss if loss is None or isinstance(loss, LossMatrix) else LossMatrix(loss)
-    table = read_probabilities(proba, classes, None if matrix is None else matrix.classes)
-    return table, *losses_for(matrix, table.columns.tolist())
-
-
-def _keys(shares: Any) -> Sequence[Any] | None:
+def keys_of(shares: Any) -> Sequence[Any] | None:
     return list(shares.keys()) if isinstance(shares, Mapping | pd.Series) else None
 
 

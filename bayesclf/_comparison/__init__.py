@@ -1,0 +1,1 @@
+"""Scoring, ranking and combining classifiers on rows that they have not seen."""

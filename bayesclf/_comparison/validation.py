@@ -1,0 +1,210 @@
+"""Class probabilities for rows that a classifier has not seen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
+
+from bayesclf._data.labels import align, places
+from bayesclf._data.targets import (
+    learn_classes,
+    read_labels,
+    read_truth,
+    read_weights,
+    warn_if_reordered,
+)
+from bayesclf._errors import BayesclfError, InputError, check_count, named, quietly, quote, warn
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.one_vs_rest import foreign_source
+from bayesclf._estimators.predictor import Predictor, row_coords
+from bayesclf._left_out import unreliable
+from bayesclf._numerics import Array, safe_log
+from bayesclf._seeds import generator
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Results for the rows of positive weight."""
+
+    classes: Array
+    log_p: Array  # (row, class)
+    scheme: str
+    pareto_k: Array | float = np.nan
+    refitted: Array | bool = False
+
+
+@dataclass(frozen=True)
+class Data:
+    X: Any
+    labels: Array
+    weights: Array
+    index: pd.Index
+    weighted: bool
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
+        """Check the rows once for all classifiers. A row of weight zero is not among them."""
+        source = foreign_source(X)
+        weights, labels = read_weights(sample_weight, source.index), read_labels(y, source.index)
+        warn_if_reordered(X, y, "y")
+        if source.is_sparse or source.names is not None:
+            X = X if hasattr(X, "shape") and not source.is_sparse else source.cells
+        data = cls(X, labels, weights, source.index, sample_weight is not None)
+        return data if weights.all() else data.subset(weights > 0)
+
+    def subset(self, keep: Array) -> "Data":
+        X = _safe_indexing(self.X, np.flatnonzero(keep))
+        return Data(X, self.labels[keep], self.weights[keep], self.index[keep], self.weighted)
+
+    def fit(self, classifier: Any) -> Any:
+        options = {"sample_weight": self.weights} if self.weighted else {}
+        return clone(classifier).fit(self.X, self.labels, **options)
+
+
+def out_of_sample(
+    classifier: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    folds: int = 10,
+    max_refits: int = 20,
+    random_state: Any = 0,
+) -> "xr.Dataset":
+    """Predict each training row as if the classifier had not seen it.
+
+    The arguments are those of `compare`, and so is the method.
+
+    Returns
+    -------
+    Dataset
+        `probability` (row, class), which the functions of `bayesclf.decision` take; and by row,
+        `elpd`, the log probability of the true class, `pareto_k` and `refitted`. The attribute
+        `validation` names the method. Rows of weight zero are left out.
+    """
+    import xarray as xr
+
+    data = Data.read(X, y, sample_weight)
+    check_settings(folds, max_refits)
+    assignment = assign_folds(data, folds, random_state)
+    found = validate(ready(classifier, data), data, assignment, max_refits)
+    truth = read_truth(data.labels, data.index, found.classes)
+    variables = {
+        "probability": (("row", "class"), np.exp(found.log_p)),
+        "elpd": ("row", found.log_p[np.arange(len(truth)), truth]),
+        "pareto_k": ("row", np.full(len(truth), found.pareto_k)),
+        "refitted": ("row", np.full(len(truth), found.refitted)),
+    }
+    coords = row_coords(data.index) | {"class": found.classes}
+    return xr.Dataset(variables, coords, {"validation": found.scheme})
+
+
+def check_settings(folds: int, max_refits: int) -> None:
+    check_count("folds", folds, least=2)
+    check_count("max_refits", max_refits, least=0)
+
+
+def has_posterior(classifier: Any) -> bool:
+    return isinstance(classifier, Classifier) and classifier._method != "point"
+
+
+def is_fitted(classifier: Any) -> bool:
+    if isinstance(classifier, type) or not hasattr(classifier, "predict_proba"):
+        raise InputError(
+            f"{quote(classifier)} gives no probabilities. Give a classifier with predict_proba, "
+            "such as LogisticRegression()."
+        )
+    try:
+        check_is_fitted(classifier)
+    except NotFittedError:
+        return False
+    except TypeError:  # it has no fit, as a Stack has none
+        return True
+    return True
+
+
+def ready(classifier: Any, data: Data) -> Any:
+    """The classifier if it is fitted, or else a fitted copy."""
+    return classifier if is_fitted(classifier) else data.fit(classifier)
+
+
+def assign_folds(data: Data, folds: int, random_state: Any) -> Array:
+    """Each row's fold. Classes are dealt out in turn, so even the rarest is spread evenly."""
+    order = generator(random_state).permutation(len(data.labels))
+    order = order[np.argsort(pd.factorize(data.labels, sort=True)[0][order], kind="stable")]
+    return np.argsort(order) % folds
+
+
+def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) -> Validation:
+    if has_posterior(classifier):
+        return _leave_one_out(classifier, data, max_refits)
+    return _cross_validate(classifier, data, assignment)
+
+
+def on_test_rows(classifier: Any, data: Data) -> Validation:
+    if not is_fitted(classifier):
+        raise InputError("It is not fitted. Fit it to other rows than these held-out ones.")
+    return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
+
+
+def log_probabilities(classifier: Any, X: Any) -> Array:
+    if isinstance(classifier, Predictor):
+        return classifier.predict_log_proba(X)
+    p = classifier.predict_proba(X)
+    if (p == 0).any() and hasattr(classifier, "predict_log_proba"):
+        with np.errstate(divide="ignore"):
+            return classifier.predict_log_proba(X)
+    return safe_log(p)
+
+
+def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:
+    log_p, pareto_k, together = classifier._leave_one_out(
+        data.X, data.labels, data.weights, max_refits
+    )
+    if (improper := np.isnan(log_p).any(axis=1)).any():
+        raise InputError(
+            f"Without {places(data.index, improper)}, the flat prior leaves no proper posterior. "
+            'Use prior="weak".'
+        )
+    if classifier._method == "exact":
+        return Validation(classifier.classes_, log_p, "leave-one-out, exact")
+    if (bad := unreliable(pareto_k, classifier._posteriors()[0].size) & (together == 0)).any():
+        warn(
+            f"Leave-one-out is unreliable, and likely optimistic, for {places(data.index, bad)}: "
+            f"Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
+        )
+    scheme = "leave-one-out, PSIS"
+    if together.max() > 1:
+        scheme += f"; refits of up to {together.max()} rows"
+    return Validation(classifier.classes_, log_p, scheme, pareto_k, together > 0)
+
+
+def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validation:
+    if not hasattr(classifier, "fit"):
+        raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
+    classes, codes = learn_classes(data.labels)
+    if (lone := np.bincount(codes) == 1).any():
+        raise InputError(
+            f"There is only one row of {named('class', classes[lone])}, so a fit without it could "
+            'not predict it. Merge or drop the class, or use method="exact" or "laplace".'
+        )
+    log_p, folds = np.empty((len(codes), len(classes))), assignment.max() + 1
+    for fold in range(folds):
+        held = assignment == fold
+        try:
+            # A fold would only repeat the warnings of the full fit, or add that a level is rare.
+            with quietly():
+                fitted = data.subset(~held).fit(classifier)
+                found = log_probabilities(fitted, data.subset(held).X)
+        except BayesclfError as error:
+            raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
+        log_p[held] = found[:, align(fitted.classes_, list(classes), "The classifier")]
+    return Validation(classes, log_p, f"{folds}-fold cross-validation")

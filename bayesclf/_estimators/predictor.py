@@ -1,0 +1,169 @@
+"""Predictions, their uncertainty and decisions, for anything that gives class probabilities."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf import _limits, _uncertainty, decision
+from bayesclf._errors import check_share
+from bayesclf._numerics import Array, last_least
+from bayesclf._posterior import SAMPLE_DIMS, sample_coords
+from bayesclf._uncertainty import Drawer
+from bayesclf.decision._problem import Problem
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Predictor(ABC):
+    classes_: Array
+
+    @abstractmethod
+    def _log_proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
+        """Log probabilities (row, class), and the index of the rows."""
+
+    @abstractmethod
+    def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
+        """The draws behind `_log_proba`, or None for a point estimate."""
+
+    def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
+        """The log of `predict_proba`, exact even where that underflows to zero."""
+        return self._log_proba(X, prevalence)[0]
+
+    def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
+        """Posterior predictive probabilities (row, class), in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table of shape (row, column)
+        prevalence : mapping, optional
+            `{class: share}` where the rows come from, if that differs from the training data.
+        """
+        return np.exp(self._log_proba(X, prevalence)[0])
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row. A tie goes to the last of the tied classes."""
+        error = -np.expm1(self._log_proba(X, None)[0])
+        return self.classes_[last_least(error, error)]
+
+    def predict_interval(self, X: Any, prob: float = 0.9, prevalence: Any = None) -> "xr.Dataset":
+        """Equal-tailed credible intervals of mass `prob` for the class probabilities.
+
+        Returns
+        -------
+        Dataset
+            `mean`, which is `predict_proba`, and `lower` and `upper`, over (row, class). Where a
+            few draws disagree with all the rest, the mean can lie outside the interval. The
+            coordinate `ess` says how many distinct draws each row's interval is worth.
+        """
+        import xarray as xr
+
+        check_share("prob", prob)
+        table, drawer = self._with_draws(X, prevalence)
+        ends, ess = np.empty((2, *table.shape)), np.empty(len(table))
+        for rows, p, worth in drawer.each_batch(table.index):
+            ends[:, rows], ess[rows] = _uncertainty.bounds(p, prob), worth
+        values = {"mean": table.to_numpy(copy=True), "lower": ends[0], "upper": ends[1]}
+        variables = {name: (("row", "class"), v) for name, v in values.items()}
+        coords = row_coords(table.index) | {"class": self.classes_, "ess": ("row", ess)}
+        return xr.Dataset(variables, coords, {"prob": prob})
+
+    def predict_draws(self, X: Any, prevalence: Any = None) -> "xr.DataArray":
+        """Draws (chain, draw, row, class) of the probabilities, for ArviZ and `bayesclf.decide`.
+
+        They are equally weighted. A generative model's are resampled for each row, in proportion
+        to p(x | draw), so one position along "draw" is not the same parameters in every row.
+        The coordinate `ess` says how many distinct draws each row's are worth.
+        """
+        import xarray as xr
+
+        table, drawer = self._with_draws(X, prevalence)
+        _limits.ROW_DRAWS.check(drawer.size * table.size, "The result")
+        draws, ess = np.empty((drawer.size, *table.shape)), np.empty(len(table))
+        for rows, p, worth in drawer.each_batch(table.index):
+            draws[:, rows], ess[rows] = p, worth
+        coords = sample_coords(drawer.shape) | row_coords(table.index)
+        coords |= {"class": self.classes_, "ess": ("row", ess)}
+        dims = (*SAMPLE_DIMS, "row", "class")
+        return xr.DataArray(draws.reshape(drawer.shape + table.shape), coords, dims, "probability")
+
+    def predict_entropy(self, X: Any, prevalence: Any = None) -> pd.DataFrame:
+        """The entropy of each row's prediction, in nats, split by its cause.
+
+        Returns
+        -------
+        DataFrame
+            `total`; `aleatoric`, the noise that would remain if the parameters were known; and
+            `epistemic`, the lack of knowledge that more training rows would remove.
+        """
+        table, drawer = self._with_draws(X, prevalence)
+        total, epistemic = _uncertainty.entropy(table.to_numpy()), np.empty(len(table))
+        for rows, p, _ in drawer.each_batch(table.index):
+            epistemic[rows] = np.minimum(_uncertainty.mutual_information(p), total[rows])
+        parts = {"total": total, "aleatoric": total - epistemic, "epistemic": epistemic}
+        return pd.DataFrame(parts, table.index)
+
+    def decide(
+        self,
+        X: Any,
+        loss: Any = None,
+        prevalence: Any = None,
+        *,
+        uncertainty: bool = False,
+        prob: float = 0.9,
+    ) -> pd.DataFrame:
+        """The action of least expected loss for each row, with its risk.
+
+        Parameters
+        ----------
+        X : table of shape (row, column)
+        loss : LossMatrix, optional
+            Rows are actions and columns are true classes. The default is the zero-one loss.
+        prevalence : mapping, optional
+            `{class: share}` where the rows come from, if that differs from the training data.
+        uncertainty : bool
+            Whether to add how firm each decision is: its stability, the value of perfect
+            information, and intervals of mass `prob` for the risks and probabilities.
+
+        Returns
+        -------
+        DataFrame
+            As from `bayesclf.decide`, on the index of `X`.
+        """
+        if not uncertainty:
+            return Problem.read(self._frame(X, prevalence), loss, self.classes_).decisions()
+        check_share("prob", prob)
+        table, drawer = self._with_draws(X, prevalence)
+        return Problem.read(table, loss, self.classes_).decisions_with_doubt(drawer, prob)
+
+    def realised_cost(
+        self, X: Any, y: Any, loss: Any = None, prevalence: Any = None, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """What `decide` costs on labelled test rows. See `bayesclf.decision.realised_cost`."""
+        table = self._frame(X, prevalence)
+        return decision.realised_cost(
+            table, y, loss, classes=self.classes_, sample_weight=sample_weight
+        )
+
+    def reject_curve(
+        self, X: Any, y: Any, loss: Any = None, prevalence: Any = None, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """That cost as the riskiest rows are rejected. See `bayesclf.decision.reject_curve`."""
+        table = self._frame(X, prevalence)
+        return decision.reject_curve(
+            table, y, loss, classes=self.classes_, sample_weight=sample_weight
+        )
+
+    def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
+        log_p, index = self._log_proba(X, prevalence)
+        return pd.DataFrame(np.exp(log_p), index, self.classes_)
+
+    def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, Drawer]:
+        table = self._frame(X, prevalence)
+        return table, self._drawer(X, prevalence) or Drawer.of_draws(table.to_numpy()[None])
+
+
+def row_coords(index: pd.Index) -> dict[str, Any]:
+    return {"row": index.to_flat_index().rename("row")}

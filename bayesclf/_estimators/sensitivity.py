@@ -1,0 +1,56 @@
+"""How much a fit depends on its prior."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from bayesclf._diagnostics import free_entries
+from bayesclf._errors import InputError, check_number, quietly
+from bayesclf._numerics import ratio
+from bayesclf.decision._problem import Problem
+
+MOST_CHANGE, MOST_SHIFT = 0.1, 0.5
+
+
+def prior_sensitivity(
+    fitted: Any, X: Any, y: Any, loss: Any, factor: float, sample_weight: Any
+) -> pd.DataFrame:
+    check_number("factor", factor)
+    if factor <= 1:
+        raise InputError(f"factor={factor:g} cannot be used. Give a number above 1.")
+    if not fitted._scaled_prior(factor):
+        raise InputError("This fit's prior is flat, so has no strength to vary. Use a prior.")
+    if point := fitted._method == "point":
+        with quietly():
+            fitted = clone(fitted).fit(X, y, sample_weight)
+    else:
+        fitted._check_training_rows(X, y, sample_weight)
+
+    def outcome(classifier: Any) -> tuple[Problem, list[str], Any]:
+        problem = Problem.read(classifier._frame(X, None), loss, classifier.classes_)
+        posterior = classifier._groups()["posterior"]
+        return problem, *free_entries(posterior, classifier._constant_features())
+
+    before, names, draws = outcome(fitted)
+    table = {}
+    for name, strength in (("weaker", 1 / factor), ("stronger", factor)):
+        with quietly():
+            other = clone(fitted).set_params(**fitted._scaled_prior(strength))
+            after, _, new_draws = outcome(other.fit(X, y, sample_weight))
+        other._warn_of_bad_draws()
+        change = (after.table - before.table).abs().max(axis=1)
+        # Medians and quartiles, since a covariance of few rows may have no finite variance.
+        low, middle, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=(0, 1))
+        shifts = ratio(np.abs(np.median(new_draws, axis=(0, 1)) - middle), (high - low) / 1.349)
+        shift = np.nan if point else shifts.max()
+        table[name] = {
+            "mean_change": change.mean(),
+            "max_change": change.max(),
+            "changed_decisions": np.mean(after.best != before.best),
+            "max_shift": shift,
+            "parameter": None if point else names[shifts.argmax()],
+            "sensitive": bool(change.max() > MOST_CHANGE or shift > MOST_SHIFT),
+        }
+    return pd.DataFrame.from_dict(table, orient="index").rename_axis("prior")

@@ -1,0 +1,179 @@
+"""Conjugate posteriors of normal classes, and their Student-t predictives.
+
+    precision ~ Wishart(freedom, scatter^-1)
+    mu[k]     ~ Normal(centre[k], (kappa[k] precision)^-1)
+
+Rows add their number to freedom and kappa. A new row of class k is Student-t around centre[k],
+with f = freedom - d + 1 degrees of freedom and scale matrix scatter (kappa + 1) / (kappa f).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln, multigammaln
+
+from bayesclf._models.missing_cells import fill, find_gaps
+from bayesclf._numerics import LOG_2PI, Array, ratio, safe_log, symmetric_inverse
+from bayesclf._protocol import Parameters
+
+# Taking a row out leaves this share of the scatter's determinant; less is rounding error.
+_LEAST_SHRINK = 1e-12
+
+
+@dataclass(frozen=True)
+class NormalWishart:
+    """Classes with a full covariance matrix: one for each class, or one for all."""
+
+    centre: Array  # (class, d)
+    kappa: Array  # (class,)
+    freedom: Array  # (group,)
+    scatter: Array  # (group, d, d)
+
+    @classmethod
+    def updated(
+        cls, counts: Array, means: Array, squares: Array, covariance_rows: float, mean_rows: float
+    ) -> "NormalWishart":
+        """From counts (class,), means (class, d) and squares (group, d, d) about those means."""
+        d, member = means.shape[1], np.eye(len(squares))[np.arange(len(counts)) % len(squares)]
+        kappa = counts + mean_rows
+        centre = means * ratio(counts, kappa)[:, None]
+        drift = mean_rows * (member.T[:, None] * centre.T) @ means
+        # A flat prior is a Wishart of d + 1 degrees of freedom, of which each mean takes one.
+        before = covariance_rows or 1 - member.sum(axis=0)
+        scatter = squares + drift + covariance_rows * np.eye(d)
+        return cls(centre, kappa, d + before + counts @ member, scatter)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return symmetric_inverse(self.scatter)
+
+    @cached_property
+    def _root(self) -> Array:
+        return np.linalg.cholesky(self._inverse)
+
+    @property
+    def _log_determinant(self) -> Array:
+        return -2 * np.log(np.diagonal(self._root, axis1=1, axis2=2)).sum(axis=1)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Parameters:
+        groups, d, _ = self.scatter.shape
+        # Bartlett's decomposition, for all draws at once: SciPy's Wishart loops over them.
+        bartlett, below, diagonal = (
+            np.zeros((size, groups, d, d)),
+            np.tri(d, k=-1) > 0,
+            np.arange(d),
+        )
+        bartlett[..., below] = rng.standard_normal((size, groups, below.sum()))
+        squares = rng.chisquare(self.freedom[:, None] - diagonal, (size, groups, d))
+        bartlett[..., diagonal, diagonal] = np.sqrt(squares)
+        factor = self._root @ bartlett
+        noise = rng.standard_normal((size, groups, d, len(self.centre) // groups))
+        shift = np.linalg.solve(factor.mT, noise).mT.reshape(size, *self.centre.shape)
+        mu = self.centre + shift / np.sqrt(self.kappa)[:, None]
+        return {"mu": mu, "precision": factor @ factor.mT}
+
+    def log_predictive(self, x: Array, removed: Array) -> Array:
+        missing = np.isnan(x)
+        seen = (~missing).sum(axis=1)
+        # Distances are taken in units of the row's own size, so that their squares stay finite.
+        radius = np.abs(np.nan_to_num(x)).max(axis=1, initial=1.0)
+        residual = np.where(missing, 0.0, x - self.centre[:, None]) / radius[:, None]
+        log_determinant = self._log_determinant + np.zeros(removed.shape)
+        for gaps in find_gaps(missing, self._inverse):
+            fill(residual, self._inverse, gaps)
+            log_determinant[gaps.rows] -= gaps.log_determinant.T
+        whitened = residual @ self._root
+        distance = np.einsum("krd,krd->rk", whitened, whitened)
+        kappa, freedom = self.kappa, self.freedom - x.shape[1] + 1
+
+        if (removed := removed * (seen > 0)[:, None]).any():
+            own = (np.arange(len(x)), removed.argmax(axis=1))
+            shared = len(self.scatter) == 1
+            taken = removed.sum(axis=1, keepdims=True) if shared else removed
+            with np.errstate(divide="ignore", invalid="ignore"):
+                stretch = kappa / (kappa - removed)
+                # The scatter loses c u u', where u is the row less its own class's centre.
+                c = taken * (stretch[own] * radius**2)[:, None]
+                shrink = _positive(1 - c * distance[own][:, None])
+                cross = np.einsum("krd,rd->rk", whitened, whitened[own[::-1]])
+                distance = (distance + c * cross**2 / shrink) * stretch**2
+            log_determinant += np.log(shrink)
+            kappa, freedom = kappa - removed, freedom - taken
+
+        log_distance = safe_log(distance) + 2 * np.log(radius)[:, None]
+        scores = _log_student(log_distance, log_determinant, seen[:, None], freedom, kappa)
+        return np.where(seen[:, None] > 0, scores, 0.0)
+
+    def log_normaliser(self) -> float:
+        d = self.centre.shape[1]
+        wishart = self.freedom / 2 * (d * np.log(2) - self._log_determinant)
+        wishart += multigammaln(self.freedom / 2, d)
+        return wishart.sum() - d / 2 * (self.freedom.sum() * LOG_2PI + np.log(self.kappa).sum())
+
+
+@dataclass(frozen=True)
+class NormalGamma:
+    """The same with d = 1, for each class and column of naive Bayes. Arrays are (class, column)."""
+
+    columns: Array  # of the table
+    centre: Array
+    kappa: Array
+    freedom: Array
+    scatter: Array
+
+    @classmethod
+    def updated(
+        cls,
+        columns: Array,
+        counts: Array,
+        means: Array,
+        squares: Array,
+        covariance_rows: float,
+        mean_rows: float,
+    ) -> "NormalGamma":
+        kappa = counts + mean_rows
+        centre = means * ratio(counts, kappa)
+        scatter = squares + mean_rows * centre * means + covariance_rows
+        return cls(columns, centre, kappa, 1 + covariance_rows + counts, scatter)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Parameters:
+        shape = (size, *self.centre.shape)
+        tau = rng.chisquare(self.freedom, shape) / self.scatter
+        return {"mu": rng.normal(self.centre, (self.kappa * tau) ** -0.5), "tau": tau}
+
+    def log_predictive(self, x: Array, removed: Array) -> Array:
+        if not len(self.columns):
+            return np.zeros(removed.shape)
+        cells = x[:, None, self.columns]
+        residual = np.nan_to_num(cells - self.centre)
+        kappa, freedom, scatter = self.kappa, self.freedom, self.scatter
+        if removed.any():
+            taken = removed[..., None] * ~np.isnan(cells)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                stretch = kappa / (kappa - taken)
+                scatter = scatter * _positive(1 - taken * stretch * residual**2 / scatter)
+                residual, kappa, freedom = residual * stretch, kappa - taken, freedom - taken
+        log_distance = 2 * safe_log(np.abs(residual)) - np.log(scatter)
+        scores = _log_student(log_distance, np.log(scatter), 1, freedom, kappa)
+        return np.where(np.isnan(cells), 0.0, scores).sum(axis=2)
+
+    def log_normaliser(self) -> float:
+        half = self.freedom / 2
+        return (gammaln(half) - half * np.log(np.pi * self.scatter) - np.log(self.kappa) / 2).sum()
+
+
+def _positive(shrink: Array) -> Array:
+    """NaN where the other rows leave a flat prior's posterior improper."""
+    return np.where(shrink > _LEAST_SHRINK, shrink, np.nan)
+
+
+def _log_student(
+    log_distance: Array, log_determinant: Array, d: Array | int, freedom: Array, kappa: Array
+) -> Array:
+    """The predictive at a squared distance in the metric of a scatter of this determinant."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_widening = np.log1p(1 / kappa)
+        constant = gammaln((freedom + d) / 2) - gammaln(freedom / 2)
+        constant = constant - (d * (np.log(np.pi) + log_widening) + log_determinant) / 2
+        return constant - (freedom + d) / 2 * np.logaddexp(0.0, log_distance - log_widening)
