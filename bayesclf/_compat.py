@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
-_EVEN = 1e-3
+_EVEN = 1.5  # the largest weight over the mean
 _LEAST_TO_SMOOTH = 25
 
 
@@ -64,11 +64,11 @@ def summary(posterior: "xr.Dataset", prob: float) -> "pd.DataFrame":
 def pareto_smooth(log_ratios: Array) -> tuple[Array, Array]:
     """Normalised log weights from log importance ratios (row, draw), and their Pareto k (row,).
 
-    Ratios that hardly vary have no tail to fit, and get k = 0. Otherwise k is infinite if the
-    tail cannot be fitted, as when one draw has all the weight.
+    Ratios that hardly vary get k = 0: k is blind to scale, and would condemn a harmless tail.
+    Otherwise k is infinite if the tail cannot be fitted, as when one draw has all the weight.
     """
     weights = log_normalise(log_ratios)
-    uneven = weights.max(axis=1) + np.log(weights.shape[1]) > _EVEN
+    uneven = weights.max(axis=1) + np.log(weights.shape[1]) > np.log(_EVEN)
     k = np.where(uneven, np.inf, 0.0)
     if uneven.any() and weights.shape[1] >= _LEAST_TO_SMOOTH:
         smoothed, shapes = _psis(weights[uneven])

@@ -80,6 +80,10 @@ class Model(Protocol):
         """Whether its scores are log p(x, k)."""
 
     @property
+    def prior(self) -> Any:
+        """An object from `bayesclf.priors`, or None if it is flat."""
+
+    @property
     def classes(self) -> int: ...
 
     @property

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesclf._numerics import Array
 
-# Past this Pareto k, importance sampling cannot be relied on (Vehtari et al., 2024).
+# Past this Pareto k, importance sampling cannot be relied on.
 MOST_PARETO_K = 0.7
 
 

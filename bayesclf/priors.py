@@ -1,8 +1,9 @@
 """Priors for the `prior` argument of the classifiers.
 
 Each is stated relative to the spread of the training data, so it means the same in any units.
-`prior="weak"` is the class that suits the model, with its defaults. A fitted classifier's
-`prior_summary()` spells out what it used.
+`prior="weak"` is the class that suits the model, with its defaults, except that a full covariance
+of d features has `covariance_rows` = (d + 3) / 2. A fitted classifier's `prior_summary()` spells
+out what it used.
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Simulation-based calibration of every model and method, and the coverage of intervals.
 
 Each replication draws parameters from the prior and rows from those, with SciPy alone, and then
-fits. If the posterior is right, the truth's rank among its draws is uniform (Talts et al., 2018).
+fits. If the posterior is right, the truth's rank among its draws is uniform.
 One more row is simulated, to rank its true class probability among `predict_draws` and to see
 whether `predict_interval` covers it. The wrong posterior counts every row twice.
 

@@ -1,4 +1,4 @@
-"""The commands `fit`, `predict` and `report`."""
+"""The commands `fit`, `predict`, `compare` and `report`."""
 
 import sys
 from dataclasses import replace
@@ -15,7 +15,7 @@ from bayesclf._estimators import persistence
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.training import read_training
 from bayesclf._files import write_atomically
-from bayesclf._loss import LossMatrix
+from bayesclf._loss import LossMatrix, losses_for
 from bayesclf._tables.reader import in_file
 from bayesclf._tables.writer import to_csv
 
@@ -70,6 +70,14 @@ def fit(
     metavar="CLASS=SHARE",
     help="A class's share among these rows. Give every class, or all but one.",
 )
+@click.option(
+    "--uncertainty", is_flag=True, help="Add intervals, stability and the value of information."
+)
+@click.option(
+    "--prob",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The mass of those intervals; 0.9 by default. Implies --uncertainty.",
+)
 @click.option("--id", "ids", multiple=True, metavar="COL", help="A column to copy to the output.")
 @click.option("--out", metavar="FILE", help="Write here instead of to standard output.")
 @click.argument("more_shares", nargs=-1, metavar="")
@@ -79,6 +87,8 @@ def predict(
     data: str,
     loss: str | None,
     prevalence: tuple[str, ...],
+    uncertainty: bool,
+    prob: float | None,
     ids: tuple[str, ...],
     out: str | None,
     more_shares: tuple[str, ...],
@@ -102,7 +112,9 @@ def predict(
     if isinstance(member, LogisticRegression):
         member.set_params(missing="impute")
         note_imputation(X.iloc[:, schema.used])
-    decisions = classifier.decide(X, losses, shares)
+    decisions = classifier.decide(
+        X, losses, shares, uncertainty=uncertainty or prob is not None, prob=prob or 0.9
+    )
     for position, name in enumerate(dict.fromkeys(ids)):
         if name in decisions:
             raise InputError(
@@ -119,14 +131,66 @@ def predict(
 
 @bayesclf.command()
 @click.argument("data")
+@options.loss
+@options.models
+@click.option(
+    "--folds", type=click.IntRange(2), default=10, show_default=True, help="For point estimates."
+)
+@click.option(
+    "--max-refits",
+    type=click.IntRange(0),
+    default=20,
+    show_default=True,
+    help="For each posterior.",
+)
+@click.option("--out", metavar="FILE", help="Also write the whole table here, as CSV.")
+@options.training(method="auto")
+@options.reading
+def compare(
+    data: str,
+    loss: str | None,
+    models: tuple[str, ...],
+    folds: int,
+    max_refits: int,
+    out: str | None,
+    target: str,
+    drop: tuple[str, ...],
+    seed: int,
+    reader: Reader,
+    **settings: Any,
+) -> None:
+    """Rank the classifiers by how well they predict each row of DATA when it is left out.
+
+    The method auto is exact for generative models and laplace for the others. Where that is not
+    possible or not reliable it is map, scored by cross-validation.
+    """
+    from bayesclf._cli import ranking
+
+    if out:
+        check_output(out, [data, loss])
+    X, y = reader.labelled(data, target, drop)
+    losses = LossMatrix.read(loss) if loss else None
+    with in_file(data):
+        classes = read_training(X, y, None, lambda _: ()).classes
+    losses_for(losses, classes.tolist())  # refuse a wrong loss before any fit
+    # With two classes, one-vs-rest is logistic regression again.
+    names = models or [name for name in options.MODELS if name != "one-vs-rest" or len(classes) > 2]
+    if {"logistic", "one-vs-rest"} & set(names):
+        note_imputation(X)
+    table = ranking.rank(names, X, y, losses, folds, max_refits, random_state=seed, **settings)
+    click.echo(ranking.describe(table))
+    if out:
+        write_atomically(out, to_csv(table.reset_index()).encode())
+
+
+@bayesclf.command()
+@click.argument("data")
 @click.option(
     "--test", metavar="FILE", help="Rows to score. By default a quarter of DATA is held out."
 )
 @options.loss
 @click.option("--out", metavar="FILE", default="report.html", show_default=True)
-@click.option(
-    "--model", "models", type=click.Choice(options.MODELS), multiple=True, help="By default, all."
-)
+@options.models
 @options.training(method="mcmc")
 @options.reading
 def report(

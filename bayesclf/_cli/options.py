@@ -62,7 +62,12 @@ def training(method: str) -> Callable[[Command], Command]:
         click.option("--drop", "--id", multiple=True, metavar="COL", help="Not a feature."),
         click.option("--text", multiple=True, metavar="COL", help="Holds categories, as typed."),
         click.option("--numeric", multiple=True, metavar="COL", help="Holds numbers."),
-        click.option("--method", type=click.Choice(METHODS), default=method, show_default=True),
+        click.option(
+            "--method",
+            type=click.Choice([*dict.fromkeys([*METHODS, method])]),
+            default=method,
+            show_default=True,
+        ),
         click.option(
             "--draws", type=count, default=1000, show_default=True, help="For each chain."
         ),
@@ -71,6 +76,9 @@ def training(method: str) -> Callable[[Command], Command]:
     )
 
 
+models = click.option(
+    "--model", "models", type=click.Choice(MODELS), multiple=True, help="By default, all."
+)
 loss = click.option(
     "--loss", metavar="FILE", help="Losses: actions in rows, true classes in the header."
 )

@@ -21,5 +21,6 @@ def scores(log_p: Array, truth: Array, weights: Array) -> dict[str, float]:
 
 def _gap(p: Array, happened: Array, weights: Array) -> float:
     """The mean distance of probabilities from their isotonic recalibration, which needs no bins."""
+    p = p.round(12)  # scikit-learn gives NaN for values closer than its resolution
     frequency = IsotonicRegression().fit_transform(p, happened.astype(float), sample_weight=weights)
     return float(np.average(np.abs(p - frequency), weights=weights))

@@ -1,6 +1,7 @@
 """QDA and LDA."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from bayesclf._data.schema import Schema
@@ -16,7 +17,12 @@ class _Discriminant(Generative, WithBoundary):
     _shared: ClassVar[bool]
 
     def _learn(self, training: Training, prior: Any) -> Model:
-        return Gaussian.learn(training.schema, training.rows, self._shared, prior)
+        model = Gaussian.learn(training.schema, training.rows, self._shared, prior)
+        if prior is None or self.prior != "weak":
+            return model
+        # A row holds d numbers, so (d + 1) / 2 rows give one to each free entry of a covariance.
+        rows = 1 + (model.coding.width + 1) / 2
+        return replace(model, prior=replace(prior, covariance_rows=rows))
 
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any

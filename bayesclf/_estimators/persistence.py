@@ -132,7 +132,7 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
         if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
             raise InputError(f"the draws of {name} do not fit the model")
     posterior = _exact(model, tallies, state, draws) if tallies else Posterior(draws, part("stats"))
-    member._adopt(model, posterior, prior, classes, state["shares"])
+    member._adopt(model, posterior, classes, state["shares"])
     member._fingerprint = state.get("fingerprint")
     return member
 

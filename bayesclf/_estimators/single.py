@@ -180,7 +180,7 @@ class SingleModel(Classifier):
         model, rows = self._set_up(training)
         model.check_estimable(rows)
         posterior = self._infer(self.method, model, rows, stream)
-        self._adopt(model, posterior, self._resolve_prior(), training.classes, rows.class_shares)
+        self._adopt(model, posterior, training.classes, rows.class_shares)
         self._fingerprint = None if posterior.method == "point" else rows.fingerprint()
 
     def _infer(self, method: str, model: Model, rows: Rows, stream: int) -> Posterior:
@@ -194,10 +194,8 @@ class SingleModel(Classifier):
             return infer.laplace(model, rows, shape, seed, shortcuts)
         return infer.mcmc(model, rows, shape, seed, bool(self.progress))
 
-    def _adopt(
-        self, model: Model, posterior: Posterior, prior: Any, classes: Array, shares: Array
-    ) -> None:
-        self._model, self._posterior, self.prior_ = model, posterior, prior or "flat"
+    def _adopt(self, model: Model, posterior: Posterior, classes: Array, shares: Array) -> None:
+        self._model, self._posterior, self.prior_ = model, posterior, model.prior or "flat"
         shares = posterior.class_shares if model.generative else shares
         self._remember(classes, shares, model.schema.width, model.schema.names)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesclf import _compat
 from bayesclf._data.labels import spelling
-from bayesclf._diagnostics import LEAST_ESS, MOST_R_HAT, free_entries
+from bayesclf._diagnostics import LEAST_BFMI, LEAST_ESS, MOST_R_HAT, free_entries
 from bayesclf._loss import LossMatrix, losses_for
 from bayesclf._report.study import Result, Split, baseline_loss
 
@@ -62,7 +62,7 @@ def render(
         sections=[_section(result, split) for result in results],
         notes=notes,
         seed=seed,
-        limits={"r_hat": MOST_R_HAT, "ess": LEAST_ESS},
+        limits={"r_hat": MOST_R_HAT, "ess": LEAST_ESS, "bfmi": LEAST_BFMI},
         versions={name: version(name) for name in ("bayesclf", "pymc", "arviz", "nutpie")},
     )
 
@@ -85,7 +85,7 @@ def _section(result: Result, split: Split) -> dict[str, Any]:
 
 def _trace_plot(result: Result) -> str | None:
     """The chains of the parameters that mix worst, as a PNG in base 64."""
-    if "ess_bulk" not in result.estimates or result.estimates["ess_bulk"].isna().all():
+    if result.classifier._method != "mcmc" or result.estimates["ess_bulk"].isna().all():
         return None
     import matplotlib.pyplot as plt
     import xarray as xr

@@ -11,13 +11,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
+from bayesclf._comparison import metrics
 from bayesclf._data.labels import locate, spelling
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_truth
 from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, warn
 from bayesclf._estimators.training import Training
 from bayesclf._loss import LossMatrix, losses_for
-from bayesclf._numerics import Array
+from bayesclf._numerics import Array, mean_and_error
+from bayesclf.decision._problem import Problem
 
 
 @dataclass(frozen=True)
@@ -105,18 +107,19 @@ def baseline_loss(split: Split, loss: LossMatrix | None) -> tuple[Any, float]:
 def _study(result: Result, split: Split, loss: LossMatrix | None) -> None:
     classifier, truth = result.classifier.fit(split.X, split.y), split.truth
     log_p = classifier.predict_log_proba(split.X_test)
-    result.decisions = classifier.decide(split.X_test, loss)
-    losses, actions = losses_for(loss, split.classes.tolist())
-    chosen = np.array(locate(result.decisions["action"], actions))
-    likeliest = np.array(locate(classifier.predict(split.X_test), split.classes))
-    incurred, p = losses[chosen, truth], np.exp(log_p)
+    p, weights = np.exp(log_p), np.ones(len(truth))
+    problem = Problem.read(pd.DataFrame(p, split.X_test.index, split.classes), loss, split.classes)
+    result.decisions = problem.decisions()
+    losses, actions, chosen = problem.losses, problem.actions, problem.best
+    scores = metrics.scores(log_p, truth, weights)
+    cost, error = mean_and_error(losses[chosen, truth], weights)
     result.scores = {
-        "accuracy": np.mean(likeliest == truth),
-        "log loss": -log_p[np.arange(len(truth)), truth].mean(),
-        "Brier score": np.square(p - np.eye(p.shape[1])[truth]).sum(axis=1).mean(),
+        "accuracy": scores["accuracy"],
+        "log loss": scores["log_loss"],
+        "Brier score": scores["brier"],
         "AUC": _mean_auc(truth, p),
-        "mean loss": incurred.mean(),
-        "its standard error": pd.Series(incurred).sem(),
+        "mean loss": cost,
+        "its standard error": error,
     }
     counts = np.zeros(losses.shape, dtype=int)
     np.add.at(counts, (chosen, truth), 1)
@@ -136,15 +139,16 @@ def _mean_auc(truth: Array, p: Array) -> float:
 def _estimates(classifier: Any, split: Split, notes: list[str]) -> pd.DataFrame:
     """The two point estimates and, after sampling, the posterior summary."""
     setting = "estimator__method" if hasattr(classifier, "estimator") else "method"
-    columns = []
+    columns, own = [], classifier.get_params()[setting]
     for method in ("mle", "map"):
         try:
-            point = clone(classifier).set_params(**{setting: method}).fit(split.X, split.y)
+            other = clone(classifier).set_params(**{setting: method})
+            point = classifier if method == own else other.fit(split.X, split.y)
         except BayesclfError as error:
             notes.append(f"The {method.upper()} column is left out. {error}")
         else:
             columns.append(point.summary()["mean"].rename(method.upper()))
-    if classifier.get_params()[setting] == "mcmc":
+    if own not in ("mle", "map"):
         columns.append(classifier.summary().drop(columns="mcse_mean"))
     return pd.concat(columns, axis=1)
 

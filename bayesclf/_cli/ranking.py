@@ -1,0 +1,78 @@
+"""Fitting and ranking the classifiers for `bayesclf compare`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from bayesclf._cli.inputs import tell
+from bayesclf._cli.options import new_classifier
+from bayesclf._comparison import validation
+from bayesclf._comparison.compare import tabulate
+from bayesclf._errors import BayesclfError, InputError, listing, quietly, warn
+
+_FORMATS = {"elpd": ".1f", "se": ".1f", "elpd_diff": ".1f", "diff_se": ".1f", "weight": ".2f"}
+# A gap under 4 nats is too small for its standard error to be trusted.
+_LEAST_GAP, _STANDARD_ERRORS = 4, 2
+
+
+def rank(
+    names: Sequence[str],
+    X: pd.DataFrame,
+    y: pd.Series,
+    loss: Any,
+    folds: int,
+    max_refits: int,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The table of `compare`. A model that fails is left out; only if all fail is it an error."""
+    data = validation.Data.read(X, y, None)
+    assignment = validation.assign_folds(data, folds, settings["random_state"])
+    fitted, found, failures = {}, {}, {}
+    for name in dict.fromkeys(names):
+        tell("fitting", name)
+        try:
+            fitted[name] = _fit(name, X, y, **settings)
+            found[name] = validation.validate(fitted[name], data, assignment, max_refits)
+        except BayesclfError as error:
+            failures[name] = str(error)
+    if not found:
+        raise InputError(next(iter(failures.values())))
+    for name, failure in failures.items():
+        warn(f"{name} is left out. {failure}")
+    table = tabulate(fitted, found, data, loss)
+    methods = {name: getattr(fit, "estimator", fit).method for name, fit in fitted.items()}
+    table.insert(0, "method", pd.Series(methods))
+    return table
+
+
+def describe(table: pd.DataFrame) -> str:
+    """The table in two halves that each fit a terminal, and what it says."""
+    shown = table.rename_axis(index=None).astype(object)
+    for column in table.select_dtypes(float):
+        style = _FORMATS.get(column, ".3f")
+        shown[column] = [format(v, style) if pd.notna(v) else "-" for v in table[column]]
+    ranking = ["method", *_FORMATS, "validation"]
+    gap = -table["elpd_diff"]
+    tied = table.index[(gap < _LEAST_GAP) | (gap < _STANDARD_ERRORS * table["diff_se"])][1:]
+    verdict = f"{table.index[0]} predicts best"
+    if len(tied):
+        verdict += f", but these rows cannot tell it from {listing(tied)}"
+    parts = [shown[ranking].to_string(), shown.drop(columns=ranking).to_string(), f"{verdict}."]
+    return "\n\n".join(parts)
+
+
+def _fit(name: str, X: pd.DataFrame, y: pd.Series, method: str, **settings: Any) -> Any:
+    if method != "auto":
+        return new_classifier(name, method=method, **settings).fit(X, y)
+    # This fit gives the warnings about the data, and is what remains if there is no posterior.
+    point = new_classifier(name, method="map", **settings).fit(X, y)
+    quick = "laplace" if name in ("logistic", "one-vs-rest") else "exact"
+    with suppress(BayesclfError), quietly():
+        posterior = new_classifier(name, method=quick, **settings).fit(X, y)
+        if posterior.diagnose().ok:
+            return posterior
+    why = "is not reliable here" if quick == "laplace" else "needs complete rows"
+    tell("note", f"{name} uses map, as {quick} {why}. For its posterior, use --method mcmc.")
+    return point
