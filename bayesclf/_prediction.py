@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from bayesclf import _limits
 from bayesclf._data.labels import places
 from bayesclf._errors import warn
 from bayesclf._numerics import Array, Matrix, batches, log_normalise, log_sum_exp
-from bayesclf._posterior import Posterior
+from bayesclf._posterior import ExactPosterior, Posterior
 from bayesclf._protocol import Conjugate, Model
 from bayesclf._resampling import effective_size
 from bayesclf._uncertainty import Drawer, RowDraws, too_few
@@ -46,6 +47,10 @@ def mean_scores(
 
 def drawer(model: Model, posterior: Posterior, x: Matrix, log_shift: Array | None) -> Drawer:
     """Draws of the rows' probabilities; `log_shift` (class,) changes the prevalence."""
+    if isinstance(posterior, ExactPosterior) and (
+        exact := _exact_drawer(model, posterior, x, log_shift)
+    ):
+        return exact
     draws = posterior.pooled
     if log_shift is not None and model.generative:
         # The given shares are certain, so the doubt in the fitted ones must not remain.
@@ -58,6 +63,23 @@ def drawer(model: Model, posterior: Posterior, x: Matrix, log_shift: Array | Non
         return RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
 
     return Drawer(posterior.shape, model.numbers_per_row(x), some_rows)
+
+
+def _exact_drawer(
+    model: Model, posterior: ExactPosterior, x: Matrix, log_shift: Array | None
+) -> Drawer | None:
+    conjugate = posterior.conjugate
+    if (score := model.given_row(conjugate, posterior.size, posterior.seed)) is None:
+        return None
+    shares = None if log_shift is None else conjugate.class_shares * np.exp(log_shift)
+
+    def some_rows(rows: slice) -> RowDraws:
+        joint = closed_form_scores(model, conjugate, x[rows])
+        p = np.exp(log_normalise(joint if log_shift is None else joint + log_shift))
+        return RowDraws(log_normalise(score(x[rows], p, shares)), np.full(len(p), posterior.size))
+
+    _limits.DRAWN_NUMBERS.check(posterior.size * model.classes * (10 + x.shape[1]), "One row")
+    return Drawer(posterior.shape, model.classes * (3 + model.classes), some_rows)
 
 
 def closed_form_scores(

@@ -32,6 +32,8 @@ class Scores(NamedTuple):
 
 
 Scorer: TypeAlias = Callable[[Matrix], Scores]
+# Log scores (draw, row, class) from rows, their predictive probabilities, and any known shares
+RowScorer: TypeAlias = Callable[[Matrix, Array, Array | None], Array]
 
 
 class Conjugate(Protocol):
@@ -137,6 +139,9 @@ class Model(Protocol):
 
     def conjugate(self, rows: Rows) -> Conjugate | None:
         """The posterior in closed form, if these rows give it one."""
+
+    def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer | None:
+        """Exact draws of each row's scores given its own features, if there is a way to them."""
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
         """Independent draws from the prior, unless it is improper."""

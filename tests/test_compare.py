@@ -165,12 +165,16 @@ def test_what_cannot_be_compared_is_explained():
         bc.compare({"qda": bc.QDA(method="exact", prior="flat")}, GX, GY)
     levels, labels = [["u"]] * 3 + [["v"]] * 3, [0, 0, 1, 1, 1, 1]
     with pytest.warns(bc.BayesclfWarning, match="probability zero to the true class of row 2"):
-        found = bc.compare({"mle": bc.NaiveBayes(method="mle"), "map": bc.NaiveBayes()}, levels, labels)
+        found = bc.compare(
+            {"mle": bc.NaiveBayes(method="mle"), "map": bc.NaiveBayes()}, levels, labels
+        )
     assert found["elpd"].iloc[1] == -np.inf
 
 
 @pytest.mark.filterwarnings("ignore:The (draws|scores) of")
-@pytest.mark.parametrize("classifier", [bc.QDA(method="exact"), bc.LogisticRegression(method="laplace", random_state=0)])
+@pytest.mark.parametrize(
+    "classifier", [bc.QDA(method="exact"), bc.LogisticRegression(method="laplace", random_state=0)]
+)
 def test_a_posterior_can_leave_out_the_only_row_of_a_class(classifier):
     found = bc.out_of_sample(classifier, [*GX, [2.5]], [*GY, "c"])
     assert np.isfinite(found["elpd"]).all()
@@ -180,13 +184,17 @@ def test_a_posterior_can_leave_out_the_only_row_of_a_class(classifier):
 def test_a_stack_averages_probabilities_and_pools_draws(models, ranking):
     new, prevalence = table("pima_test")[0][:5], {"Yes": 0.1, "No": 0.9}
     stack = bc.Stack(models, ranking)
-    mixture = sum(w * models[k].predict_proba(new, prevalence) for k, w in ranking["weight"].items())
+    mixture = sum(
+        w * models[k].predict_proba(new, prevalence) for k, w in ranking["weight"].items()
+    )
     close(stack.predict_proba(new, prevalence), mixture)
     stack = bc.Stack({k: models[k] for k in ("logit", "naive")}, {"naive": 0.25, "logit": 0.75})
     close(stack.predict_draws(new).mean(("chain", "draw")), stack.predict_proba(new), 0.01)
     decisions = stack.decide(new, LOSS, uncertainty=True)
     assert decisions["action"].equals(bc.decide(stack.predict_proba(new), LOSS)["action"])
-    assert bc.compare({"stack": stack}, *table("pima_test"), held_out=True)["accuracy"].item() > 0.75
+    assert (
+        bc.compare({"stack": stack}, *table("pima_test"), held_out=True)["accuracy"].item() > 0.75
+    )
     with refused("held_out=True"):
         bc.compare({"stack": stack}, X, y)
     with refused("must name"):
@@ -197,7 +205,9 @@ def test_a_stack_averages_probabilities_and_pools_draws(models, ranking):
 
 def test_the_command_ranks_pima(command, ranking, tmp_path):
     loss, out = DATA / "pima_loss.csv", tmp_path / "table.csv"
-    status, text, _ = command("compare", DATA / "pima_train.csv", "--target", "type", "--loss", loss, "--out", out)
+    status, text, _ = command(
+        "compare", DATA / "pima_train.csv", "--target", "type", "--loss", loss, "--out", out
+    )
     assert status == 0
     assert text.endswith("logistic predicts best, but these rows cannot tell it from 'lda'.\n")
     written = pd.read_csv(out, index_col="model")
@@ -220,7 +230,9 @@ def test_the_command_says_what_it_substitutes_or_leaves_out(command):
 def test_the_predict_command_gives_uncertainty(command, models, tmp_path):
     train, model = DATA / "pima_train.csv", tmp_path / "model.nc"
     command("fit", train, "--target", "type", "--model", "lda", "--method", "exact", "--out", model)
-    status, text, _ = command("predict", model, train, "--loss", DATA / "pima_loss.csv", "--prob", 0.8)
+    status, text, _ = command(
+        "predict", model, train, "--loss", DATA / "pima_loss.csv", "--prob", 0.8
+    )
     assert status == 0
     expected = models["lda"].decide(X, LOSS, uncertainty=True, prob=0.8)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text)), expected, check_dtype=False)

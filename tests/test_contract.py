@@ -16,6 +16,7 @@ from support import blobs, close, mixed
 import bayesclf as bc
 from bayesclf import _models
 from bayesclf._inference.density import Density
+from bayesclf._inference.mode import expand
 
 WEIGHTS = np.random.default_rng(5).uniform(0.3, 2.5, 90)
 COUNTS = np.random.default_rng(6).poisson(1.2, (60, 5)).astype(float)
@@ -169,6 +170,73 @@ def test_the_joint_is_the_conjugate_posterior_times_a_constant(name):
     vectors = map(it.vector, range(4))
     gaps = [it.mode_density(v)[0] - log_posterior(it.density.parameters(v)) for v in vectors]
     close(gaps, gaps[0], 1e-8)
+
+
+@every_case
+def test_the_pymc_joint_over_the_conjugate_shortcut_is_the_evidence(name):
+    it = subject(name)
+    if (posterior := it.model.conjugate(it.rows)) is None:
+        assert not it.model.generative or np.isnan(it.rows.x).any()
+        return
+    vectors = [it.vector(seed) for seed in range(3)]
+    gaps = [
+        it.mode_density(v)[0] - conjugate_density(posterior, it.density.parameters(v))
+        for v in vectors
+    ]
+    close(gaps, gaps[0], 1e-7)
+    if it.model.prior and not getattr(it.model, "_families", None):
+        jacobian = it.rows.weights @ it.model.log_jacobian(it.rows.x)
+        close(gaps[0] + jacobian, posterior.log_evidence, 1e-7)
+
+
+def conjugate_density(posterior, at):
+    """The log density of a conjugate posterior, by SciPy."""
+    total = 0.0
+    for f in posterior._factors:
+        match type(f).__name__:
+            case "ClassShares":
+                total += stats.dirichlet.logpdf(at["class_prior"], f.alpha)
+            case "NormalWishart":
+                for precision, *wishart in zip(
+                    at["precision"], f.freedom, np.linalg.inv(f.scatter), strict=True
+                ):
+                    total += stats.wishart.logpdf(precision, *wishart)
+                spreads = np.linalg.inv(f.kappa[:, None, None] * at["precision"])
+                total += sum(map(stats.multivariate_normal.logpdf, at["mu"], f.centre, spreads))
+            case "NormalGamma":
+                total += stats.gamma.logpdf(at["tau"], f.freedom / 2, scale=2 / f.scatter).sum()
+                total += stats.norm.logpdf(at["mu"], f.centre, (f.kappa * at["tau"]) ** -0.5).sum()
+            case "Beta":
+                total += stats.beta.logpdf(at[f.name], f.ones, f.zeros).sum()
+            case "Gamma":
+                total += stats.gamma.logpdf(at[f.name], f.events, scale=1 / f.exposure).sum()
+            case _:
+                total += ((f.alpha - 1) * np.log(at[f.name])).sum()
+    return total
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("Logistic")])
+def test_the_laplace_shortcut_has_the_pymc_density_and_hessian(name):
+    it = subject(name)
+    shortcut = it.model.expand(it.rows)
+
+    def pymc(vector):
+        parameters = shortcut.parameters(vector)
+        return it.density(np.concatenate([parameters["bias"], parameters["weights"]], axis=None))[0]
+
+    vectors = np.array([it.vector(seed) for seed in range(3)])
+    gaps = shortcut.log_density(vectors) - [*map(pymc, vectors)]
+    close(gaps, gaps[0], 1e-9)
+    for step in 1e-3 * vectors:
+        bend = 2 * pymc(shortcut.mode) - pymc(shortcut.mode + step) - pymc(shortcut.mode - step)
+        assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-5)
+
+
+def test_the_hessian_of_the_pymc_model_is_the_shortcuts():
+    it = subject("LogisticRegression K=2 d=4 strong")
+    close(expand(it.model, it.rows).curvature, it.model.expand(it.rows).curvature, 1e-6)
+    vectors = np.array([it.vector(seed) for seed in range(3)])
+    close(it.density.values(vectors), [it.density(vector)[0] for vector in vectors])
 
 
 def test_the_precision_transform_has_the_right_jacobian():

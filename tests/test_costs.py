@@ -48,7 +48,9 @@ def test_weights_are_repeats_and_labels_are_checked(function):
     rows = [0, 0, 1, 3, 3, 3, 4]
     weighted = function(P, Y, LOSS, sample_weight=[2, 1, 0, 3, 1])
     pd.testing.assert_frame_equal(weighted, function(P.iloc[rows], np.take(Y, rows), LOSS))
-    pd.testing.assert_frame_equal(function(P[["bad", "good"]].to_numpy(), Y), function(P[["bad", "good"]], Y))
+    pd.testing.assert_frame_equal(
+        function(P[["bad", "good"]].to_numpy(), Y), function(P[["bad", "good"]], Y)
+    )
     with refused("'fair'", "row 'e'"):
         function(P, [*Y[:4], "fair"])
     with refused("5 rows"):
@@ -122,7 +124,9 @@ def test_counts_heavy_tails_and_several_features():
     close(bayes_risk(counts, [0.3, 0.7]).value, by_hand, 1e-12)
     close(bayes_risk([stats.cauchy(-1), stats.cauchy(1)], [0.5, 0.5]).value, 0.25, 1e-7)
     covariance, gap = np.array([[2, 1], [1, 3]]), np.array([2, -1])
-    found = bayes_risk([stats.multivariate_normal(m, covariance) for m in (0 * gap, gap)], [0.5] * 2)
+    found = bayes_risk(
+        [stats.multivariate_normal(m, covariance) for m in (0 * gap, gap)], [0.5] * 2
+    )
     distance = np.sqrt(gap @ np.linalg.solve(covariance, gap))
     close(found.value, stats.norm.cdf(-distance / 2), 4 * found.se)
     assert found.se < 3e-4

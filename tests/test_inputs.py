@@ -279,7 +279,7 @@ def test_bad_rows_are_refused_at_prediction(make, X, phrase):
     ("classifier", "phrase"),
     [
         (bc.QDA(method="MCMC"), "Did you mean 'mcmc'"),
-        (bc.QDA(method="laplace"), "'mle', 'map', 'mcmc'"),
+        (bc.QDA(method="advi"), "'mle', 'map', 'laplace', 'exact', 'mcmc'"),
         (bc.LDA(engine="fast"), "'auto', 'pymc'"),
         (bc.LDA(prior="strong"), "'weak', 'flat'"),
         (bc.LDA(prior=bc.priors.Normal()), "NormalInverseWishart"),

@@ -111,13 +111,15 @@ def test_the_seed_fixes_the_draws_and_short_chains_are_reported():
 
 
 @short_chains
-def test_a_frozen_chain_and_divergences_fail_the_diagnosis():
+def test_a_frozen_chain_divergences_and_slow_energy_fail_the_diagnosis():
     groups = bc.LogisticRegression(**QUICK).fit(LX, LY)._groups()
     groups["posterior"]["intercept"][:] = 1.0
     groups["sample_stats"]["diverging"][0, :3] = True
+    groups["sample_stats"]["energy"][1] = np.arange(100.0)
     reasons = " ".join(diagnose(groups, []).reasons)
     assert "stuck in 'intercept'" in reasons
     assert "3 transitions diverged" in reasons
+    assert "BFMI 0.00" in reasons
 
 
 @pytest.mark.parametrize("make", ALL)

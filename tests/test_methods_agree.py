@@ -15,7 +15,9 @@ STRONG = bc.priors.NormalInverseWishart(covariance_rows=6, mean_rows=1)
 
 def assert_same_posterior(first, second):
     """Compare each parameter's quartiles, in their Monte Carlo errors."""
-    ess = 1 / sum(1 / fitted.summary()[["ess_bulk", "ess_tail"]].min().min() for fitted in (first, second))
+    ess = 1 / sum(
+        1 / fitted.summary()[["ess_bulk", "ess_tail"]].min().min() for fitted in (first, second)
+    )
     for name, draws in first.idata_["posterior"].data_vars.items():
         for level in (0.05, 0.25, 0.5, 0.75, 0.95):
             below = second.idata_["posterior"][name] < draws.quantile(level, ("chain", "draw"))

@@ -116,7 +116,9 @@ def test_arviz_reads_the_groups_of_a_logistic_fit():
     close(by_row, bc.out_of_sample(fitted, X, y)["elpd"], 1e-3)
     slope = data["prior"]["coef"].sel(feature="glu").values.ravel() * X["glu"].std(ddof=0)
     assert stats.kstest(slope, stats.norm(0, 2.5).cdf).pvalue > 0.01
-    logits = data["prior"]["coef"].values @ X.T.to_numpy() + data["prior"]["intercept"].values[..., None]
+    logits = (
+        data["prior"]["coef"].values @ X.T.to_numpy() + data["prior"]["intercept"].values[..., None]
+    )
     agreeing = data["prior_predictive"]["y"].values == (logits > 0)
     close(agreeing.mean(), special.expit(np.abs(logits)).mean(), 0.003)
 
@@ -144,7 +146,9 @@ def test_sensitivity_is_what_refits_show(method):
     assert found.loc["stronger", "sensitive"]
 
 
-@pytest.mark.parametrize("classifier", [bc.LDA(method="exact"), bc.NaiveBayes(), bc.OneVsRest(bc.QDA(method="exact"))])
+@pytest.mark.parametrize(
+    "classifier", [bc.LDA(method="exact"), bc.NaiveBayes(), bc.OneVsRest(bc.QDA(method="exact"))]
+)
 def test_many_rows_make_the_prior_harmless(classifier):
     X, y = mixed(rows=3000)
     found = classifier.fit(X, y).prior_sensitivity(X, y)

@@ -11,9 +11,11 @@ from support import ALL, close, mixed, table, tolerant
 
 import bayesclf as bc
 
+POSTERIORS = [bc.NaiveBayes(method="exact")]
+
 
 @pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning")
-@parametrize_with_checks([make() for make in ALL])
+@parametrize_with_checks([*(make() for make in ALL), *POSTERIORS])
 def test_conformance(estimator, check):
     check(estimator)
 

@@ -34,7 +34,7 @@ def edited(path, change):
 
 
 def test_there_are_fixtures_of_every_model_from_both_stacks():
-    assert len(FIXTURES) >= 12
+    assert len(FIXTURES) >= 32
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -69,6 +69,27 @@ def test_a_round_trip_keeps_everything(make, labels, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        bc.QDA(method="exact"),
+        bc.NaiveBayes(method="exact"),
+        bc.LogisticRegression(method="laplace", random_state=0),
+        bc.OneVsRest(bc.LDA(method="exact")),
+    ],
+)
+def test_a_posterior_keeps_its_uncertainty_and_its_verdict(classifier, tmp_path):
+    X, y = mixed()
+    classifier.fit(X, y).save(tmp_path / "model.nc")
+    loaded = bc.load(tmp_path / "model.nc")
+    xr.testing.assert_allclose(loaded.predict_interval(X), classifier.predict_interval(X))
+    xr.testing.assert_allclose(*(bc.out_of_sample(each, X, y) for each in (loaded, classifier)))
+    assert loaded.diagnose() == classifier.diagnose()
+    assert getattr(loaded, "log_evidence_", None) == getattr(classifier, "log_evidence_", None)
+    with refused("not the rows"):
+        bc.out_of_sample(loaded, X[1:], y[1:])
+
+
 def test_labels_of_unusual_string_types(tmp_path):
     grade = enum.Enum("Grade", {"A": "a", "B": "b"}, type=str)
     for y in (GY.astype("T"), [grade(label) for label in GY]):
@@ -77,7 +98,7 @@ def test_labels_of_unusual_string_types(tmp_path):
 
 
 def test_a_newer_version_is_named_whatever_the_checksum(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"format_version": 1', b'"format_version": 7'))
+    saved.write_bytes(saved.read_bytes().replace(b'"format_version": 2', b'"format_version": 7'))
     with refused("model.nc", "format version 7", "Upgrade"):
         bc.load(saved)
 
@@ -148,7 +169,7 @@ def test_foreign_files(tmp_path):
 @pytest.mark.parametrize(
     ("change", "phrase"),
     [
-        ({"format_version": 2}, "newer bayesclf"),
+        ({"format_version": 3}, "newer bayesclf"),
         ({"model": "antigravity"}, "damaged"),
         ({"prior": {"kind": "antigravity.fly"}}, "damaged"),
         ({"classes": ["p", "q"]}, "do not fit"),

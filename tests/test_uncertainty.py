@@ -55,18 +55,52 @@ def test_a_given_prevalence_is_certain(beta):
         close(interval[name], [[0.9, 0.1]])
 
 
-def test_generative_draws_are_weighted_by_the_density_of_the_row():
+@pytest.mark.parametrize("prevalence", [None, [0.2, 0.1, 0.3, 0.4]])
+@pytest.mark.parametrize("prior", ["weak", "flat"])
+@pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
+def test_exact_draws_given_a_row_are_the_weighted_ones(kind, prior, prevalence):
+    X, y = blobs(4, 3, 28)
+    fitted = kind(method="exact", prior=prior, draws=10_000, random_state=0).fit(X, y)
+    names = ("mean", "covariance", "class_prior")
+    mean, full, shares = (fitted.idata_["posterior"][name].values for name in names)
+    for seen in ([0, 1, 2], [0, 2], [1]):
+        covariance = full.reshape(40_000, -1, 3, 3)[:, :, seen][..., seen]
+        residual = (X[0] - mean.reshape(-1, 4, 3))[..., seen, None]
+        distance = (residual * np.linalg.solve(covariance, residual)).sum(axis=(2, 3))
+        joint = np.exp(-distance / 2) / np.sqrt(np.linalg.det(covariance))
+        joint *= prevalence or shares.reshape(-1, 4)
+        weights = joint.sum(axis=1)
+        row = np.where(np.isin(range(3), seen), X[:1], np.nan)
+        ours = fitted.predict_draws(row, prevalence).values.reshape(-1, 4)
+        for level in (0.05, 0.3, 0.7, 0.95):
+            below = joint / weights[:, None] < np.quantile(ours, level, axis=0)
+            close(np.average(below, axis=0, weights=weights), level, 0.02)
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
+def test_exact_draws_hold_for_wide_data_and_far_rows(kind):
+    X, y = blobs(3, 40, 60)
+    fitted = kind(method="exact", random_state=0).fit(X[:50], y[:50])
+    new = np.vstack([X[50:], X[0] * [[10], [1e6], [1e18], [1e200]], np.full(40, np.nan)])
+    close(fitted.predict_draws(new).mean(("chain", "draw")), fitted.predict_proba(new), 0.025)
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes])
+def test_generative_draws_are_weighted_by_the_density_of_the_row(kind):
     x, y = column(0, 1, 2.5, 3, 4, 5, 6, 9), [0] * 3 + [1] * 5
-    fitted = bc.QDA(method="exact", draws=10_000, random_state=0).fit(x, y)
+    fitted = kind(method="exact", draws=10_000, random_state=0).fit(x, y)
     draws = {name: v.values.reshape(-1, 2) for name, v in fitted.idata_["posterior"].items()}
-    joint = draws["class_prior"] * stats.norm.pdf(-3, draws["mean"], np.sqrt(draws["covariance"]))
+    sd = np.sqrt(draws["covariance" if kind is bc.QDA else "variance"])
+    joint = draws["class_prior"] * stats.norm.pdf(-3, draws["mean"], sd)
     p, density = joint[:, 0] / joint.sum(axis=1), joint.sum(axis=1)
     weighted = np.quantile(p, [0.25, 0.75], weights=density, method="inverted_cdf")
     assert np.abs(weighted - np.quantile(p, [0.25, 0.75])).max() > 0.1
     interval = fitted.predict_interval([[-3]], 0.5)
-    close([interval[end][0, 0] for end in ("lower", "upper")], weighted, 0.005)
+    # Naive Bayes resamples these very draws, while QDA makes independent ones.
+    error = 0.005 if kind is bc.NaiveBayes else 0.02
+    close([interval[end][0, 0] for end in ("lower", "upper")], weighted, error)
     stability = fitted.decide([[-3]], uncertainty=True)["stability"]
-    close(stability, np.average(p > 0.5, weights=density), 0.005)
+    close(stability, np.average(p > 0.5, weights=density), error)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -73,9 +73,9 @@ class Predictor(ABC):
     def predict_draws(self, X: Any, prevalence: Any = None) -> "xr.DataArray":
         """Draws (chain, draw, row, class) of the probabilities, for ArviZ and `bayesclf.decide`.
 
-        They are equally weighted. A generative model's are resampled for each row, in proportion
-        to p(x | draw), so one position along "draw" is not the same parameters in every row.
-        The coordinate `ess` says how many distinct draws each row's are worth.
+        They are equally weighted. A generative model's are conditioned on each row's features, as
+        weights p(x | draw) would do, so one position along "draw" is not the same parameters in
+        every row. The coordinate `ess` says how many distinct draws each row's are worth.
         """
         import xarray as xr
 

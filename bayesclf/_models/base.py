@@ -15,7 +15,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
 from bayesclf._models.conjugate import Factor, Product
 from bayesclf._numerics import Array, Matrix, Tensor, ratio
-from bayesclf._protocol import Conjugate, Estimates, Expansion, Parameters
+from bayesclf._protocol import Conjugate, Estimates, Expansion, Parameters, RowScorer
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
@@ -69,6 +69,9 @@ class CodedModel:
         return None
 
     def conjugate(self, rows: Rows) -> Conjugate | None:
+        return None
+
+    def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer | None:
         return None
 
     def state(self) -> dict[str, Array]:

@@ -58,32 +58,30 @@ class NormalWishart:
 
     def draw(self, rng: np.random.Generator, size: int) -> Parameters:
         groups, d, _ = self.scatter.shape
-        # Bartlett's decomposition, for all draws at once: SciPy's Wishart loops over them.
-        bartlett, below, diagonal = (
-            np.zeros((size, groups, d, d)),
-            np.tri(d, k=-1) > 0,
-            np.arange(d),
-        )
-        bartlett[..., below] = rng.standard_normal((size, groups, below.sum()))
-        squares = rng.chisquare(self.freedom[:, None] - diagonal, (size, groups, d))
-        bartlett[..., diagonal, diagonal] = np.sqrt(squares)
-        factor = self._root @ bartlett
+        factor = self._root @ bartlett_factors(self.freedom, d, size, rng)
         noise = rng.standard_normal((size, groups, d, len(self.centre) // groups))
         shift = np.linalg.solve(factor.mT, noise).mT.reshape(size, *self.centre.shape)
         mu = self.centre + shift / np.sqrt(self.kappa)[:, None]
         return {"mu": mu, "precision": factor @ factor.mT}
 
-    def log_predictive(self, x: Array, removed: Array) -> Array:
+    def whiten(self, x: Array) -> tuple[Array, Array, Array]:
+        """Residuals (class, row, d) in the metric of the scatter over each row's own cells.
+
+        They come with that scatter's log determinant (row, class), and in units of each row's
+        radius (row,), so that their squares stay finite.
+        """
         missing = np.isnan(x)
-        seen = (~missing).sum(axis=1)
-        # Distances are taken in units of the row's own size, so that their squares stay finite.
         radius = np.abs(np.nan_to_num(x)).max(axis=1, initial=1.0)
         residual = np.where(missing, 0.0, x - self.centre[:, None]) / radius[:, None]
-        log_determinant = self._log_determinant + np.zeros(removed.shape)
+        log_determinant = self._log_determinant + np.zeros((len(x), len(self.centre)))
         for gaps in find_gaps(missing, self._inverse):
             fill(residual, self._inverse, gaps)
             log_determinant[gaps.rows] -= gaps.log_determinant.T
-        whitened = residual @ self._root
+        return residual @ self._root, log_determinant, radius
+
+    def log_predictive(self, x: Array, removed: Array) -> Array:
+        whitened, log_determinant, radius = self.whiten(x)
+        seen = (~np.isnan(x)).sum(axis=1)
         distance = np.einsum("krd,krd->rk", whitened, whitened)
         kappa, freedom = self.kappa, self.freedom - x.shape[1] + 1
 
@@ -161,6 +159,15 @@ class NormalGamma:
     def log_normaliser(self) -> float:
         half = self.freedom / 2
         return (gammaln(half) - half * np.log(np.pi * self.scatter) - np.log(self.kappa) / 2).sum()
+
+
+def bartlett_factors(freedom: Array, d: int, size: int, rng: np.random.Generator) -> Array:
+    """Triangles A (draw, group, d, d) with A A' ~ Wishart(freedom, I). SciPy's loops over draws."""
+    factors, below = np.zeros((size, len(freedom), d, d)), np.tri(d, k=-1, dtype=bool)
+    factors[..., below] = rng.standard_normal((size, len(freedom), below.sum()))
+    squares = rng.chisquare(freedom[:, None] - np.arange(d), (size, len(freedom), d))
+    factors[..., np.arange(d), np.arange(d)] = np.sqrt(squares)
+    return factors
 
 
 def _positive(shrink: Array) -> Array:

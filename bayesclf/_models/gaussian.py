@@ -28,11 +28,12 @@ from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, gaussian_checks
 from bayesclf._models.conjugate import Factor, Product
 from bayesclf._models.conjugate_normal import NormalWishart
+from bayesclf._models.conjugate_rows import GivenRow
 from bayesclf._models.gaussian_mode import GaussianMode
 from bayesclf._models.missing_cells import fill, find_gaps
 from bayesclf._models.normal_scores import normal_scores
 from bayesclf._numerics import LOG_2PI, Array, Matrix, Tensor, symmetric_inverse
-from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
+from bayesclf._protocol import Conjugate, Estimates, Parameters, RowScorer, Scorer, Scores
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
@@ -205,8 +206,11 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         return {"counts": counts.max(axis=1, initial=0.0), "means": means, "squares": squares}
 
     def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
-        counts, means, squares = (tallies[name] for name in ("counts", "means", "squares"))
-        return [NormalWishart.updated(counts, means, squares, self._n0, self._kappa)]
+        return [self._normal_wishart(tallies)]
+
+    def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer:
+        tallies = conjugate.tallies
+        return GivenRow(self._normal_wishart(tallies), tallies["class_sizes"], size, seed)
 
     def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
         root = np.linalg.inv(np.linalg.cholesky(draws["precision"]))
@@ -230,6 +234,10 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         prior: NormalInverseWishart | None,
     ) -> "Gaussian":
         return cls(Coding.restore(schema, state), classes, prior, float(state["spread"]), shared)
+
+    def _normal_wishart(self, tallies: Mapping[str, Array]) -> NormalWishart:
+        counts, means, squares = (tallies[name] for name in ("counts", "means", "squares"))
+        return NormalWishart.updated(counts, means, squares, self._n0, self._kappa)
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
