@@ -44,11 +44,11 @@ def leave_one_out(
     if posterior.conjugate:
         scores = _closed_form(model, posterior.conjugate, rows)
         return LeftOut(log_normalise(scores), np.full(size, np.nan), together)
-    scores, pareto_k = reweigh(model, posterior, rows)
+    scores, pareto_k = _reweigh(model, posterior, rows)
+    if max_refits and (conjugate := model.conjugate(rows)):
+        # The draws are of this same posterior, so every row can be refitted at no cost.
+        return LeftOut(log_normalise(_closed_form(model, conjugate, rows)), pareto_k, together + 1)
     bad = np.flatnonzero(unreliable(pareto_k, posterior.size))
-    if len(bad) and max_refits and (conjugate := model.conjugate(rows)):
-        scores[bad], together[bad] = _closed_form(model, conjugate, rows)[bad], 1
-        return LeftOut(log_normalise(scores), pareto_k, together)
     # Dealing the rows out class by class keeps each group's classes mixed.
     bad = bad[np.argsort(rows.y[bad], kind="stable")]
     for first in range(min(len(bad), max_refits)):
@@ -65,7 +65,7 @@ def leave_one_out(
     return LeftOut(log_normalise(scores), pareto_k, together)
 
 
-def reweigh(model: Model, posterior: Posterior, rows: Rows) -> tuple[Array, Array]:
+def _reweigh(model: Model, posterior: Posterior, rows: Rows) -> tuple[Array, Array]:
     """Log scores (row, class) under each row's importance weights, and their Pareto k (row,)."""
     scores, pareto_k = np.empty((len(rows.y), model.classes)), np.empty(len(rows.y))
     score, amounts = model.scorer(posterior.pooled), _amounts(rows)

@@ -56,10 +56,25 @@ def test_lda_and_logistic_tie_on_pima(ranking):
 
 def test_importance_sampling_of_a_generative_model_finds_the_closed_form(models):
     sampled = bc.LDA(method="laplace", chains=2, random_state=0).fit(X, y)
-    found, exact = (bc.out_of_sample(fitted, X, y) for fitted in (sampled, models["lda"]))
-    close(found["elpd"].sum(), exact["elpd"].sum(), 1.0)
-    assert found["refitted"].sum() < 20
-    close(found["elpd"][found["refitted"]], exact["elpd"][found["refitted"]])
+    exact = bc.out_of_sample(models["lda"], X, y)
+    with pytest.warns(bc.BayesclfWarning, match="unreliable"):
+        weighted = bc.out_of_sample(sampled, X, y, max_refits=0)
+    close(weighted["elpd"].sum(), exact["elpd"].sum(), 1.0)
+    close(bc.out_of_sample(sampled, X, y)["elpd"], exact["elpd"])
+
+
+def test_a_full_covariance_with_missing_cells_is_reweighted_and_refitted():
+    x, labels = blobs(2, 2, 80)
+    x[0] *= 4
+    gappy = x.copy()
+    gappy[-1, 0] = np.nan
+    fitted = bc.LDA(method="laplace", chains=2, random_state=0).fit(gappy, labels)
+    found = bc.out_of_sample(fitted, gappy, labels)
+    assert found["refitted"][0]
+    assert found["refitted"].sum() < 5
+    # One cell more or less hardly matters, and without the gap there is a closed form.
+    exact = bc.out_of_sample(bc.LDA(method="exact"), x, labels)
+    close(found["probability"][:-1], exact["probability"][:-1], 0.05)
 
 
 def test_each_column_follows_from_the_rows(models, ranking):

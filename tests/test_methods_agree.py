@@ -41,8 +41,6 @@ def test_exact_and_mcmc_agree_on_twelve_rows(classifier, X):
     sampled = classifier.set_params(method="mcmc", chains=2, random_state=0).fit(X, y)
     assert_same_posterior(exact.fit(X, y), sampled)
     close(sampled.predict_proba(X), exact.predict_proba(X), 0.03)
-    left_out = [bc.out_of_sample(fitted, X, y)["probability"] for fitted in (exact, sampled)]
-    close(*left_out, 0.08)
 
 
 @nuts

@@ -33,7 +33,7 @@ def compare(
 ) -> pd.DataFrame:
     """Rank classifiers, generative or not, by their out-of-sample log p(y | x).
 
-    A posterior is scored by leave-one-out: in closed form after "exact", and otherwise by
+    A posterior is scored by leave-one-out: in closed form if it has one, and otherwise by
     Pareto-smoothed importance sampling, with refits for the rows where that is unreliable. A
     point estimate, or a classifier from elsewhere, is scored by cross-validation.
 

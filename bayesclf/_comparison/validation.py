@@ -181,9 +181,9 @@ def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:
             f"Leave-one-out is unreliable, and likely optimistic, for {places(data.index, bad)}: "
             f"Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
         )
-    scheme = "leave-one-out, PSIS"
+    scheme = "leave-one-out, " + ("refits" if together.all() else "PSIS")
     if together.max() > 1:
-        scheme += f"; refits of up to {together.max()} rows"
+        scheme += f"; up to {together.max()} rows a refit"
     return Validation(classifier.classes_, log_p, scheme, pareto_k, together > 0)
 
 

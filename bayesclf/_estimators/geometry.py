@@ -25,7 +25,7 @@ class WithBoundary(SingleModel):
     def boundary(self, positive: Any = None, negative: Any = None) -> Boundary:
         """The coefficients of log p(positive | x) - log p(negative | x), in the user's units.
 
-        With two classes, the defaults are the second and the first. After "mcmc" this is the
+        With two classes, the defaults are the second and the first. For a posterior this is the
         boundary at the posterior mean of the parameters; predictions use all the draws.
         """
         self._check_fitted()
