@@ -12,7 +12,7 @@ from bayesclf import _compat
 from bayesclf._data.labels import spelling
 from bayesclf._errors import check_share, listing
 from bayesclf._numerics import Array, ratio
-from bayesclf._resampling import MOST_PARETO_K, effective_size
+from bayesclf._resampling import MOST_PARETO_K
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -106,15 +106,13 @@ def summarise(
     if "proposal" in groups.get("sample_stats", ()):
         # Resampled draws have no chains to compare, and are worth no more than their repeats allow.
         sizes = ["ess_bulk", "ess_tail"]
-        table[sizes] = table[sizes].clip(upper=_resampled_size(groups["sample_stats"]))
+        table[sizes] = table[sizes].clip(upper=float(groups["sample_stats"]["ess"].min()))
         table["mcse_mean"] = np.fmax(table["mcse_mean"], table["sd"] / table["ess_bulk"] ** 0.5)
         table["r_hat"] = np.nan
     return table
 
 
 def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
-    if "sample_stats" not in groups:
-        return Diagnosis()
     posterior, statistics = groups["posterior"], groups["sample_stats"]
     if "proposal" in statistics:
         return _diagnose_resampling(statistics)
@@ -154,7 +152,7 @@ def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> D
 
 
 def _diagnose_resampling(statistics: "xr.Dataset") -> Diagnosis:
-    k, size = float(statistics["pareto_k"].max()), _resampled_size(statistics)
+    k, size = float(statistics["pareto_k"].max()), float(statistics["ess"].min())
     reasons = []
     if k > MOST_PARETO_K:
         reasons.append(
@@ -169,8 +167,9 @@ def _diagnose_resampling(statistics: "xr.Dataset") -> Diagnosis:
     return Diagnosis(tuple(reasons), ess_bulk=size, ess_tail=size, pareto_k=k)
 
 
-def _resampled_size(statistics: "xr.Dataset") -> float:
-    """The least effective size among the classifiers, of which one-vs-rest has several."""
-    proposals = statistics["proposal"].to_numpy()
-    by_classifier = proposals.reshape(proposals.shape[0] * proposals.shape[1], -1).T
-    return float(min(effective_size(np.bincount(own)) for own in by_classifier))
+def diagnose_exact(size: int) -> Diagnosis:
+    reason = (
+        f"Predictions are exact, but intervals and summaries rest on only {size} draws, below "
+        f"{LEAST_ESS}; ask for more draws."
+    )
+    return Diagnosis((reason,) * (size < LEAST_ESS), ess_bulk=float(size), ess_tail=float(size))

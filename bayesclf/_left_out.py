@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesclf._compat import pareto_smooth
 from bayesclf._data.rows import Rows
@@ -35,6 +36,7 @@ def leave_one_out(
     model: Model,
     posterior: Posterior,
     rows: Rows,
+    index: pd.Index,
     refit: Callable[[Rows], Posterior],
     max_refits: int,
 ) -> LeftOut:
@@ -54,25 +56,23 @@ def leave_one_out(
     for first in range(min(len(bad), max_refits)):
         group = bad[first::max_refits]
         weights = rows.weights.copy()
-        weights[group] -= _amounts(rows)[group]
+        weights[group] -= amounts(rows.weights)[group]
         # A class must not vanish with its last row.
         weights[(np.bincount(rows.y, weights) == 0)[rows.y]] = _TRACE
         rest = replace(rows, weights=weights).subset(weights > 0)
-        scores[group], together[group] = (
-            mean_scores(model, refit(rest), rows.x[group])[0],
-            len(group),
-        )
+        scores[group] = mean_scores(model, refit(rest), rows.x[group], index[group])[0]
+        together[group] = len(group)
     return LeftOut(log_normalise(scores), pareto_k, together)
 
 
 def _reweigh(model: Model, posterior: Posterior, rows: Rows) -> tuple[Array, Array]:
     """Log scores (row, class) under each row's importance weights, and their Pareto k (row,)."""
     scores, pareto_k = np.empty((len(rows.y), model.classes)), np.empty(len(rows.y))
-    score, amounts = model.scorer(posterior.pooled), _amounts(rows)
+    score, powers = model.scorer(posterior.pooled), amounts(rows.weights)
     for batch in batches(len(rows.y), posterior.size * model.numbers_per_row(rows.x)):
         by_draw = score(rows.x[batch]).relative
         own = by_draw[:, np.arange(by_draw.shape[1]), rows.y[batch]]
-        log_weights, pareto_k[batch] = pareto_smooth((-amounts[batch] * own).T)
+        log_weights, pareto_k[batch] = pareto_smooth((-powers[batch] * own).T)
         scores[batch] = log_sum_exp(by_draw + log_weights.T[..., None], axis=0)
     return scores, pareto_k
 
@@ -82,10 +82,11 @@ def unreliable(pareto_k: Array, draws: int) -> Array:
     return pareto_k > min(MOST_PARETO_K, 1 - 1 / np.log10(max(draws, 2)))
 
 
-def _amounts(rows: Rows) -> Array:
-    return np.minimum(rows.weights, 1.0)
+def amounts(weights: Array) -> Array:
+    """How much of each row is left out."""
+    return np.minimum(weights, 1.0)
 
 
 def _closed_form(model: Model, conjugate: Conjugate, rows: Rows) -> Array:
-    removed = np.eye(model.classes)[rows.y] * _amounts(rows)[:, None]
+    removed = np.eye(model.classes)[rows.y] * amounts(rows.weights)[:, None]
     return closed_form_scores(model, conjugate, rows.x, removed)

@@ -55,8 +55,8 @@ def simulated(
 
     def rows(total: int) -> Cases:
         # One seed for every total, so that a row's result does not depend on the other rows.
-        table, _ = new_rows(model, posterior, shares, size, total, np.random.default_rng(seed))
-        return Cases(table, pd.RangeIndex(size), np.zeros(size, dtype=bool))
+        x, _ = new_rows(model, posterior, shares, size, total, np.random.default_rng(seed))
+        return Cases(model.table(x), pd.RangeIndex(size), np.zeros(size, dtype=bool))
 
     return Ordinary(rows, by_total=True)
 

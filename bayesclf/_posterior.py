@@ -10,7 +10,6 @@ import numpy as np
 from bayesclf import _limits
 from bayesclf._numerics import Array
 from bayesclf._protocol import Conjugate, Model, Parameters
-from bayesclf._resampling import effective_size
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,7 +24,11 @@ class Posterior:
 
     def __init__(self, parameters: Parameters, statistics: Mapping[str, Array] | None = None):
         self.parameters, self.statistics = parameters, statistics or {}
-        self.shape: tuple[int, int] = next(iter(parameters.values())).shape[:2]  # chains, draws
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of chains and of draws in each."""
+        return next(iter(self.parameters.values())).shape[:2]
 
     @classmethod
     def point(cls, parameters: Parameters) -> "Posterior":
@@ -47,7 +50,7 @@ class Posterior:
         """The share of `size` that is left once repeated draws are allowed for."""
         if self.method != "laplace":
             return 1.0
-        return float(effective_size(np.bincount(self.statistics["proposal"].ravel())) / self.size)
+        return float(self.statistics["ess"].min() / self.size)
 
     @property
     def pooled(self) -> Parameters:
@@ -83,8 +86,12 @@ class ExactPosterior(Posterior):
     def __init__(
         self, conjugate: Conjugate, model: Model, shape: tuple[int, int], seed: int
     ) -> None:
-        self.conjugate, self.shape, self.seed, self.statistics = conjugate, shape, seed, {}
+        self.conjugate, self._shape, self.seed, self.statistics = conjugate, shape, seed, {}
         self.numbers = self.size * parameter_count(model)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
 
     @cached_property
     def parameters(self) -> Parameters:  # type: ignore[override]

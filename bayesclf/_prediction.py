@@ -5,12 +5,16 @@ import pandas as pd
 
 from bayesclf import _limits
 from bayesclf._data.labels import places
+from bayesclf._data.rows import split_missing
 from bayesclf._errors import warn
 from bayesclf._numerics import Array, Matrix, batches, log_normalise, log_sum_exp
 from bayesclf._posterior import ExactPosterior, Posterior
-from bayesclf._protocol import Conjugate, Model
-from bayesclf._resampling import effective_size
+from bayesclf._protocol import Conjugate, Model, Parameters
+from bayesclf._resampling import copies, effective_size
 from bayesclf._uncertainty import Drawer, RowDraws, too_few
+
+_REDRAW_BELOW = 0.1  # effective draws for each draw
+_FARTHEST_UPDATE = 1e100  # its square must stay finite
 
 
 def mean_scores(
@@ -51,16 +55,18 @@ def drawer(model: Model, posterior: Posterior, x: Matrix, log_shift: Array | Non
         exact := _exact_drawer(model, posterior, x, log_shift)
     ):
         return exact
-    draws = posterior.pooled
-    if log_shift is not None and model.generative:
-        # The given shares are certain, so the doubt in the fitted ones must not remain.
-        certain = np.broadcast_to(posterior.class_shares, draws["class_prior"].shape)
-        draws = {**draws, "class_prior": certain}
+    draws = _with_shares(posterior.pooled, posterior, log_shift)
     score, ess = model.scorer(draws), posterior.size * posterior.efficiency
 
     def some_rows(rows: slice) -> RowDraws:
         scores = score(x[rows]).relative
-        return RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
+        found = RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
+        if isinstance(posterior, ExactPosterior):
+            for row in np.flatnonzero(found.ess < _REDRAW_BELOW * posterior.size):
+                exact = _redraw(model, posterior, x[rows][row : row + 1], log_shift)
+                if exact is not None:
+                    found.log_p[:, row], found.ess[row] = exact, posterior.size
+        return found
 
     return Drawer(posterior.shape, model.numbers_per_row(x), some_rows)
 
@@ -80,6 +86,36 @@ def _exact_drawer(
 
     _limits.DRAWN_NUMBERS.check(posterior.size * model.classes * (10 + x.shape[1]), "One row")
     return Drawer(posterior.shape, model.classes * (3 + model.classes), some_rows)
+
+
+def _redraw(
+    model: Model, posterior: ExactPosterior, x: Matrix, log_shift: Array | None
+) -> Array | None:
+    """Log probabilities (draw, class) of one row, from the posterior given its features.
+
+    That is a mixture over k, with weights p(k | x), of the posteriors that the row (x, k) updates.
+    """
+    if abs(split_missing(x)[0]).max() > _FARTHEST_UPDATE:
+        return None
+    rng, shift = np.random.default_rng([posterior.seed, 0]), 0.0 if log_shift is None else log_shift
+    p = np.exp(log_normalise(posterior.conjugate.log_predictive(x)[0] + shift))
+    parts = []
+    for k, count in enumerate(copies(p, posterior.size)):
+        if not count:
+            continue
+        if (updated := model.with_row(posterior.conjugate, x, k)) is None:
+            return None
+        draws = _with_shares(updated.draw(rng, count), posterior, log_shift)
+        parts.append(model.scorer(draws)(x).relative[:, 0] + shift)
+    return log_normalise(rng.permutation(np.concatenate(parts)))
+
+
+def _with_shares(draws: Parameters, posterior: Posterior, log_shift: Array | None) -> Parameters:
+    """A given prevalence is certain, so the doubt in the fitted class prior must not remain."""
+    if log_shift is None or "class_prior" not in draws:
+        return draws
+    certain = np.broadcast_to(posterior.class_shares, draws["class_prior"].shape)
+    return {**draws, "class_prior": certain}
 
 
 def closed_form_scores(

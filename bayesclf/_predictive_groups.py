@@ -91,7 +91,8 @@ class Groups:
     def _features(self, draws: Parameters, y: Array) -> dict[str, Array]:
         if not self.model.generative:
             return {}
-        return {"x": self.model.simulate(draws, y, self.model.totals(self.table), self.rng)}
+        x = self.model.simulate(draws, y, self.model.totals(self.table), self.rng)
+        return {"x": self.model.table(x)}
 
     def _scores(self, draws: Parameters) -> Iterator[tuple[slice, Scores]]:
         x, score = self.rows.x, self.model.scorer(draws)

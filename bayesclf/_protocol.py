@@ -69,6 +69,8 @@ class Expansion(NamedTuple):
     curvature: Array  # (size, size): minus the Hessian
     log_density: Callable[[Array], Array]  # of vectors (draw, size), up to a constant
     parameters: Callable[[Array], Parameters]  # at vectors (..., size)
+    # The gradient and the curvature, each averaged over vectors (draw, size), if that is cheap
+    averages: Callable[[Array], tuple[Array, Array]] | None = None
 
 
 class Model(Protocol):
@@ -140,11 +142,17 @@ class Model(Protocol):
     def conjugate(self, rows: Rows) -> Conjugate | None:
         """The posterior in closed form, if these rows give it one."""
 
+    def with_row(self, conjugate: Conjugate, x: Matrix, k: int) -> Conjugate | None:
+        """That posterior after one more prepared row, of class k, if it has a closed form."""
+
     def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer | None:
         """Exact draws of each row's scores given its own features, if there is a way to them."""
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
         """Independent draws from the prior, unless it is improper."""
+
+    def with_prior_times(self, factor: float) -> "Model | None":
+        """The model whose prior has `factor` times the information, or None if that is flat."""
 
     def describe_prior(self) -> list[str]:
         """The prior, as lines of text."""
@@ -168,4 +176,7 @@ class GenerativeModel(Model, Protocol):
     def simulate(
         self, draws: Parameters, y: Array, totals: Array, rng: np.random.Generator
     ) -> Array:
-        """Tables (draw, row, column) for classes y (draw, row) and totals (row,)."""
+        """Prepared rows (draw, row, ...) for classes y (draw, row) and totals (row,)."""
+
+    def table(self, x: Array) -> Array:
+        """Undo `prepare` along the last axis, taking the nearest level of each category."""

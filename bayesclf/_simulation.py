@@ -21,7 +21,7 @@ def new_rows(
     total: int | None,
     rng: Generator,
 ) -> tuple[Array, Array]:
-    """A table (row, column) and its classes (row,), from the posterior predictive."""
+    """Prepared rows and their classes (row,), from the posterior predictive."""
     if total is not None:
         check_count("total", total, least=0)
     elif len(model.count_vector):
@@ -33,5 +33,5 @@ def new_rows(
     draws = 1 if posterior.method == "point" else draws
     each = -(-rows // draws)
     y = pick(np.broadcast_to(shares, (draws, each, len(shares))), rng)
-    tables = model.simulate(posterior.some(draws, rng), y, np.full(each, total or 0), rng)
-    return tables.transpose(1, 0, 2).reshape(draws * each, -1)[:rows], y.T.ravel()[:rows]
+    x = model.simulate(posterior.some(draws, rng), y, np.full(each, total or 0), rng)
+    return x.transpose(1, 0, 2).reshape(draws * each, x.shape[2])[:rows], y.T.ravel()[:rows]

@@ -57,8 +57,8 @@ class Drawer(NamedTuple):
         """Rows, their probabilities (draw, row, class) and their ESS; then warn of poor ones."""
         if self.size == 1:
             warn(
-                "A point estimate is a single draw, so it shows no uncertainty at all: intervals "
-                'have no width. Fit with method="exact", "laplace" or "mcmc".'
+                "A point estimate, like any single draw, shows no uncertainty at all: intervals "
+                'have no width. Ask for many draws, by method="exact", "laplace" or "mcmc".'
             )
         ess = np.empty(len(index))
         for rows in batches(len(index), self.size * self.numbers_per_row):

@@ -69,12 +69,14 @@ def test_a_full_covariance_with_missing_cells_is_reweighted_and_refitted():
     gappy = x.copy()
     gappy[-1, 0] = np.nan
     fitted = bc.LDA(method="laplace", chains=2, random_state=0).fit(gappy, labels)
-    found = bc.out_of_sample(fitted, gappy, labels)
+    # Even a refit cannot score so far a row by draws, and must say so.
+    with pytest.warns(bc.BayesclfWarning, match="prediction for row 0 rests on only a few draws"):
+        found = bc.out_of_sample(fitted, gappy, labels)
     assert found["refitted"][0]
     assert found["refitted"].sum() < 5
     # One cell more or less hardly matters, and without the gap there is a closed form.
     exact = bc.out_of_sample(bc.LDA(method="exact"), x, labels)
-    close(found["probability"][:-1], exact["probability"][:-1], 0.05)
+    close(found["probability"][1:-1], exact["probability"][1:-1], 0.05)
 
 
 def test_each_column_follows_from_the_rows(models, ranking):
@@ -160,9 +162,54 @@ def test_containers_row_order_and_weights(method):
         )
 
 
+def test_weights_mean_the_same_to_both_validations():
+    x, labels = np.random.default_rng(0).normal(size=(60, 8)), np.arange(60) % 2
+    pair = {"exact": bc.QDA(method="exact"), "map": bc.QDA()}
+    found = bc.compare(pair, x, labels, sample_weight=np.full(60, 20))
+    close(found.loc["exact", "log_loss"], found.loc["map", "log_loss"], 0.02)
+    with pytest.warns(bc.BayesclfWarning, match="no counts"):
+        bc.compare(pair, x, labels, sample_weight=np.full(60, 2.5))
+
+
+def test_weights_reach_pipelines_and_losses_by_row():
+    weights, loss = np.arange(200) % 3, bc.LossMatrix([[0, X["age"] / 10], [1, 0]])
+    pair = {"plain": bc.LDA(), "piped": make_pipeline(StandardScaler(), bc.LDA())}
+    found = bc.compare(pair, X, y, loss=loss, sample_weight=weights)
+    close(*found[["elpd", "cost"]].to_numpy())
+    with refused("Model 'theirs'"):
+        bc.compare({"theirs": linear_model.LogisticRegression()}, *mixed())
+
+
+def test_wide_data_is_refitted_since_the_prior_has_seen_every_row():
+    x, labels = np.random.default_rng(0).normal(size=(30, 100)), np.arange(30) % 2
+    found = bc.out_of_sample(bc.QDA(method="exact"), x, labels)
+    assert found.attrs["validation"] == "30-fold cross-validation"
+    close(found["elpd"], brute_force(bc.QDA(method="exact"), x, labels))
+
+
+def test_settings_changed_after_the_fit_do_not_count():
+    fitted = bc.QDA().fit(X, y)
+    before = bc.compare({"qda": fitted}, X, y), fitted.prior_sensitivity(X, y)
+    fitted.set_params(method="mle")
+    pd.testing.assert_frame_equal(bc.compare({"qda": fitted}, X, y), before[0])
+    pd.testing.assert_frame_equal(fitted.prior_sensitivity(X, y), before[1])
+
+
+@pytest.mark.filterwarnings("ignore:The draws of")
+def test_a_poor_posterior_is_flagged_inside_a_pipeline_too():
+    poor = make_pipeline(StandardScaler(), bc.LogisticRegression(method="laplace", draws=5))
+    with pytest.warns(bc.BayesclfWarning, match="scores of model 'poor' may mislead"):
+        assert not bc.compare({"poor": poor}, X, y)["ok"].item()
+
+
 @pytest.mark.parametrize("name", ["lda", "logit"])
 def test_other_rows_than_the_training_rows_are_refused(models, name):
-    for rows in (table("pima_test"), (X, y.sample(frac=1, random_state=0).to_numpy())):
+    shuffled = X.assign(glu=X.groupby(y)["glu"].transform(lambda own: own.to_numpy()[::-1]))
+    for rows in (
+        table("pima_test"),
+        (shuffled, y),
+        (X, y.sample(frac=1, random_state=0).to_numpy()),
+    ):
         with refused(f"Model '{name}'", "held_out=True"):
             bc.compare({name: models[name]}, *rows)
 
@@ -212,6 +259,12 @@ def test_a_stack_averages_probabilities_and_pools_draws(models, ranking):
     )
     with refused("held_out=True"):
         bc.compare({"stack": stack}, X, y)
+    nested = bc.Stack({"inner": stack}, {"inner": 1})
+    close(nested.predict_entropy(new), stack.predict_entropy(new))
+    with pytest.warns(bc.BayesclfWarning, match="leaves out that of 'map'"):
+        bc.Stack(
+            {"map": bc.LDA().fit(X, y), "lda": models["lda"]}, {"map": 0.5, "lda": 0.5}
+        ).predict_interval(new)
     with refused("must name"):
         bc.Stack(models, {"lda": 1})
     with refused("unknown class"):

@@ -227,6 +227,11 @@ def test_the_laplace_shortcut_has_the_pymc_density_and_hessian(name):
     vectors = np.array([it.vector(seed) for seed in range(3)])
     gaps = shortcut.log_density(vectors) - [*map(pymc, vectors)]
     close(gaps, gaps[0], 1e-9)
+    each = [shortcut.averages(vector[None]) for vector in vectors]
+    for together, apart in zip(shortcut.averages(vectors), zip(*each, strict=True), strict=True):
+        close(together, np.mean(apart, axis=0))
+    ahead, behind = (pymc(vectors[0] + sign * 1e-5 * vectors[1]) for sign in (1, -1))
+    assert each[0][0] @ vectors[1] == pytest.approx((ahead - behind) / 2e-5, rel=1e-6)
     for step in 1e-3 * vectors:
         bend = 2 * pymc(shortcut.mode) - pymc(shortcut.mode + step) - pymc(shortcut.mode - step)
         assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-5)

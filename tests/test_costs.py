@@ -53,6 +53,8 @@ def test_weights_are_repeats_and_labels_are_checked(function):
     )
     with refused("'fair'", "row 'e'"):
         function(P, [*Y[:4], "fair"])
+    with refused("not all numbers"):
+        function([[0.9, 0.1], [0.2]], [0, 1])
     with refused("5 rows"):
         function(P, Y[:4])
 
@@ -142,6 +144,13 @@ def test_the_bayes_risk_of_fitted_densities(kind):
     close(found.value, known.value, 4 * found.se)
 
 
+def test_the_bayes_risk_of_a_text_column_is_that_of_its_dummy():
+    y = np.arange(1000) % 2
+    dummy = y ^ (np.arange(1000) % 10 < 2)
+    found = bc.LDA(method="mle").fit(np.array([*"uv"])[dummy, None], y).bayes_risk()
+    close(found.value, stats.norm.cdf(-0.6 / 0.4 / 2), 4 * found.se)
+
+
 @pytest.mark.parametrize(
     ("densities", "cause"),
     [
@@ -149,6 +158,7 @@ def test_the_bayes_risk_of_fitted_densities(kind):
         ([np.exp, np.exp], "frozen SciPy"),
         ([stats.norm(0, -1), stats.norm()], "NaN"),
         ([stats.multivariate_normal([0, 0]), stats.norm()], "number of features"),
+        ([stats.poisson(3), stats.norm(3)], "one kind"),
         ([stats.norm()] * 3, "one share for each"),
     ],
 )

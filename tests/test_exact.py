@@ -157,6 +157,11 @@ def test_weights_are_repeats_and_the_seed_fixes_the_draws(kind):
     assert str(weighted.diagnose()) == "Ok: the exact posterior, with 4000 independent draws."
 
 
+def test_too_few_exact_draws_are_reported():
+    with pytest.warns(bc.BayesclfWarning, match="Predictions are exact, but .* 12 draws"):
+        assert not bc.LDA(method="exact", draws=3).fit(GX, GY).diagnose().ok
+
+
 def test_a_posterior_too_large_to_draw_from_still_predicts_and_saves(tmp_path):
     counts = sparse.random_array((60, 50_000), density=0.002, rng=np.random.default_rng(0)).ceil()
     fitted = bc.NaiveBayes("multinomial", 1, method="exact").fit(counts, np.arange(60) % 3)

@@ -4,6 +4,8 @@ import arviz as az
 import calibration
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
+from sklearn.metrics import log_loss
 from support import LX, LY, blobs, close, column, mixed, one_vs_rest, table
 from test_exact import FAMILIES, GAPPY
 
@@ -100,6 +102,18 @@ def test_a_poor_approximation_warns_and_its_draws_do_not_pass_for_independent():
     assert summary["ess_bulk"].max() <= verdict.ess_bulk <= distinct < 2000
     assert summary["r_hat"].isna().all()
     assert az.ess(draws) < distinct
+
+
+def test_even_a_hopeless_approximation_predicts_from_many_draws():
+    X, y = load_digits(return_X_y=True)
+    with pytest.warns(bc.BayesclfWarning, match="Pareto k"):
+        fitted = bc.LogisticRegression(method="laplace", chains=1, random_state=0).fit(
+            X[:300], y[:300]
+        )
+    assert fitted.diagnose().ess_bulk < 20
+    point = bc.LogisticRegression().fit(X[:300], y[:300])
+    ours, its = (log_loss(y[300:], each.predict_proba(X[300:])) for each in (fitted, point))
+    assert ours < 1.2 * its
 
 
 @pytest.mark.parametrize("make", [bc.LogisticRegression, one_vs_rest])

@@ -84,6 +84,8 @@ def test_unseen_levels_and_strange_counts_are_novel():
     X, y = mixed()
     with pytest.warns(bc.BayesclfWarning, match="count as novel"):
         assert bc.NaiveBayes().fit(X, y).novelty(X[:1].assign(colour="mauve"))["novel"].all()
+    with pytest.warns(bc.BayesclfWarning, match="'colour', 'owner' badly"):
+        bc.LDA().fit(X, y).novelty(X[:1])
     counts = np.random.default_rng(0).multinomial(20, [0.6, 0.3, 0.1], 100)
     fitted = bc.NaiveBayes("multinomial").fit(counts, np.arange(100) % 2)
     new = sparse.csr_array([[120, 60, 20], [3, 2, 0], [1, 1, 8]])

@@ -45,8 +45,21 @@ def test_released_files_open_whole(path):
     close(loaded.predict_proba(pd.DataFrame(record["rows"])), expected["proba"], 1e-12)
     assert loaded.summary()["mean"].to_dict() == pytest.approx(expected["means"], rel=1e-10)
     assert loaded.prior_summary()
+    if "training" in expected:
+        close(bc.out_of_sample(loaded, *expected["training"])["elpd"].sum(), expected["elpd"])
     for name, values in az.from_netcdf(path)["posterior"].data_vars.items():
         close(loaded.idata_["posterior"][name], values, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The uncertainty of")
+def test_a_format_1_posterior_gains_intervals_and_keeps_its_prior():
+    path = FIXTURES[0].with_name("logistic.nc")
+    rows = json.loads(path.with_name("expected.json").read_text())["rows"]
+    loaded = bc.load(path)
+    close(loaded.predict_draws(rows).mean(("chain", "draw")), loaded.predict_proba(rows))
+    with pytest.warns(bc.BayesclfWarning, match="cannot confirm|unreliable"):
+        bc.out_of_sample(loaded, rows, [False, True, True, False], max_refits=0)
+    assert bc.load(path.with_name("lda.nc")).prior_ == bc.priors.NormalInverseWishart()
 
 
 @pytest.mark.parametrize("make", ALL)

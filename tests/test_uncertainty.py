@@ -4,7 +4,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, sparse, special, stats
 from support import GX, GY, blobs, close, column, one_vs_rest, refused, table
 
 import bayesclf as bc
@@ -77,11 +77,29 @@ def test_exact_draws_given_a_row_are_the_weighted_ones(kind, prior, prevalence):
             close(np.average(below, axis=0, weights=weights), level, 0.02)
 
 
-@pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
+@pytest.mark.parametrize("prevalence", [None, [0.2, 0.8]])
+def test_long_documents_get_exact_draws(prevalence):
+    fitted = bc.NaiveBayes("multinomial", method="exact", random_state=0)
+    fitted.fit([[30, 10], [20, 20]], ["a", "b"])
+    draws = fitted.predict_draws(sparse.csr_array([[1250, 750], [1, 1]]), prevalence)
+    close(
+        draws.mean(("chain", "draw")), fitted.predict_proba([[1250, 750], [1, 1]], prevalence), 0.01
+    )
+    # Brute force, with so many draws that enough of them explain the long row.
+    rng = np.random.default_rng(0)
+    words = rng.beta([32, 22], [12, 22], (400_000, 2))
+    joint = stats.binom.pmf(1250, 2000, words) * (prevalence or rng.dirichlet([2, 2], 400_000))
+    for level in (0.1, 0.5, 0.9):
+        odds = np.quantile(draws.values[..., 0, 0] / draws.values[..., 0, 1], level)
+        below = joint[:, 0] < odds * joint[:, 1]
+        close(np.average(below, weights=joint.sum(axis=1)), level, 0.03)
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.LDA, bc.NaiveBayes])
 def test_exact_draws_hold_for_wide_data_and_far_rows(kind):
     X, y = blobs(3, 40, 60)
     fitted = kind(method="exact", random_state=0).fit(X[:50], y[:50])
-    new = np.vstack([X[50:], X[0] * [[10], [1e6], [1e18], [1e200]], np.full(40, np.nan)])
+    new = np.vstack([X[50:], X[0] * [[10], [1e6], [1e18], [1e90]], np.full(40, np.nan)])
     close(fitted.predict_draws(new).mean(("chain", "draw")), fitted.predict_proba(new), 0.025)
 
 

@@ -71,7 +71,7 @@ def _fit(name: str, X: pd.DataFrame, y: pd.Series, method: str, **settings: Any)
     quick = "laplace" if name in ("logistic", "one-vs-rest") else "exact"
     with suppress(BayesclfError), quietly():
         posterior = new_classifier(name, method=quick, **settings).fit(X, y)
-        if posterior.diagnose().ok:
+        if quick == "exact" or posterior.diagnose().ok:
             return posterior
     why = "is not reliable here" if quick == "laplace" else "needs complete rows"
     tell("note", f"{name} uses map, as {quick} {why}. For its posterior, use --method mcmc.")

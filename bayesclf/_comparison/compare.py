@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from bayesclf._comparison import metrics, validation
 from bayesclf._comparison.stacking import check_named, stacking_weights
 from bayesclf._comparison.validation import Data, Validation
 from bayesclf._data.labels import align, places
 from bayesclf._data.targets import read_truth
+from bayesclf._diagnostics import Diagnosis
 from bayesclf._errors import BayesclfError, InputError, quote, warn
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._loss import losses_for
 from bayesclf._numerics import mean_and_error
-from bayesclf.decision import realised_cost
+from bayesclf.decision._problem import Problem
 
 
 def compare(
@@ -71,7 +73,7 @@ def compare(
             fitted[name] = classifier if held_out else validation.ready(classifier, data)
     for name, classifier in fitted.items():
         if hasattr(classifier, "classes_"):  # refuse a wrong loss before any refit
-            losses_for(loss, classifier.classes_.tolist(), data.index)
+            losses_for(loss, classifier.classes_.tolist(), data.counted.index)
         with _about(name):
             if held_out:
                 found[name] = validation.on_test_rows(classifier, data)
@@ -85,6 +87,8 @@ def tabulate(
 ) -> pd.DataFrame:
     classes, size = next(iter(found.values())).classes, data.weights.sum()
     truth = read_truth(data.labels, data.index, classes)
+    losses, actions = losses_for(loss, classes.tolist(), data.counted.index)
+    losses = losses[data.counted.to_numpy()] if losses.ndim == 3 else losses
     pointwise, table = {}, {}
     for name, result in found.items():
         order = align(list(result.classes), list(classes), f"Model {quote(name)}")
@@ -97,9 +101,9 @@ def tabulate(
             )
         table[name] = metrics.scores(log_p, truth, data.weights)
         if loss is not None:
-            p = pd.DataFrame(np.exp(log_p), data.index, classes)
-            costs = realised_cost(p, data.labels, loss, classes=classes, sample_weight=data.weights)
-            table[name] |= {"cost": costs["cost"].iloc[0], "cost_se": costs["se"].iloc[0]}
+            problem = Problem(pd.DataFrame(np.exp(log_p)), losses, actions, zero_one=False)
+            incurred = problem.losses_at(truth)[np.arange(len(truth)), problem.best]
+            table[name]["cost"], table[name]["cost_se"] = mean_and_error(incurred, data.weights)
 
     ranked = sorted(table, key=lambda name: table[name]["log_loss"])
     weights = stacking_weights(np.column_stack([pointwise[name] for name in ranked]), data.weights)
@@ -109,7 +113,7 @@ def tabulate(
             difference = pointwise[name] - pointwise[ranked[0]]
         sums = [*mean_and_error(pointwise[name], data.weights)]
         sums += mean_and_error(difference, data.weights)
-        verdict = fitted[name].diagnose() if isinstance(fitted[name], Classifier) else None
+        verdict = _diagnose(fitted[name])
         if verdict is not None and not verdict.ok:
             warn(f"The scores of model {quote(name)} may mislead. {' '.join(verdict.reasons)}")
         rows.append(
@@ -121,10 +125,16 @@ def tabulate(
     return pd.DataFrame(rows, pd.Index(ranked, name="model", tupleize_cols=False))
 
 
+def _diagnose(classifier: Any) -> Diagnosis | None:
+    if isinstance(classifier, Pipeline):
+        return _diagnose(classifier[-1])
+    return classifier.diagnose() if isinstance(classifier, Classifier) else None
+
+
 @contextmanager
 def _about(name: Any) -> Iterator[None]:
     try:
         yield
-    except BayesclfError as error:
-        kind = InputError if isinstance(error, ValueError) else type(error)
+    except (BayesclfError, TypeError, ValueError) as error:
+        kind = InputError if isinstance(error, TypeError | ValueError) else type(error)
         raise kind(f"Model {quote(name)}: {error}") from error

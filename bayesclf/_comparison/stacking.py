@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from bayesclf._comparison.validation import has_posterior, is_fitted, log_probabilities
+from bayesclf._comparison.validation import is_fitted, log_probabilities
 from bayesclf._data.labels import align
 from bayesclf._data.probabilities import read_shares
+from bayesclf._data.source import foreign_source
 from bayesclf._errors import ConvergenceError, InputError, NotFittedError, listing, quote, warn
-from bayesclf._estimators.one_vs_rest import foreign_source
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._numerics import Array, log_sum_exp
 from bayesclf._resampling import copies
@@ -85,33 +85,36 @@ class Stack(Predictor):
         return log_sum_exp(np.array(parts), axis=0), foreign_source(X).index
 
     def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
-        points = [name for name in self._used if not has_posterior(self.models[name])]
-        if len(points) == len(self._used):
-            return None
+        drawers, points = {}, []
+        for name in self._used:
+            model = self.models[name]
+            drawer = isinstance(model, Predictor) and model._drawer(X, self._by_class(prevalence))
+            if drawer:
+                drawers[name] = drawer, self._order(name)
+            else:
+                p = np.exp(self._member_log_proba(name, X, prevalence))
+                drawers[name] = Drawer.of_draws(p[None]), list(range(p.shape[1]))
+                points.append(name)
         if points:
-            warn(f"The uncertainty leaves out that of {listing(points)}, which have no posterior.")
-        drawers = {
-            name: Drawer.of_draws(np.exp(self._member_log_proba(name, X, prevalence))[None])
-            if name in points
-            else self.models[name]._drawer(X, self._by_class(prevalence))
-            for name in self._used
-        }
-        size = max(drawer.size for drawer in drawers.values())
-        weights = np.array([*self._used.values()])
+            warn(
+                f"The uncertainty leaves out that of {listing(points)}. Only a bayesclf classifier "
+                "with a posterior, outside any pipeline, gives draws."
+            )
+        size = max(drawer.size for drawer, _ in drawers.values())
+        counts = dict(zip(drawers, copies(np.array([*self._used.values()]), size), strict=True))
 
         def draws(rows: slice) -> RowDraws:
             parts, variance = [], 0.0
-            for (name, drawer), count in zip(drawers.items(), copies(weights, size), strict=True):
-                if count:
+            for name, (drawer, order) in drawers.items():
+                if count := counts[name]:
                     log_p, ess = drawer.draws(rows)
-                    parts.append(
-                        log_p[np.arange(count) * drawer.size // count][..., self._order(name)]
-                    )
+                    parts.append(log_p[np.arange(count) * drawer.size // count][..., order])
                     worth = np.minimum(count, np.where(name in points, np.inf, ess))
                     variance += (count / size) ** 2 / worth
             return RowDraws(np.concatenate(parts), 1 / np.asarray(variance))
 
-        return Drawer((1, size), max(drawer.numbers_per_row for drawer in drawers.values()), draws)
+        numbers = max(drawer.numbers_per_row for drawer, _ in drawers.values())
+        return Drawer((1, size), numbers, draws)
 
 
 def check_named(models: Any) -> None:

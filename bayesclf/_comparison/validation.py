@@ -1,33 +1,36 @@
 """Class probabilities for rows that a classifier has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from bayesclf._data.labels import align, places
+from bayesclf._data.probabilities import unclipped_log
+from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import (
     learn_classes,
-    read_labels,
+    read_targets,
     read_truth,
-    read_weights,
-    warn_if_reordered,
 )
 from bayesclf._errors import BayesclfError, InputError, check_count, named, quietly, quote, warn
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.one_vs_rest import foreign_source
 from bayesclf._estimators.predictor import Predictor, row_coords
-from bayesclf._left_out import unreliable
-from bayesclf._numerics import Array, safe_log
+from bayesclf._estimators.training import Observed
+from bayesclf._left_out import amounts, unreliable
+from bayesclf._numerics import Array
 from bayesclf._seeds import generator
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_MOST_LEAK, _MOST_FOLDS = 1.0, 300
 
 
 @dataclass(frozen=True)
@@ -43,30 +46,36 @@ class Validation:
 
 @dataclass(frozen=True)
 class Data:
+    """The rows of positive weight."""
+
     X: Any
     labels: Array
     weights: Array
     index: pd.Index
-    weighted: bool
+    counted: pd.Series  # on the index of all the rows that were given
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
-        """Check the rows once for all classifiers. A row of weight zero is not among them."""
+        """Check the rows once for all classifiers."""
         source = foreign_source(X)
-        weights, labels = read_weights(sample_weight, source.index), read_labels(y, source.index)
-        warn_if_reordered(X, y, "y")
-        if source.is_sparse or source.names is not None:
-            X = X if hasattr(X, "shape") and not source.is_sparse else source.cells
-        data = cls(X, labels, weights, source.index, sample_weight is not None)
-        return data if weights.all() else data.subset(weights > 0)
+        labels, weights = read_targets(X, y, sample_weight, source.index)
+        if source.is_sparse or (source.names is not None and not hasattr(X, "shape")):
+            X = source.cells  # which can be cut into folds
+        counted = pd.Series(weights > 0, source.index)
+        return cls(X, labels, weights, source.index, counted).weighted(weights)
 
-    def subset(self, keep: Array) -> "Data":
+    def weighted(self, weights: Array) -> "Data":
+        if (keep := weights > 0).all():
+            return replace(self, weights=weights)
         X = _safe_indexing(self.X, np.flatnonzero(keep))
-        return Data(X, self.labels[keep], self.weights[keep], self.index[keep], self.weighted)
+        return Data(X, self.labels[keep], weights[keep], self.index[keep], self.counted)
 
     def fit(self, classifier: Any) -> Any:
-        options = {"sample_weight": self.weights} if self.weighted else {}
-        return clone(classifier).fit(self.X, self.labels, **options)
+        own = isinstance(classifier, Classifier) and is_fitted(classifier)
+        copy = classifier._unfitted() if own else clone(classifier)
+        name = f"{copy.steps[-1][0]}__" if isinstance(copy, Pipeline) else ""
+        options = {f"{name}sample_weight": self.weights} if (self.weights != 1).any() else {}
+        return copy.fit(self.X, self.labels, **options)
 
 
 def out_of_sample(
@@ -144,9 +153,26 @@ def assign_folds(data: Data, folds: int, random_state: Any) -> Array:
 
 
 def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) -> Validation:
-    if has_posterior(classifier):
-        return _leave_one_out(classifier, data, max_refits)
-    return _cross_validate(classifier, data, assignment)
+    if ((data.weights > 1) & (data.weights % 1 > 0)).any():
+        warn(
+            "A weight counts copies of a row, and only one copy is left out. These weights are no "
+            "counts, so the scores are optimistic; score on other rows, with held_out=True."
+        )
+    if not has_posterior(classifier):
+        return _cross_validate(classifier, data, assignment)
+    found = _leave_one_out(classifier, data, max_refits)
+    if classifier._prior_leak <= _MOST_LEAK:
+        return found
+    # Whole new fits rescale the prior, and exact ones are cheap.
+    if classifier._method == "exact" and pd.Series(data.labels).value_counts().min() > 1:
+        rows = len(data.labels)
+        cheap = rows <= _MOST_FOLDS and classifier.n_features_in_ <= _MOST_FOLDS
+        return _cross_validate(classifier, data, np.arange(rows) if cheap else assignment)
+    warn(
+        "With so many features for so few rows, leave-one-out is optimistic, since the prior took "
+        "its scale from every row. Score on other rows, with held_out=True."
+    )
+    return found
 
 
 def on_test_rows(classifier: Any, data: Data) -> Validation:
@@ -158,17 +184,12 @@ def on_test_rows(classifier: Any, data: Data) -> Validation:
 def log_probabilities(classifier: Any, X: Any) -> Array:
     if isinstance(classifier, Predictor):
         return classifier.predict_log_proba(X)
-    p = classifier.predict_proba(X)
-    if (p == 0).any() and hasattr(classifier, "predict_log_proba"):
-        with np.errstate(divide="ignore"):
-            return classifier.predict_log_proba(X)
-    return safe_log(p)
+    return unclipped_log(classifier, X, classifier.predict_proba(X))
 
 
 def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:
-    log_p, pareto_k, together = classifier._leave_one_out(
-        data.X, data.labels, data.weights, max_refits
-    )
+    observed = Observed.read(data.X, data.labels, data.weights, classifier.classes_)
+    log_p, pareto_k, together = classifier._left_out(observed, max_refits)
     if (improper := np.isnan(log_p).any(axis=1)).any():
         raise InputError(
             f"Without {places(data.index, improper)}, the flat prior leaves no proper posterior. "
@@ -191,7 +212,7 @@ def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validatio
     if not hasattr(classifier, "fit"):
         raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
     classes, codes = learn_classes(data.labels)
-    if (lone := np.bincount(codes) == 1).any():
+    if (lone := (np.bincount(codes) == 1) & (np.bincount(codes, data.weights) <= 1)).any():
         raise InputError(
             f"There is only one row of {named('class', classes[lone])}, so a fit without it could "
             'not predict it. Merge or drop the class, or use method="exact" or "laplace".'
@@ -202,8 +223,8 @@ def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validatio
         try:
             # A fold would only repeat the warnings of the full fit, or add that a level is rare.
             with quietly():
-                fitted = data.subset(~held).fit(classifier)
-                found = log_probabilities(fitted, data.subset(held).X)
+                fitted = data.weighted(data.weights - held * amounts(data.weights)).fit(classifier)
+                found = log_probabilities(fitted, data.weighted(held * data.weights).X)
         except BayesclfError as error:
             raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
         log_p[held] = found[:, align(fitted.classes_, list(classes), "The classifier")]

@@ -76,6 +76,14 @@ def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.Da
     return table
 
 
+def unclipped_log(classifier: Any, X: Any, proba: Array) -> Array:
+    """The log of a foreign classifier's probabilities, by its own method where they underflow."""
+    with np.errstate(divide="ignore"):
+        if (proba == 0).any() and hasattr(classifier, "predict_log_proba"):
+            return classifier.predict_log_proba(X)
+        return np.log(proba)
+
+
 def read_shares(shares: Any, classes: Sequence[Any], subject: str) -> Array:
     """Shares in the order of `classes`, from a mapping by class or a sequence in that order."""
     if isinstance(shares, Mapping | pd.Series):

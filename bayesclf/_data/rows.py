@@ -38,8 +38,11 @@ class Rows:
         return Rows(self.x[keep], self.y[keep], self.weights[keep], self.classes)
 
     def fingerprint(self) -> Array:
-        """Numbers (class, 1 + feature) that tell these rows from others, whatever their order."""
-        return np.column_stack([self.class_sizes, self.totals(split_missing(self.x)[0])])
+        """Numbers (class, 3), its size first, that tell these rows from others in any order."""
+        mixed = split_missing(self.x)[0] @ np.cos(1 + np.arange(self.x.shape[1]))
+        # Sums that are not linear in the cells also notice which cells share a row.
+        curved = np.column_stack([np.arcsinh(mixed), np.arcsinh(mixed) ** 2])
+        return np.column_stack([self.class_sizes, self.totals(curved)])
 
     def totals(self, values: Matrix) -> Array:
         """Weighted sums (class, column) of values (row, column)."""

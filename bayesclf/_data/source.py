@@ -62,6 +62,14 @@ def as_source(X: Any) -> Source:
     return Source(_with_numeric_types(frame), names, frame.index)
 
 
+def foreign_source(X: Any) -> Source:
+    """A pipeline may take a plain list of documents, which counts as one column."""
+    flat = isinstance(X, list | tuple) and all(isinstance(row, str) for row in X)
+    if flat or getattr(X, "ndim", 2) == 1:
+        return as_source(np.asarray(X, dtype=object)[:, None])
+    return as_source(X)
+
+
 def check_distinct(names: tuple[str, ...], wanted: tuple[str, ...]) -> None:
     index = pd.Index(names)
     repeated = index[index.duplicated() & index.isin(wanted)].unique()

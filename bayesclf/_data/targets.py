@@ -65,6 +65,14 @@ def learn_classes(labels: Array) -> tuple[Array, Array]:
     return classes, codes
 
 
+def read_targets(X: Any, y: Any, sample_weight: Any, index: pd.Index) -> tuple[Array, Array]:
+    """The label and the weight of each row of X."""
+    weights, labels = read_weights(sample_weight, index), read_labels(y, index)
+    _warn_if_reordered(X, y, "y")
+    _warn_if_reordered(X, sample_weight, "sample_weight")
+    return labels, weights
+
+
 def read_truth(y: Any, index: pd.Index, classes: Any) -> Array:
     """Each row's position among classes that are known already."""
     codes, distinct = pd.factorize(read_labels(y, index))
@@ -118,7 +126,7 @@ def _one_per_row(values: Any, index: pd.Index, name: str) -> Array:
     return array
 
 
-def warn_if_reordered(X: Any, values: Any, name: str) -> None:
+def _warn_if_reordered(X: Any, values: Any, name: str) -> None:
     if not (isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.Series)):
         return
     first, second = X.index, values.index

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from bayesclf import _compat
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import Source, as_source
-from bayesclf._diagnostics import Diagnosis, diagnose, summarise
+from bayesclf._diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
 from bayesclf._errors import BayesclfError, InputError, NotFittedError, check_option, listing, warn
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.sensitivity import prior_sensitivity
@@ -55,15 +55,16 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """Its own, or those of its members; none if it wraps a classifier from elsewhere."""
 
     @abstractmethod
-    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
-        """Refuse other rows than those behind the posterior."""
+    def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
+        """Leave-one-out for the training rows; any others are refused."""
 
     @abstractmethod
-    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut: ...
+    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
+        """A copy, refitted to the training rows with `factor` times the prior's information."""
 
     @abstractmethod
-    def _scaled_prior(self, factor: float) -> dict[str, Any]:
-        """The settings for a prior with `factor` times the information; none if it is flat."""
+    def _unfitted(self) -> "Classifier":
+        """A new classifier with the settings and the prior of the fit, whatever was set since."""
 
     @abstractmethod
     def _more_groups(
@@ -117,8 +118,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         if self._method == "point":
             return Diagnosis()
         if self._method == "exact":
-            size = float(self._posteriors()[0].size)
-            return Diagnosis(ess_bulk=size, ess_tail=size)
+            return diagnose_exact(self._posteriors()[0].size)
         if "diagnosis" not in self._cache:
             self._cache["diagnosis"] = diagnose(self._groups(), self._constant_features())
         return self._cache["diagnosis"]
@@ -136,16 +136,17 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             For each prior: the `mean_change` and `max_change` of the rows' probabilities; the
             share of `changed_decisions` under `loss`; the `max_shift` of any parameter's median,
             in posterior standard deviations, and which `parameter` that is. `sensitive` says that
-            a probability moved by over 0.1 or a parameter by over 0.5.
+            a probability moved by over 0.1 or a parameter by over 1.
         """
         self._check_fitted()
-        return prior_sensitivity(self, X, y, loss, factor, sample_weight)
+        observed = Observed.read(X, y, sample_weight, self.classes_)
+        return prior_sensitivity(self, X, observed, loss, factor)
 
     def to_arviz(
         self,
         X: Any,
         y: Any,
-        groups: Collection[str] = GROUPS,
+        groups: Any = GROUPS,
         *,
         sample_weight: Any = None,
         random_state: Any = None,
@@ -164,7 +165,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         random_state : int or NumPy generator, optional
         """
         self._check_fitted()
-        wanted = [groups] if isinstance(groups, str) else list(groups)
+        wanted = list(groups) if isinstance(groups, list | tuple | set) else [groups]
         for name in wanted:
             check_option("groups", name, GROUPS)
         posterior, observed = self._groups(), Observed.read(X, y, sample_weight, self.classes_)
@@ -197,6 +198,11 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     @property
     def _method(self) -> str:
         return posteriors[0].method if (posteriors := self._posteriors()) else "point"
+
+    @property
+    def _prior_leak(self) -> float:
+        """Roughly the nats by which a prior scaled to all the rows flatters leave-one-out."""
+        return 0.0
 
     def _warn_of_bad_draws(self) -> None:
         if not (verdict := self.diagnose()):

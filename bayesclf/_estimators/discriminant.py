@@ -24,6 +24,14 @@ class _Discriminant(Generative, WithBoundary):
         rows = 1 + (model.coding.width + 1) / 2
         return replace(model, prior=replace(prior, covariance_rows=rows))
 
+    @property
+    def _prior_leak(self) -> float:
+        if self.prior_ == "flat" or self._fingerprint is None:
+            return 0.0
+        # Each row has a share of 1 / N in the d variances that the prior's pseudo-rows carry.
+        rows = self._fingerprint[:, 0].sum()
+        return self._model.coding.width * self.prior_.covariance_rows / rows / 2
+
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
     ) -> Model:

@@ -1,6 +1,5 @@
 """Classifiers that model the features as well as the class."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.utils import Tags
 
 from bayesclf import _novelty, _simulation
 from bayesclf._data.source import as_source
-from bayesclf._errors import UnavailableError, check_count, check_share
+from bayesclf._errors import UnavailableError, check_count, check_share, warn
 from bayesclf._estimators.single import METHODS, SingleModel
 from bayesclf._loss import losses_for
 from bayesclf._numerics import Array, Matrix, log_normalise, log_sum_exp
@@ -70,6 +69,11 @@ class Generative(SingleModel):
         check_share("false_alarm", false_alarm)
         rows = self._scored_rows(X)
         if reference is None:
+            if text := self._normal_categories():
+                warn(
+                    f"A normal density fits the categories of {self._model.schema.mention(text)} "
+                    "badly, so the false-alarm rate may be far off. Give reference rows."
+                )
             rng = generator(random_state)
             ordinary = _novelty.simulated(self._model, self._posterior, false_alarm, rng)
         else:
@@ -95,8 +99,8 @@ class Generative(SingleModel):
             The count that each row shares among its multinomial columns, if there are any.
         random_state : int or NumPy generator, optional
         """
-        table, y = self._simulate(rows, prevalence, total, random_state)
-        return self._model.schema.decode(table), self.classes_[y]
+        x, y = self._simulate(rows, prevalence, total, random_state)
+        return self._model.schema.decode(self._model.table(x)), self.classes_[y]
 
     def bayes_risk(
         self,
@@ -109,14 +113,13 @@ class Generative(SingleModel):
     ) -> Estimate:
         """What `decide` would cost if the fitted densities were true; by default, the Bayes error.
 
-        It is the mean risk of rows from `simulate`, whose arguments it shares, as a named tuple of
-        `value` and its Monte Carlo `se`.
+        It is the mean risk of simulated rows, as a named tuple of `value` and its Monte Carlo
+        `se`. The other arguments are those of `simulate`.
         """
         self._check_fitted()
         check_count("rows", rows, least=2)
         losses, _ = losses_for(loss, self.classes_.tolist())
-        table, _ = self._simulate(rows, prevalence, total, random_state)
-        x = self._model.prepare(table, pd.RangeIndex(rows))
+        x, _ = self._simulate(rows, prevalence, total, random_state)
         scores = mean_scores(self._model, self._posterior, x)[0] + self._log_shift(prevalence)
         return mean_least_risk(np.exp(log_normalise(scores)), losses)
 
@@ -125,11 +128,12 @@ class Generative(SingleModel):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _scaled_prior(self, factor: float) -> dict[str, Any]:
-        if self.prior_ == "flat":
-            return {}
-        rows = {name: factor * value for name, value in vars(self.prior_).items()}
-        return {"prior": replace(self.prior_, **rows)}
+    def _normal_categories(self) -> list[int]:
+        """The columns of categories whose dummies are modelled as normal."""
+        coding = self._model.coding
+        return [
+            column for column in coding.columns[coding.scale > 0] if column in coding.schema.levels
+        ]
 
     def _simulate(
         self, rows: int, prevalence: Any, total: int | None, random_state: Any

@@ -72,11 +72,6 @@ class LogisticRegression(Linear):
         super()._check_settings()
         check_option("missing", self.missing, ("error", "impute"))
 
-    def _scaled_prior(self, factor: float) -> dict[str, Any]:
-        if self.prior_ == "flat":
-            return {}
-        return {"prior": Normal(**{name: v / factor**0.5 for name, v in vars(self.prior_).items()})}
-
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema
         if self.missing != "impute":

@@ -88,10 +88,6 @@ class NaiveBayes(Generative):
         elif self.families is not None:
             check_option("families", self.families, FAMILIES)
 
-    def _scaled_prior(self, factor: float) -> dict[str, Any]:
-        smoothing = factor * self._model.smoothing
-        return super()._scaled_prior(factor) | ({"smoothing": smoothing} if smoothing else {})
-
     def _declared(self, names: tuple[str, ...] | None, width: int) -> Array:
         """Each column's family as the user gave it, or ""."""
         if not isinstance(self.families, Mapping):

@@ -1,6 +1,7 @@
 """One-vs-rest around any binary classifier."""
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,14 +13,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayesclf import _compat
 from bayesclf._data.labels import spelling
-from bayesclf._data.source import Source, as_source
+from bayesclf._data.probabilities import unclipped_log
+from bayesclf._data.source import Source, as_source, foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._errors import InputError, UnavailableError, quote
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.single import SingleModel
 from bayesclf._estimators.training import SIDES, Observed
 from bayesclf._left_out import LeftOut
-from bayesclf._numerics import Array, last_least, log_normalise, safe_log
+from bayesclf._numerics import Array, last_least, log_normalise
 from bayesclf._posterior import Posterior
 from bayesclf._prediction import class_log_probabilities
 from bayesclf._uncertainty import Drawer, RowDraws
@@ -203,21 +205,25 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         tasks = map(observed.one_against_rest, positives(len(self.classes_)))
         return zip(self._own_members("posterior"), tasks, strict=True)
 
-    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
-        for member, task in self._each_member(Observed.read(X, y, sample_weight, self.classes_)):
-            member._training_rows(task)
+    @property
+    def _prior_leak(self) -> float:
+        return self.estimators_[0]._prior_leak
 
-    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut:
-        observed = Observed.read(X, y, sample_weight, self.classes_)
+    def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
         parts = [member._left_out(task, max_refits) for member, task in self._each_member(observed)]
         if len(parts) == 1:
             return parts[0]
         log_p, pareto_k, together = map(np.array, zip(*parts, strict=True))
         return LeftOut(log_normalise(log_p[..., 1].T), pareto_k.max(axis=0), together.max(axis=0))
 
-    def _scaled_prior(self, factor: float) -> dict[str, Any]:
-        settings = self._own_members("prior")[0]._scaled_prior(factor)
-        return {f"estimator__{name}": value for name, value in settings.items()}
+    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
+        pairs, other = self._each_member(observed), copy(self)
+        members = [member._with_prior_times(factor, task) for member, task in pairs]
+        other._adopt(members, self.classes_, self._shares)
+        return other
+
+    def _unfitted(self) -> "OneVsRest":
+        return OneVsRest(self.estimators_[0]._unfitted()) if self._posteriors() else clone(self)
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
         return self._joined([member._groups() for member in self._own_members("posterior")])
@@ -267,14 +273,6 @@ def positives(classes: int) -> list[int]:
     return [1] if classes == 2 else list(range(classes))
 
 
-def foreign_source(X: Any) -> Source:
-    """A pipeline may take a plain list of documents, which counts as one column."""
-    flat = isinstance(X, list | tuple) and all(isinstance(row, str) for row in X)
-    if flat or getattr(X, "ndim", 2) == 1:
-        return as_source(np.asarray(X, dtype=object)[:, None])
-    return as_source(X)
-
-
 def _foreign_log_proba(member: Any, X: Any) -> Array:
     proba = member.predict_proba(X)
     if hasattr(member, "decision_function"):
@@ -282,7 +280,4 @@ def _foreign_log_proba(member: Any, X: Any) -> Array:
         # Where the margin is the log-odds, it survives probabilities that underflow to zero.
         if np.allclose(expit(margin), proba[:, 1], rtol=1e-6, atol=1e-300):
             return log_expit(np.column_stack([-margin, margin]))
-    if (proba == 0).any() and hasattr(member, "predict_log_proba"):
-        with np.errstate(divide="ignore"):
-            return member.predict_log_proba(X)
-    return safe_log(proba)
+    return unclipped_log(member, X, proba)

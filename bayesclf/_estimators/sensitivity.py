@@ -4,29 +4,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from bayesclf._diagnostics import free_entries
-from bayesclf._errors import InputError, check_number, quietly
+from bayesclf._errors import InputError, check_number
+from bayesclf._estimators.training import Observed
 from bayesclf._numerics import ratio
 from bayesclf.decision._problem import Problem
 
-MOST_CHANGE, MOST_SHIFT = 0.1, 0.5
+MOST_CHANGE, MOST_SHIFT = 0.1, 1.0
 
 
 def prior_sensitivity(
-    fitted: Any, X: Any, y: Any, loss: Any, factor: float, sample_weight: Any
+    fitted: Any, X: Any, observed: Observed, loss: Any, factor: float
 ) -> pd.DataFrame:
     check_number("factor", factor)
     if factor <= 1:
         raise InputError(f"factor={factor:g} cannot be used. Give a number above 1.")
-    if not fitted._scaled_prior(factor):
-        raise InputError("This fit's prior is flat, so has no strength to vary. Use a prior.")
     if point := fitted._method == "point":
-        with quietly():
-            fitted = clone(fitted).fit(X, y, sample_weight)
-    else:
-        fitted._check_training_rows(X, y, sample_weight)
+        # A point estimate keeps no record of its rows, so it is found again on these.
+        fitted = fitted._with_prior_times(1.0, observed)
 
     def outcome(classifier: Any) -> tuple[Problem, list[str], Any]:
         problem = Problem.read(classifier._frame(X, None), loss, classifier.classes_)
@@ -36,9 +32,8 @@ def prior_sensitivity(
     before, names, draws = outcome(fitted)
     table = {}
     for name, strength in (("weaker", 1 / factor), ("stronger", factor)):
-        with quietly():
-            other = clone(fitted).set_params(**fitted._scaled_prior(strength))
-            after, _, new_draws = outcome(other.fit(X, y, sample_weight))
+        other = fitted._with_prior_times(strength, observed)
+        after, _, new_draws = outcome(other)
         other._warn_of_bad_draws()
         change = (after.table - before.table).abs().max(axis=1)
         # Medians and quartiles, since a covariance of few rows may have no finite variance.

@@ -2,11 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from bayesclf import _compat, _limits
 from bayesclf._data.labels import spelling
@@ -66,7 +69,7 @@ class SingleModel(Classifier):
     prior_: Any
     _model: Any
     _posterior: Posterior
-    _fingerprint: Array | None  # of the training rows, for a posterior
+    _fingerprint: Array | None = None  # of the training rows, for a posterior
 
     def __init__(
         self,
@@ -179,12 +182,12 @@ class SingleModel(Classifier):
     def _fit(self, training: Training, stream: int) -> None:
         model, rows = self._set_up(training)
         model.check_estimable(rows)
-        posterior = self._infer(self.method, model, rows, stream)
+        posterior = self._infer(model, rows, stream)
         self._adopt(model, posterior, training.classes, rows.class_shares)
         self._fingerprint = None if posterior.method == "point" else rows.fingerprint()
 
-    def _infer(self, method: str, model: Model, rows: Rows, stream: int) -> Posterior:
-        shortcuts = self.engine == "auto"
+    def _infer(self, model: Model, rows: Rows, stream: int) -> Posterior:
+        method, shortcuts = self.method, self.engine == "auto"
         if method in ("mle", "map"):
             return infer.point(model, rows, shortcuts)
         shape, seed = (int(self.chains), int(self.draws)), draw_seed(self.random_state, stream)
@@ -196,6 +199,7 @@ class SingleModel(Classifier):
 
     def _adopt(self, model: Model, posterior: Posterior, classes: Array, shares: Array) -> None:
         self._model, self._posterior, self.prior_ = model, posterior, model.prior or "flat"
+        self._settings = self.get_params(deep=False)
         shares = posterior.class_shares if model.generative else shares
         self._remember(classes, shares, model.schema.width, model.schema.names)
 
@@ -206,9 +210,8 @@ class SingleModel(Classifier):
         return self._table_scores(self._table(source), source.index)
 
     def _table_scores(self, table: Matrix, index: pd.Index) -> Array:
-        return mean_scores(self._model, self._posterior, self._model.prepare(table, index), index)[
-            0
-        ]
+        x = self._model.prepare(table, index)
+        return mean_scores(self._model, self._posterior, x, index)[0]
 
     def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
         if self._method == "point":
@@ -228,27 +231,37 @@ class SingleModel(Classifier):
     def _training_rows(self, observed: Observed) -> Rows:
         rows = self._rows(observed)[1]
         if self._fingerprint is None:
-            warn("This model's file cannot confirm that these are its training rows. They must be.")
-        elif not np.allclose(rows.fingerprint(), self._fingerprint, 1e-6, 1e-6):
+            if self._method != "point":
+                warn(
+                    "This model's file cannot confirm that these are its training rows, as needed."
+                )
+        elif not np.allclose(rows.fingerprint(), self._fingerprint, 1e-7, 1e-6):
             raise InputError(
                 "These are not the rows, labels and weights that the classifier was fitted to. "
                 "Pass those; or to score test rows, use compare(..., held_out=True)."
             )
         return rows
 
-    def _check_training_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
-        self._training_rows(Observed.read(X, y, sample_weight, self.classes_))
-
-    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any, max_refits: int) -> LeftOut:
-        return self._left_out(Observed.read(X, y, sample_weight, self.classes_), max_refits)
-
     def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
-        def refit(rest: Rows) -> Posterior:
-            self._model.check_estimable(rest)
-            return self._infer(self._method, self._model, rest, stream=0)
+        rows, refit = self._training_rows(observed), partial(self._refit, self._model)
+        return leave_one_out(
+            self._model, self._posterior, rows, observed.source.index, refit, max_refits
+        )
 
-        rows = self._training_rows(observed)
-        return leave_one_out(self._model, self._posterior, rows, refit, max_refits)
+    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
+        if (model := self._model.with_prior_times(factor)) is None:
+            raise InputError("This fit's prior is flat, so has no strength to vary. Use a prior.")
+        rows, other = self._training_rows(observed), copy(self)
+        other._adopt(model, self._refit(model, rows), self.classes_, rows.class_shares)
+        return other
+
+    def _refit(self, model: Model, rows: Rows) -> Posterior:
+        model.check_estimable(rows)
+        return self._unfitted()._infer(model, rows, stream=0)
+
+    def _unfitted(self) -> Self:
+        method = "map" if self._method == "point" else self._method
+        return clone(type(self)(**self._settings | {"method": method, "prior": self.prior_}))
 
     def _more_groups(
         self, observed: Observed, wanted: Collection[str], rng: np.random.Generator

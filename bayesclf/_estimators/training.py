@@ -13,10 +13,8 @@ from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
 from bayesclf._data.targets import (
     learn_classes,
-    read_labels,
+    read_targets,
     read_truth,
-    read_weights,
-    warn_if_reordered,
 )
 from bayesclf._numerics import Array
 
@@ -74,10 +72,7 @@ def read_training(
 
 def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:
     source = as_source(X)
-    weights = read_weights(sample_weight, source.index)
-    labels = read_labels(y, source.index)
-    warn_if_reordered(X, y, "y")
-    warn_if_reordered(X, sample_weight, "sample_weight")
+    labels, weights = read_targets(X, y, sample_weight, source.index)
     # A row of weight zero must leave no trace, not even a level or a class.
     if not (keep := weights > 0).all():
         source, labels, weights = source.rows(keep), labels[keep], weights[keep]

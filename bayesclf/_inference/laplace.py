@@ -1,29 +1,32 @@
 """Laplace's approximation, corrected by Pareto-smoothed importance resampling.
 
 The normal density at the mode, with the Hessian's curvature, only proposes draws. Their weights
-come from the model's own density, so two changes to the proposal leave the target as it is:
+come from the model's own density, so changes to the proposal leave the target as it is:
 
 - Its tails are Student-t's. A logistic posterior has heavier tails than the normal, whose weights
   would be unbounded.
-- Where a skewed posterior leaves the weights uneven, it moves to the weighted mean.
+- Where a skewed posterior leaves the weights uneven, it takes the gradient and Hessian averaged
+  over its own draws, if the model offers them, and then moves to the weighted mean.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from bayesclf._compat import pareto_smooth
 from bayesclf._errors import ConvergenceError
-from bayesclf._numerics import Array
+from bayesclf._numerics import Array, log_normalise
 from bayesclf._posterior import Posterior
 from bayesclf._protocol import Expansion
-from bayesclf._resampling import copies, effective_size
+from bayesclf._resampling import MOST_PARETO_K, copies, effective_size
 
 _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6
 _EVEN_ENOUGH = 0.5  # effective draws for each proposal, or for each draw asked for
 _HOPELESS_K = 1.0
+_LEAST_SHARE = 0.025  # of effective draws, below which weights are tempered
+_AVERAGING_STEPS, _AVERAGING_PAIRS = 20, 100
 _DRAWS_FOR_A_COVARIANCE = 20  # effective ones, for each parameter
 
 
@@ -35,9 +38,8 @@ class _Proposal:
     def batch(self, target: Expansion, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Vectors (draw, parameter) and their log importance ratios."""
         d = len(self.centre)
-        freedom = (
-            10 + 2 * d
-        )  # more with d, so that the spread of the radius stays near the normal's
+        # More freedom with d keeps the spread of the radius near the normal's.
+        freedom = 4 + d
         z = rng.standard_normal((size, d)) / np.sqrt(rng.chisquare(freedom, (size, 1)) / freedom)
         vectors = self.centre + z @ self.root
         own = -(freedom + d) / 2 * np.log1p(np.square(z).sum(axis=1) / freedom)
@@ -63,18 +65,58 @@ def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
         weights, k = _weigh(ratios)
         if move == _MOST_MOVES or effective_size(weights) >= _EVEN_ENOUGH * batch_size:
             break
-        proposal = proposal.moved(vectors, weights)
+        if move == 0 and target.averages:
+            proposal = _averaged(target, rng)
+        else:
+            proposal = proposal.moved(vectors, _tempered(ratios, weights, batch_size))
     for _ in range(_MOST_BATCHES - 1):
         if k > _HOPELESS_K or effective_size(weights) >= _EVEN_ENOUGH * batch_size:
             break
         more_vectors, more_ratios = proposal.batch(target, batch_size, rng)
         vectors, ratios = np.vstack([vectors, more_vectors]), np.append(ratios, more_ratios)
         weights, k = _weigh(ratios)
+    worth = effective_size(weights)
+    if k > MOST_PARETO_K:
+        weights = _tempered(ratios, weights, batch_size)
+    taken = copies(weights, size, rng.random())
     # Copies of a draw stay side by side, where any autocorrelation-based ESS will find them.
-    chosen = np.arange(len(weights)).repeat(copies(weights, size, rng.random()))
-    chosen = chosen.reshape(shape)
-    statistics = {"proposal": chosen, "pareto_k": np.full(chosen.shape, k)}
+    chosen = np.arange(len(weights)).repeat(taken).reshape(shape)
+    figures = {"pareto_k": k, "ess": min(worth, effective_size(taken))}
+    statistics = {"proposal": chosen} | {name: np.full(shape, v) for name, v in figures.items()}
     return Posterior(target.parameters(vectors[chosen]), statistics)
+
+
+def _averaged(target: Expansion, rng: np.random.Generator) -> _Proposal:
+    """The normal whose mean gradient is zero and whose precision is its mean curvature.
+
+    That is the variational optimum. Unlike the weights, it still guides in many dimensions.
+    """
+    assert target.averages
+    centre, curvature = target.mode, target.curvature
+    root = _covariance_root(curvature)
+    for _ in range(_AVERAGING_STEPS):
+        offsets = rng.standard_normal((_AVERAGING_PAIRS, len(centre))) @ root
+        gradient, mean_curvature = target.averages(centre + np.vstack([offsets, -offsets]))
+        # Half steps, since whole ones swing between too wide and too narrow.
+        curvature = (curvature + mean_curvature) / 2
+        root = _covariance_root(curvature)
+        centre = centre + root.T @ (root @ gradient) / 2
+    return _Proposal(centre, root)
+
+
+def _tempered(log_ratios: Array, weights: Array, size: int) -> Array:
+    """Weights flattened just enough to spread over some draws, since one alone predicts badly."""
+    least = _LEAST_SHARE * size
+    if effective_size(weights) >= least:
+        return weights
+
+    def at(power: float) -> Array:
+        return np.exp(log_normalise(power * np.maximum(log_ratios - log_ratios.max(), -1e300)))
+
+    def surplus(power: float) -> float:
+        return float(effective_size(at(power)) - least)
+
+    return at(optimize.brentq(surplus, 0.0, 1.0, xtol=1e-9)) if surplus(1.0) < 0 else at(1.0)
 
 
 def _weigh(log_ratios: Array) -> tuple[Array, float]:

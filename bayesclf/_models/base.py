@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -71,6 +71,9 @@ class CodedModel:
     def conjugate(self, rows: Rows) -> Conjugate | None:
         return None
 
+    def with_row(self, conjugate: Conjugate, x: Matrix, k: int) -> Conjugate | None:
+        return None
+
     def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer | None:
         return None
 
@@ -112,6 +115,15 @@ class ConjugateModel(CodedModel, ABC):
 
     def conjugate(self, rows: Rows) -> Product | None:
         return self.conjugate_from(self._all_tallies(rows))
+
+    def with_prior_times(self, factor: float) -> Self | None:
+        if self.prior is None:
+            return None
+        rows = {name: factor * value for name, value in vars(self.prior).items()}
+        return replace(self, prior=NormalInverseWishart(**rows))
+
+    def table(self, x: Array) -> Array:
+        return self.coding.decode(x)
 
     def conjugate_from(self, tallies: Mapping[str, Array]) -> Product:
         return Product(self.factors, tallies, self.proper_prior)

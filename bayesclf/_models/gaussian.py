@@ -218,7 +218,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         x = draws["mu"][np.arange(len(y))[:, None], y]
         for group in range(root.shape[1]):
             x += noise @ root[:, group] * (y % root.shape[1] == group)[..., None]
-        return self.coding.decode(x)
+        return x
 
     def describe_prior(self) -> list[str]:
         lines = base.describe_normal_prior(self.prior, self._kappa, self.coding, self.coding.width)

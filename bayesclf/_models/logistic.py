@@ -11,7 +11,7 @@ scales. No class is a reference, and for K = 2 the log-odds are bias + weights x
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,13 +110,20 @@ class Logistic(base.PolynomialModel):
         _limits.HESSIAN.check((self.classes - 1) * len(self._penalty), "The model")
         theta = newton(rows, self._basis, self._penalty)
         density = LogPosterior(rows, self._basis, self._penalty)
-        return Expansion(theta.ravel(), density.curvature(theta), density, self._unpack)
+        _, curvature = density.averages(theta.reshape(1, -1))
+        return Expansion(theta.ravel(), curvature, density, self._unpack, density.averages)
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
         if self.prior is None:
             return None
         scales = np.tile(self._penalty**-0.5, self.classes - 1)
         return self._unpack(rng.normal(0.0, scales, (size, len(scales))))
+
+    def with_prior_times(self, factor: float) -> "Logistic | None":
+        if self.prior is None:
+            return None
+        scales = {name: scale / factor**0.5 for name, scale in vars(self.prior).items()}
+        return replace(self, prior=Normal(**scales))
 
     def describe_prior(self) -> list[str]:
         if self.prior is None:

@@ -15,7 +15,7 @@ The discrete families are in `families`. A missing cell contributes no factor.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -32,7 +32,7 @@ from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomia
 from bayesclf._models.gaussian_checks import check_spread
 from bayesclf._models.normal_scores import normal_scores
 from bayesclf._numerics import LOG_2PI, Array, Matrix, Tensor, ratio
-from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
+from bayesclf._protocol import Conjugate, Estimates, Parameters, Scorer, Scores
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
@@ -227,10 +227,31 @@ class Naive(base.ConjugateModel):
 
     def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
         own = (np.arange(len(y))[:, None], y)
-        table = self.coding.decode(rng.normal(draws["mu"][own], draws["tau"][own] ** -0.5))
+        x = np.full((*y.shape, self.schema.width), np.nan)
+        x[..., self.coding.columns] = rng.normal(draws["mu"][own], draws["tau"][own] ** -0.5)
         for family in self._families:
-            table[..., family.columns] = family.simulate(draws[family.parameter][own], totals, rng)
+            x[..., family.columns] = family.simulate(draws[family.parameter][own], totals, rng)
+        return x
+
+    def table(self, x: Array) -> Array:
+        table, columns = x.copy(), self.coding.columns
+        table[..., columns] = self.coding.centre + self.coding.scale * x[..., columns]
         return table
+
+    def with_row(self, conjugate: Conjugate, x: Matrix, k: int) -> Conjugate:
+        old = conjugate.tallies
+        new = self._all_tallies(Rows(x, np.array([k]), np.ones(1), ("",) * self.classes))
+        both = {name: old[name] + new[name] for name in old}
+        gap, share = new["means"] - old["means"], ratio(new["counts"], both["counts"])
+        both["means"] = old["means"] + share * gap
+        both["squares"] += old["counts"] * share * np.where(share > 0, gap, 0.0) ** 2
+        return self.conjugate_from(both)
+
+    def with_prior_times(self, factor: float) -> Self | None:
+        model = super().with_prior_times(factor)
+        return (
+            replace(model or self, smoothing=factor * self.smoothing) if self.smoothing else model
+        )
 
     def describe_prior(self) -> list[str]:
         gaussian = base.describe_normal_prior(self.prior, self._kappa, self.coding, 1)

@@ -6,7 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._data.labels import spelling
-from bayesclf._data.targets import read_labels, read_truth, read_weights, warn_if_reordered
+from bayesclf._data.probabilities import read_probabilities
+from bayesclf._data.targets import (
+    read_labels,
+    read_targets,
+    read_truth,
+)
 from bayesclf._numerics import Array, last_least, mean_and_error
 from bayesclf.decision._problem import Problem
 
@@ -92,13 +97,13 @@ def reject_curve(
 def _labelled(
     proba: Any, y: Any, loss: Any, classes: Any, sample_weight: Any
 ) -> tuple[Problem, Array, Array]:
+    labelled = not isinstance(proba, np.ndarray | list)
     present = None
-    if isinstance(proba, np.ndarray | list) and np.ndim(proba) > 1:
-        present = np.unique(read_labels(y, pd.RangeIndex(np.shape(proba)[-2]))).tolist()
-        present = present if len(present) == np.shape(proba)[-1] else None
+    if not labelled:
+        bare = read_probabilities(proba, None)
+        present = np.unique(read_labels(y, bare.index)).tolist()
+        present = present if len(present) == bare.shape[1] else None
     problem = Problem.read(proba, loss, classes, present)
     index = problem.table.index
-    weights = read_weights(sample_weight, index)
-    if not isinstance(proba, np.ndarray | list):
-        warn_if_reordered(problem.table, y, "y")
-    return problem, read_truth(y, index, problem.table.columns), weights
+    labels, weights = read_targets(problem.table if labelled else None, y, sample_weight, index)
+    return problem, read_truth(labels, index, problem.table.columns), weights

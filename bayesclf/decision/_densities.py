@@ -58,6 +58,8 @@ def bayes_risk(
         raise InputError(f"The prior has {len(classes)} classes. Give a density for each.")
     shares = read_shares(prior, classes, "The prior")
     losses, _ = losses_for(loss, classes)
+    if len({hasattr(part, "logpmf") and not hasattr(part, "logpdf") for part in parts}) > 1:
+        raise InputError("Some densities are continuous and some are not. Give all of one kind.")
     try:
         if all(hasattr(part, "cdf") and hasattr(part, "ppf") for part in parts):
             found = _integrate(parts, shares, losses)
@@ -101,13 +103,10 @@ def _integrate(densities: list[Any], shares: Array, losses: Array) -> Estimate:
 def _simulate(
     densities: list[Any], shares: Array, losses: Array, rows: int, rng: np.random.Generator
 ) -> Estimate:
-    kinds = {"logpdf" if hasattr(density, "logpdf") else "logpmf" for density in densities}
-    if len(kinds) > 1:
-        raise InputError("Some densities are continuous and some are not. Give all of one kind.")
     samples = [density.rvs(size=rows, random_state=rng) for density in densities]
     if len({np.shape(sample) for sample in samples}) > 1:
         raise InputError("The densities differ in their number of features. Give them the same.")
-    kind, by_class = kinds.pop(), []
+    kind, by_class = "logpdf" if hasattr(densities[0], "logpdf") else "logpmf", []
     for k in np.flatnonzero(shares):
         scores = np.column_stack([getattr(density, kind)(samples[k]) for density in densities])
         by_class.append(mean_least_risk(np.exp(log_normalise(scores + safe_log(shares))), losses))
