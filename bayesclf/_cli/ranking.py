@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayesclf._cli.inputs import tell
 from bayesclf._cli.options import new_classifier
-from bayesclf._comparison import validation
 from bayesclf._comparison.compare import tabulate
+from bayesclf._comparison.inputs import Data, assign_folds
+from bayesclf._comparison.validation import validate
 from bayesclf._errors import BayesclfError, InputError, listing, quietly, warn
 
 _FORMATS = {"elpd": ".1f", "se": ".1f", "elpd_diff": ".1f", "diff_se": ".1f", "weight": ".2f"}
@@ -27,14 +28,14 @@ def rank(
     **settings: Any,
 ) -> pd.DataFrame:
     """The table of `compare`. A model that fails is left out; only if all fail is it an error."""
-    data = validation.Data.read(X, y, None)
-    assignment = validation.assign_folds(data, folds, settings["random_state"])
+    data = Data.read(X, y, None)
+    assignment = assign_folds(data, folds, settings["random_state"])
     fitted, found, failures = {}, {}, {}
     for name in dict.fromkeys(names):
         tell("fitting", name)
         try:
             fitted[name] = _fit(name, X, y, **settings)
-            found[name] = validation.validate(fitted[name], data, assignment, max_refits)
+            found[name] = validate(fitted[name], data, assignment, max_refits)
         except BayesclfError as error:
             failures[name] = str(error)
     if not found:

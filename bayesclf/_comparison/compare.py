@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from bayesclf._comparison import metrics, validation
+from bayesclf._comparison.inputs import Data, assign_folds, ready
 from bayesclf._comparison.stacking import check_named, stacking_weights
-from bayesclf._comparison.validation import Data, Validation
+from bayesclf._comparison.validation import Validation
 from bayesclf._data.labels import align, places
 from bayesclf._data.targets import read_truth
 from bayesclf._diagnostics import Diagnosis
@@ -66,11 +67,11 @@ def compare(
     check_named(models)
     validation.check_settings(folds, max_refits)
     data = Data.read(X, y, sample_weight)
-    assignment = validation.assign_folds(data, folds, random_state)
+    assignment = assign_folds(data, folds, random_state)
     found, fitted = {}, {}
     for name, classifier in models.items():
         with _about(name):
-            fitted[name] = classifier if held_out else validation.ready(classifier, data)
+            fitted[name] = classifier if held_out else ready(classifier, data)
     for name, classifier in fitted.items():
         if hasattr(classifier, "classes_"):  # refuse a wrong loss before any refit
             losses_for(loss, classifier.classes_.tolist(), data.counted.index)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from bayesclf._comparison.validation import is_fitted, log_probabilities
+from bayesclf._comparison.inputs import is_fitted, log_probabilities
 from bayesclf._data.labels import align
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import foreign_source

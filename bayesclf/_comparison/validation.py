@@ -1,36 +1,32 @@
 """Class probabilities for rows that a classifier has not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted
 
-from bayesclf._data.labels import align, places
-from bayesclf._data.probabilities import unclipped_log
-from bayesclf._data.source import foreign_source
-from bayesclf._data.targets import (
-    learn_classes,
-    read_targets,
-    read_truth,
+from bayesclf._comparison.inputs import (
+    Data,
+    assign_folds,
+    has_posterior,
+    is_fitted,
+    log_probabilities,
+    ready,
 )
-from bayesclf._errors import BayesclfError, InputError, check_count, named, quietly, quote, warn
-from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.predictor import Predictor, row_coords
+from bayesclf._data.labels import align, places
+from bayesclf._data.targets import learn_classes, read_truth
+from bayesclf._errors import BayesclfError, InputError, check_count, named, quietly, warn
+from bayesclf._estimators.predictor import row_coords
 from bayesclf._estimators.training import Observed
 from bayesclf._left_out import amounts, unreliable
 from bayesclf._numerics import Array
-from bayesclf._seeds import generator
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_MOST_LEAK, _MOST_FOLDS = 1.0, 300
+_MOST_LEAK = 1.0  # nats
+_MOST_FOLDS = 300
 
 
 @dataclass(frozen=True)
@@ -42,40 +38,6 @@ class Validation:
     scheme: str
     pareto_k: Array | float = np.nan
     refitted: Array | bool = False
-
-
-@dataclass(frozen=True)
-class Data:
-    """The rows of positive weight."""
-
-    X: Any
-    labels: Array
-    weights: Array
-    index: pd.Index
-    counted: pd.Series  # on the index of all the rows that were given
-
-    @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
-        """Check the rows once for all classifiers."""
-        source = foreign_source(X)
-        labels, weights = read_targets(X, y, sample_weight, source.index)
-        if source.is_sparse or (source.names is not None and not hasattr(X, "shape")):
-            X = source.cells  # which can be cut into folds
-        counted = pd.Series(weights > 0, source.index)
-        return cls(X, labels, weights, source.index, counted).weighted(weights)
-
-    def weighted(self, weights: Array) -> "Data":
-        if (keep := weights > 0).all():
-            return replace(self, weights=weights)
-        X = _safe_indexing(self.X, np.flatnonzero(keep))
-        return Data(X, self.labels[keep], weights[keep], self.index[keep], self.counted)
-
-    def fit(self, classifier: Any) -> Any:
-        own = isinstance(classifier, Classifier) and is_fitted(classifier)
-        copy = classifier._unfitted() if own else clone(classifier)
-        name = f"{copy.steps[-1][0]}__" if isinstance(copy, Pipeline) else ""
-        options = {f"{name}sample_weight": self.weights} if (self.weights != 1).any() else {}
-        return copy.fit(self.X, self.labels, **options)
 
 
 def out_of_sample(
@@ -121,37 +83,6 @@ def check_settings(folds: int, max_refits: int) -> None:
     check_count("max_refits", max_refits, least=0)
 
 
-def has_posterior(classifier: Any) -> bool:
-    return isinstance(classifier, Classifier) and classifier._method != "point"
-
-
-def is_fitted(classifier: Any) -> bool:
-    if isinstance(classifier, type) or not hasattr(classifier, "predict_proba"):
-        raise InputError(
-            f"{quote(classifier)} gives no probabilities. Give a classifier with predict_proba, "
-            "such as LogisticRegression()."
-        )
-    try:
-        check_is_fitted(classifier)
-    except NotFittedError:
-        return False
-    except TypeError:  # it has no fit, as a Stack has none
-        return True
-    return True
-
-
-def ready(classifier: Any, data: Data) -> Any:
-    """The classifier if it is fitted, or else a fitted copy."""
-    return classifier if is_fitted(classifier) else data.fit(classifier)
-
-
-def assign_folds(data: Data, folds: int, random_state: Any) -> Array:
-    """Each row's fold. Classes are dealt out in turn, so even the rarest is spread evenly."""
-    order = generator(random_state).permutation(len(data.labels))
-    order = order[np.argsort(pd.factorize(data.labels, sort=True)[0][order], kind="stable")]
-    return np.argsort(order) % folds
-
-
 def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) -> Validation:
     if ((data.weights > 1) & (data.weights % 1 > 0)).any():
         warn(
@@ -179,12 +110,6 @@ def on_test_rows(classifier: Any, data: Data) -> Validation:
     if not is_fitted(classifier):
         raise InputError("It is not fitted. Fit it to other rows than these held-out ones.")
     return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
-
-
-def log_probabilities(classifier: Any, X: Any) -> Array:
-    if isinstance(classifier, Predictor):
-        return classifier.predict_log_proba(X)
-    return unclipped_log(classifier, X, classifier.predict_proba(X))
 
 
 def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:

@@ -32,9 +32,10 @@ from bayesclf._inference import infer
 from bayesclf._left_out import LeftOut, leave_one_out
 from bayesclf._numerics import Array, Matrix
 from bayesclf._posterior import Posterior, parameter_count
-from bayesclf._prediction import drawer, mean_scores
+from bayesclf._prediction import mean_scores
 from bayesclf._predictive_groups import Groups
 from bayesclf._protocol import Model
+from bayesclf._row_draws import drawer
 from bayesclf._seeds import draw_seed
 from bayesclf._uncertainty import Drawer
 from bayesclf.priors import Normal, NormalInverseWishart
