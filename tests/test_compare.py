@@ -149,6 +149,8 @@ def test_containers_row_order_and_weights(method):
     expected = bc.compare(fitted, frame, labels)
     for given in (frame.to_dict("list"), frame.to_dict("records"), frame[frame.columns[::-1]]):
         close(bc.compare(fitted, given, list(labels))["elpd"], expected["elpd"])
+    renamed, fresh = np.where(labels == "p", "z", labels), {"naive": bc.NaiveBayes(method=method)}
+    close(bc.compare(fresh, frame, renamed)["elpd"], expected["elpd"])
     counts = sparse.coo_matrix(np.random.default_rng(0).poisson(1, (90, 5)))
     words = {"words": bc.NaiveBayes("multinomial", method=method)}
     close(*(bc.compare(words, each, labels)["elpd"] for each in (counts, counts.toarray())))

@@ -60,7 +60,8 @@ class Data:
 def assign_folds(data: Data, folds: int, random_state: Any) -> Array:
     """Each row's fold. Classes are dealt out in turn, so even the rarest is spread evenly."""
     order = generator(random_state).permutation(len(data.labels))
-    order = order[np.argsort(pd.factorize(data.labels, sort=True)[0][order], kind="stable")]
+    # Classes go in their order of appearance, so that renaming one changes no fold.
+    order = order[np.argsort(pd.factorize(data.labels)[0][order], kind="stable")]
     return np.argsort(order) % folds
 
 
