@@ -132,3 +132,12 @@ def test_calibration_passes_and_catches_a_wrong_posterior(model):
     assert abs(coverage - 0.9) <= 3 * np.sqrt(0.9 * 0.1 / 100)
     wrong, _ = calibration.replicate(model, method, 100, counted=2.0)
     assert calibration.uniformity(wrong) < calibration.LEAST_P
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 2000), (1, 1e9), (1e-8, 0)])
+def test_units_do_not_move_laplace(unit, origin):
+    plain, moved = (
+        bc.LogisticRegression(method="laplace", random_state=0).fit(x, LY).predict_proba(x)
+        for x in (LX, LX * unit + origin)
+    )
+    close(plain, moved)
