@@ -132,8 +132,8 @@ def test_the_prior_predictive_works(make):
     for group in ("prior", "prior_predictive"):
         assert all(np.isfinite(values).all() for values in simulated[group].data_vars.values())
     if make is bc.QDA:
-        # Wishart(d + 2, I / 2) with d = 5 has mean 3.5 I.
-        close(simulated["prior"]["precision"].values.mean(axis=(0, 1, 2)), 3.5 * np.eye(5), 0.3)
+        # Wishart(d + 4, I / 4) with d = 5 has mean 2.25 I.
+        close(simulated["prior"]["precision"].values.mean(axis=(0, 1, 2)), 2.25 * np.eye(5), 0.3)
 
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LogisticRegression])
