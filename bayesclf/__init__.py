@@ -6,12 +6,11 @@ name starts with an underscore is private.
 
 from importlib.metadata import version as _version
 
-from bayesclf import decision, priors
+from bayesclf import decision, priors, theory
 from bayesclf._comparison.compare import compare
 from bayesclf._comparison.stacking import Stack
 from bayesclf._comparison.validation import out_of_sample
 from bayesclf._errors import BayesclfError, BayesclfWarning
-from bayesclf._estimators.cross_entropy import cross_entropy
 from bayesclf._estimators.discriminant import LDA, QDA
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.naive_bayes import NaiveBayes
@@ -20,6 +19,7 @@ from bayesclf._estimators.persistence import load
 from bayesclf._loss import LossMatrix
 from bayesclf._tables.reader import read_table
 from bayesclf.decision import decide
+from bayesclf.theory import cross_entropy
 
 __version__ = _version("bayesclf")
 
@@ -41,4 +41,5 @@ __all__ = [
     "out_of_sample",
     "priors",
     "read_table",
+    "theory",
 ]

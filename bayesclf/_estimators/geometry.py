@@ -1,6 +1,5 @@
 """Decision boundaries and linear coefficients."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,7 @@ from bayesclf._data.labels import locate
 from bayesclf._errors import InputError, listing
 from bayesclf._estimators.single import SingleModel
 from bayesclf._numerics import Array
-
-
-@dataclass(frozen=True, eq=False)
-class Boundary:
-    """The log-odds x' quadratic x + linear . x + constant, which are 0 on the boundary."""
-
-    quadratic: pd.DataFrame
-    linear: pd.Series
-    constant: float
+from bayesclf.theory import Boundary
 
 
 class WithBoundary(SingleModel):

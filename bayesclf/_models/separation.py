@@ -26,22 +26,25 @@ def check_overlap(rows: Rows, coding: Coding) -> None:
             f"{coding.mention(np.arange(coding.width))}; expect separation of "
             f"{named('class', rows.classes)}"
         )
-    phi = _balanced(rows.x)
+    phi = balance(rows.x)[0]
     dependent = dependent_features(phi.T @ phi)
     if len(dependent):
         columns = coding.mention(dependent[dependent > 0] - 1)
         raise no_mle(f"there is a linear dependence (a duplicate or a sum) among {columns}")
-    scores = _separating_scores(phi, rows.y, len(rows.classes))
+    scores = separating_scores(phi, rows.y, len(rows.classes))
     if scores is not None:
         raise no_mle(_describe(scores, phi, rows, coding) + ", so coefficients grow without end")
 
 
-def _balanced(x: Array) -> Array:
-    """Rows (1, x), scaled so that neither units nor outliers shrink a real overlap to nothing."""
-    centred = x - np.median(x, axis=0)
-    typical = [np.median(size[size > 1e-14 * size.max()]) for size in np.abs(centred).T]
-    phi = np.column_stack([np.ones(len(x)), centred / typical])
-    return phi / np.abs(phi).max(axis=1, keepdims=True)
+def balance(x: Array) -> tuple[Array, Array, Array]:
+    """Rows (1, x), scaled so that neither units nor outliers shrink a real overlap to nothing.
+
+    They come with each column's centre and scale.
+    """
+    centre = np.median(x, axis=0)
+    scale = np.array([np.median(size[size > 1e-14 * size.max()]) for size in abs(x - centre).T])
+    phi = np.column_stack([np.ones(len(x)), (x - centre) / scale])
+    return phi / np.abs(phi).max(axis=1, keepdims=True), centre, scale
 
 
 def _margins(scores: Array, phi: Array, y: Array) -> Array:
@@ -50,29 +53,45 @@ def _margins(scores: Array, phi: Array, y: Array) -> Array:
     return by_class[np.arange(len(y)), y, None] - by_class
 
 
-def _separating_scores(phi: Array, y: Array, classes: int) -> Array | None:
-    """Maximise the sum of all margins while none is negative, adding constraints as they break."""
-    own = np.eye(classes)[y]
-    total = (classes * own - 1).T @ phi
-    rivals = np.flatnonzero(own == 0)
+def separating_scores(phi: Array, y: Array, classes: int) -> Array | None:
+    """Scores (class, 1 + feature) that leave no row behind and put some ahead, if there are any."""
+    total = (classes * np.eye(classes)[y] - 1).T @ phi
+    gain = np.append(total / np.abs(total).max(initial=1.0), 0.0)
+    scores, margins = _maximise(gain, phi, y, classes)
+    return scores if margins.max() > _AHEAD else None
+
+
+def strictly_separating_scores(phi: Array, y: Array, classes: int) -> Array | None:
+    """Scores that put every row's own class ahead of every other, if there are any."""
+    scores, margins = _maximise(np.append(np.zeros(classes * phi.shape[1]), 1.0), phi, y, classes)
+    return scores if margins.min() > _LEVEL else None
+
+
+def _maximise(gain: Array, phi: Array, y: Array, classes: int) -> tuple[Array, Array]:
+    """The scores, and their margins, that gain most while no margin is below a floor of 0 or more.
+
+    `gain` has an entry for each score and a last for the floor. Constraints join as they break.
+    """
+    rivals = np.flatnonzero(np.eye(classes)[y] == 0)
     active = rivals[:: max(1, len(rivals) // _CONSTRAINTS_AT_ONCE)]
     while True:
+        floor = np.ones((len(active), 1))
         result = optimize.linprog(
-            -total.ravel() / np.abs(total).max(initial=1.0),
-            A_ub=-_margin_matrix(phi, y, classes, active),
+            -gain,
+            A_ub=sparse.hstack([-_margin_matrix(phi, y, classes, active), floor]),
             b_ub=np.zeros(len(active)),
-            bounds=(-1, 1),
+            bounds=[(-1, 1)] * (len(gain) - 1) + [(0, gain[-1])],
             options={"primal_feasibility_tolerance": _LEVEL / 10},
         )
         if not result.success:
             raise ConvergenceError(
                 f"The test for separation failed: {result.message} Use a prior, as the defaults do."
             )
-        scores = result.x.reshape(classes, -1)
+        scores = result.x[:-1].reshape(classes, -1)
         margins = _margins(scores, phi, y).ravel()
-        broken = np.setdiff1d(np.flatnonzero(margins < -_LEVEL), active)
+        broken = np.setdiff1d(rivals[margins[rivals] < result.x[-1] - _LEVEL], active)
         if not len(broken):
-            return scores if margins.max() > _AHEAD else None
+            return scores, margins[rivals]
         active = np.append(active, broken[np.argsort(margins[broken])[:_CONSTRAINTS_AT_ONCE]])
 
 

@@ -1,0 +1,49 @@
+"""The coefficients of the boundary between two classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf import _display
+from bayesclf._errors import InputError
+from bayesclf._numerics import Array
+from bayesclf.theory._inputs import read_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Boundary:
+    """The log-odds x' quadratic x + linear . x + constant, which are 0 on the boundary."""
+
+    quadratic: pd.DataFrame
+    linear: pd.Series
+    constant: float
+
+    def log_odds(self, X: Any) -> Array:
+        """That polynomial at each row of a table of numbers."""
+        names = list(self.linear.index)
+        unnamed = names == [f"x{j}" for j in range(len(names))]
+        x = read_numbers(X, None if unnamed else names).to_numpy()
+        if x.shape[1] != len(names):
+            raise InputError(f"X has {x.shape[1]} features. Give the boundary's {len(names)}.")
+        slopes = x @ self.quadratic.to_numpy() + self.linear.to_numpy()
+        return (slopes * x).sum(axis=1) + self.constant
+
+    def roots(self) -> Array:
+        """For one feature, the values at which the classes are equally probable, in order."""
+        if len(self.linear) != 1:
+            raise InputError("Only a boundary in one feature is a set of points. Use log_odds.")
+        a, b, c = self.quadratic.iloc[0, 0], self.linear.iloc[0], self.constant
+        if (discriminant := b * b - 4 * a * c) < 0 or a == b == 0:
+            return np.empty(0)
+        # This form loses no digits when the variances are nearly equal.
+        q = -(b + np.copysign(np.sqrt(discriminant), b)) / 2
+        return np.unique([top / bottom for top, bottom in ((q, a), (c, q)) if bottom]) + 0.0
+
+    def _repr_html_(self) -> str:
+        table = self.linear.to_frame("linear")
+        if curved := self.quadratic.to_numpy().any():
+            table = pd.concat([table, self.quadratic.add_prefix("quadratic: ")], axis=1)
+        formula = "x · quadratic x + " * bool(curved) + f"linear · x + ({self.constant:.6g})"
+        return _display.card("Boundary", f"The log-odds are {formula}.", table)

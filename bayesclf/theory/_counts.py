@@ -1,0 +1,37 @@
+"""How many free parameters each model has."""
+
+import pandas as pd
+
+from bayesclf._errors import check_count
+
+
+def parameter_counts(features: int, classes: int = 2) -> pd.DataFrame:
+    """The free parameters of each model of so many features and classes.
+
+    Returns
+    -------
+    DataFrame
+        By model: `per_class`, those of each class's density or score; `shared`, those of the
+        class prior and of a common covariance; and the `total`. Of the scores of "logistic", one
+        class's is fixed by the others. "binary table" is the unrestricted distribution of binary
+        features, which "bernoulli naive bayes" replaces. The counts are exact at any size.
+    """
+    check_count("features", features)
+    check_count("classes", classes, least=2)
+    d, k = int(features), int(classes)
+    covariance = d * (d + 1) // 2
+    # Each class's own, how many classes have their own, and the shared ones
+    parts = {
+        "logistic": (d + 1, k - 1, 0),
+        "one-vs-rest": (d + 1, 1 if k == 2 else k, 0),
+        "lda": (d, k, covariance + k - 1),
+        "qda": (d + covariance, k, k - 1),
+        "gaussian naive bayes": (2 * d, k, k - 1),
+        "bernoulli naive bayes": (d, k, k - 1),
+        "binary table": (2**d - 1, k, k - 1),
+    }
+    rows = [(own, shared, own * copies + shared) for own, copies, shared in parts.values()]
+    # Python's own integers, where those of NumPy would overflow
+    kind = "int64" if max(row[2] for row in rows) < 2**63 else object
+    index = pd.Index(parts, name="model")
+    return pd.DataFrame(rows, index, ["per_class", "shared", "total"], dtype=kind)

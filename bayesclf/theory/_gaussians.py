@@ -1,0 +1,97 @@
+"""Two Gaussian classes whose parameters are known."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from bayesclf._data.probabilities import read_shares
+from bayesclf._errors import InputError
+from bayesclf._numerics import Array, symmetric_inverse
+from bayesclf.theory._boundary import Boundary
+from bayesclf.theory._inputs import finite
+
+
+def gaussian_boundary(means: Any, covariances: Any, prior: Any = (0.5, 0.5)) -> Boundary:
+    """The log-odds of the second class against the first, as a polynomial in x.
+
+    Parameters
+    ----------
+    means : (2, feature), or two numbers
+        A DataFrame's columns name the features.
+    covariances : (2, feature, feature) or (feature, feature)
+        One for each class, or one that they share, which makes the boundary linear. For one
+        feature, two variances or one.
+    prior : two shares
+    """
+    mean, precision, shares = _read(means, covariances, prior)
+    pull = (precision @ mean[..., None])[..., 0]
+    level = np.log(shares) + (np.linalg.slogdet(precision)[1] - (pull * mean).sum(axis=1)) / 2
+    labelled = isinstance(means, pd.DataFrame)
+    names = [*map(str, means.columns)] if labelled else [f"x{j}" for j in range(mean.shape[1])]
+    return Boundary(
+        pd.DataFrame((precision[0] - precision[1]) / 2, names, names),
+        pd.Series(pull[1] - pull[0], names),
+        float(level[1] - level[0]),
+    )
+
+
+def gaussian_bayes_error(means: Any, covariance: Any, prior: Any = (0.5, 0.5)) -> float:
+    """The Bayes error of two Gaussians with one covariance, in closed form.
+
+    At equal priors it is Phi(-D / 2), where D is the Mahalanobis distance between the means. The
+    arguments are those of `gaussian_boundary`.
+    """
+    mean, precision, shares = _read(means, covariance, prior)
+    if not np.array_equal(*precision):
+        raise InputError("The closed form needs one shared covariance. For two, use bayes_risk.")
+    gap = mean[1] - mean[0]
+    if not (distance := np.sqrt(gap @ precision[0] @ gap)):
+        return float(shares.min())
+    lean = np.log(shares[1] / shares[0]) / distance
+    return float(shares @ ndtr(-distance / 2 + np.array([lean, -lean])))
+
+
+def _read(means: Any, covariances: Any, prior: Any) -> tuple[Array, Array, Array]:
+    """Means (2, d), precisions (2, d, d) and shares (2,)."""
+    mean = finite(means, "The means")
+    if mean.ndim not in (1, 2) or len(mean) != 2 or not mean.size:
+        raise InputError(f"The means have shape {mean.shape}. Give one for each of two classes.")
+    mean = mean.reshape(2, -1)
+    d, labelled = mean.shape[1], isinstance(means, pd.DataFrame)
+    if labelled:
+        covariances = _in_order(covariances, means.columns)
+    spread = finite(covariances, "The covariances")
+    if d == 1 and spread.size <= 2:
+        spread = spread.reshape(-1, 1, 1)
+    if spread.shape not in ((d, d), (1, d, d), (2, d, d)):
+        raise InputError(
+            f"The covariances have shape {spread.shape}. Give one or two of shape {(d, d)}."
+        )
+    spread = np.broadcast_to(spread, (2, d, d))
+    try:
+        precision = symmetric_inverse(spread)
+    except np.linalg.LinAlgError:
+        precision = None
+    sd = np.sqrt(np.abs(np.diagonal(spread, axis1=1, axis2=2)))
+    if precision is None or (abs(spread - spread.mT) > 1e-9 * sd[:, None] * sd[..., None]).any():
+        raise InputError("A covariance is not symmetric and positive definite. Correct it.")
+    named = labelled or isinstance(means, pd.Series)
+    shares = read_shares(prior, list(means.index) if named else [0, 1], "The prior")
+    if not shares.all():
+        raise InputError("A class with prior 0 is never chosen. Give both a positive share.")
+    return mean, precision, shares
+
+
+def _in_order(covariances: Any, features: pd.Index) -> Any:
+    """Match labelled covariances to the means' features by name."""
+    if isinstance(covariances, list | tuple):
+        return [_in_order(part, features) for part in covariances]
+    if not isinstance(covariances, pd.DataFrame) or {*covariances.columns} != {*features}:
+        return covariances
+    if covariances.index.nlevels == 1:
+        return covariances.reindex(index=features, columns=features)
+    # As from groupby(y).cov(), which stacks the classes' matrices.
+    parts = covariances.groupby(level=0, sort=False)
+    return [_in_order(part.droplevel(0), features) for _, part in parts]

@@ -1,0 +1,104 @@
+"""Checking the rows and weights that the formulas are given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._data.source import as_source, check_distinct
+from bayesclf._data.targets import learn_classes, read_targets
+from bayesclf._errors import InputError, named
+from bayesclf._numerics import Array
+
+BIAS = "bias"
+
+
+@dataclass(frozen=True)
+class Design:
+    """Labelled rows of numbers."""
+
+    phi: Array  # (row, 1 + feature)
+    y: Array  # positions among the classes
+    counts: Array
+    classes: Array
+    features: list[str]
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any = None, names: Any = None) -> "Design":
+        frame = read_numbers(X, names)
+        labels, counts = read_targets(X, y, sample_weight, frame.index)
+        classes, codes = learn_classes(labels)
+        phi = np.column_stack([np.ones(len(frame)), frame])
+        return cls(phi, codes, counts, classes, list(frame.columns))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the weights: a vector for two classes, and a matrix for more."""
+        return (len(self.classes), self.phi.shape[1])[len(self.classes) == 2 :]
+
+    def check(self, weights: Array) -> None:
+        full = (len(self.classes), self.phi.shape[1])
+        if weights.shape not in (self.shape, full):
+            raise InputError(
+                f"The weights have shape {weights.shape}. Give finite ones of shape {full}, bias "
+                "first, or for two classes a single row."
+            )
+
+    def labelled(self, weights: Array) -> Any:
+        names = [BIAS, *self.features]
+        if weights.ndim == 1:
+            return pd.Series(weights, names)
+        return pd.DataFrame(weights, pd.Index(self.classes, name="class"), names)
+
+
+def read_numbers(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """A table of finite numbers. Where both have names, its columns are those in `names`."""
+    source = as_source(X)
+    columns = np.arange(source.width)
+    if names is not None and source.names is not None:
+        check_distinct(source.names, tuple(names))
+        if absent := [name for name in names if name not in source.names]:
+            raise InputError(f"X lacks {named('column', absent)}. Add or rename it.")
+        columns = np.array([source.names.index(name) for name in names], dtype=int)
+    numeric = source.holds_numbers[columns].all() and not source.is_sparse
+    if not (numeric and np.isfinite(x := source.numbers(columns)).all()):
+        raise InputError("X has text, missing or infinite cells. Give a dense table of numbers.")
+    own = [source.names[at] if source.names else f"x{at}" for at in columns]
+    return pd.DataFrame(x, source.index, own)
+
+
+def read_linear(weights: Any) -> tuple[Array, list[str] | None]:
+    """Weights with the bias first, and the names of the features if they came with any."""
+    names = None
+    if hasattr(weights, "fit"):
+        if not hasattr(weights, "coef_"):
+            raise InputError(
+                f"This {type(weights).__name__} has no weights. Give numbers, bias first, or a "
+                "fitted LDA or LogisticRegression."
+            )
+        coef, given = weights.coef_, list(getattr(weights, "feature_names_in_", ()))
+        names = given if len(given) == coef.shape[1] else None
+        stacked = np.column_stack([weights.intercept_, coef])
+        weights = stacked[0] if len(stacked) == 1 else stacked
+    elif isinstance(weights, pd.Series | pd.DataFrame):
+        labels = list(weights.axes[-1])
+        if labels[:1] == [BIAS] and labels[1:] != [f"x{j}" for j in range(len(labels) - 1)]:
+            names = [str(label) for label in labels[1:]]
+    values = finite(weights, "The weights")
+    if values.ndim not in (1, 2) or values.shape[-1] < 2:
+        raise InputError(
+            f"The weights have shape {values.shape}. Give the bias, then one for each feature."
+        )
+    return values, names
+
+
+def finite(values: Any, subject: str) -> Array:
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{subject} are not an array of numbers. Give numbers only.") from error
+    if not np.isfinite(array).all():
+        raise InputError(f"{subject} include a missing or infinite value. Give finite ones.")
+    return array

@@ -1,0 +1,126 @@
+"""What linear scores lose on labelled rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from bayesclf._errors import InputError, check_option
+from bayesclf._numerics import Array, batches, log_normalise
+from bayesclf.theory._inputs import Design, finite, read_linear
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+KINDS = ("log", "zero-one", "squared")
+
+
+def cross_entropy(
+    weights: Any, X: Any, y: Any, *, mean: bool = False, sample_weight: Any = None
+) -> tuple[float, Array]:
+    """The negative log-likelihood of logistic or softmax regression, and its gradient.
+
+    Parameters
+    ----------
+    weights : array of shape (1 + feature,) or (class, 1 + feature)
+        Weights on phi(x) = (1, x), so the bias comes first. A vector gives the log-odds of the
+        second of two classes; a matrix gives one score for each class, in sorted order.
+    X : numbers of shape (row, feature)
+    y : sequence of shape (row,)
+    mean : bool
+        Average over the rows instead of summing.
+    sample_weight : sequence of shape (row,), optional
+
+    Returns
+    -------
+    loss : float
+    gradient : array shaped like `weights`
+        The sum or mean of (p - y) phi(x).
+    """
+    values, names = read_linear(weights)
+    design = Design.read(X, y, sample_weight, names)
+    design.check(values)
+    return loss_and_gradient(values, design, mean)
+
+
+def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = False) -> float:
+    """The sum, or the mean, of one kind of loss over the rows.
+
+    `kind` is "log", which is `cross_entropy`; "zero-one", the number of errors, where a tie goes
+    to the last class; or "squared", the squared error of the probabilities, which for two classes
+    is (p - y)^2. The other arguments are those of `cross_entropy`.
+    """
+    check_option("kind", kind, KINDS)
+    values, names = read_linear(weights)
+    design = Design.read(X, y, names=names)
+    design.check(values)
+    return float(_losses(_by_class(values)[None], design, kind, mean)[0])
+
+
+def margin_loss(margin: Any, kind: str = "log") -> Array:
+    """One row's loss at a margin m: the log-odds of its own class against the other.
+
+    That is ln(1 + e^-m) for "log", 1 where m < 0 for "zero-one", and sigmoid(-m)^2 for "squared".
+    """
+    check_option("kind", kind, KINDS)
+    m = finite(margin, "The margins")
+    if kind == "zero-one":
+        return (m < 0).astype(float)
+    return -log_expit(m) if kind == "log" else expit(-m) ** 2
+
+
+def loss_surface(
+    x: Any, y: Any, bias: Any, slope: Any, kind: str = "log", *, mean: bool = True
+) -> "xr.DataArray":
+    """`total_loss` (bias, slope) over a grid, for one feature `x` and two classes."""
+    import xarray as xr
+
+    check_option("kind", kind, KINDS)
+    design = read_one_feature(x, y)
+    axes = {"bias": finite(bias, "The biases"), "slope": finite(slope, "The slopes")}
+    if any(values.ndim != 1 for values in axes.values()):
+        raise InputError("The grid needs a list of biases and a list of slopes.")
+    grid = np.stack(np.meshgrid(*axes.values(), indexing="ij"), axis=-1)
+    weights = np.stack([np.zeros_like(grid), grid], axis=-2).reshape(-1, 2, 2)
+    losses = np.empty(len(weights))
+    for batch in batches(len(weights), 2 * len(design.y)):
+        losses[batch] = _losses(weights[batch], design, kind, mean)
+    return xr.DataArray(losses.reshape(grid.shape[:2]), axes, tuple(axes), f"{kind} loss")
+
+
+def read_one_feature(x: Any, y: Any) -> Design:
+    flat = np.ndim(x) == 1 and getattr(x, "name", None) is None
+    design = Design.read(np.asarray(x)[:, None] if flat else x, y)
+    if design.shape != (2,):
+        raise InputError(
+            f"A loss surface needs one feature and two classes, but there are "
+            f"{len(design.features)} and {len(design.classes)}. Select them first."
+        )
+    return design
+
+
+def loss_and_gradient(weights: Array, design: Design, mean: bool) -> tuple[float, Array]:
+    counts = design.counts / design.counts.sum() if mean else design.counts
+    own = np.arange(len(design.y)), design.y
+    log_p = log_normalise(design.phi @ _by_class(weights).T)
+    error = np.exp(log_p)
+    error[own] = np.expm1(log_p[own])
+    gradient = (error.T * counts) @ design.phi
+    return float(-counts @ log_p[own]), gradient[1] if weights.ndim == 1 else gradient
+
+
+def _by_class(weights: Array) -> Array:
+    return np.vstack([np.zeros_like(weights), weights]) if weights.ndim == 1 else weights
+
+
+def _losses(weights: Array, design: Design, kind: str, mean: bool) -> Array:
+    """The loss (point,) of weights (point, class, 1 + feature)."""
+    scores, classes = design.phi @ weights.mT, len(design.classes)
+    if kind == "zero-one":
+        each = classes - 1 - scores[..., ::-1].argmax(axis=-1) != design.y
+    elif kind == "log":
+        each = -log_normalise(scores)[:, np.arange(len(design.y)), design.y]
+    else:
+        errors = np.exp(log_normalise(scores)) - np.eye(classes)[design.y]
+        each = np.square(errors).sum(axis=-1) / (2 if classes == 2 else 1)
+    return each.mean(axis=1) if mean else each.sum(axis=1)
