@@ -1,10 +1,12 @@
 """Probabilistic classifiers as PyMC models, with Bayes decisions under unequal costs.
 
-The public interface is the names below and the modules `decision` and `priors`. Anything whose
-name starts with an underscore is private.
+The public interface is the names below and the modules `decision`, `plots`, `priors` and `theory`.
+Anything whose name starts with an underscore is private.
 """
 
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from bayesclf import decision, priors, theory
 from bayesclf._comparison.compare import compare
@@ -20,6 +22,9 @@ from bayesclf._loss import LossMatrix
 from bayesclf._tables.reader import read_table
 from bayesclf.decision import decide
 from bayesclf.theory import cross_entropy
+
+if _TYPE_CHECKING:
+    from bayesclf import plots
 
 __version__ = _version("bayesclf")
 
@@ -39,7 +44,19 @@ __all__ = [
     "decision",
     "load",
     "out_of_sample",
+    "plots",
     "priors",
     "read_table",
     "theory",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # Fitting and predicting must not pay for importing matplotlib.
+    if name == "plots":
+        return _import_module("bayesclf.plots")
+    raise AttributeError(f"module 'bayesclf' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,14 +1,14 @@
 """Every difference between the stack of PyMC 5 and ArviZ 0 and that of PyMC 6 and ArviZ 1."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesclf._numerics import Array, log_normalise
+from bayesclf._numerics import Array, log_normalise, ratio
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
 _EVEN = 1.5  # the largest weight over the mean
 _LEAST_TO_SMOOTH = 25
+_WIDTH = 5.2  # of a figure, in inches
 
 
 @cache
@@ -102,26 +103,68 @@ def bfmi(energy: Array) -> Array:
     return np.asarray(_arviz().bfmi(energy))
 
 
-def trace_figure(posterior: "xr.Dataset") -> "Figure":
-    """ArviZ's trace plot of scalar variables."""
-    data = inference_data({"posterior": posterior})
+def bulk_ess(draws: Array) -> Array:
+    """The effective sample size of each entry of draws (chain, draw, entry)."""
+    import xarray as xr
+
+    standard = ratio(draws - draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)))
+    data = xr.Dataset({"entry": (("chain", "draw", "which"), standard)})
+    return _arviz().ess(data, method="bulk")["entry"].to_numpy()
+
+
+def trace_figure(data: Any, colours: Sequence[str]) -> "Figure":
+    """ArviZ's trace plot of scalar variables, one above another."""
+    line = {"linewidth": 0.4, "alpha": 0.7}
+    old = {"compact": False, "chain_prop": {"color": list(colours)}, "trace_kwargs": line}
+    new = {"col_wrap": 1, "visuals": {"trace": line}, "color": colours}
+    height = 0.4 + 1.15 * len(data["posterior"].data_vars)
+    return _figure("plot_trace", data, height, old if _legacy() else new)
+
+
+def rank_figure(data: Any, colours: Sequence[str]) -> "Figure":
+    count = len(data["posterior"].data_vars)
+    old, new = {"grid": (count, 1), "colors": colours}, {"col_wrap": 1, "color": colours}
+    return _figure("plot_rank", data, 0.4 + 1.15 * count, old if _legacy() else new)
+
+
+def energy_figure(data: Any, colours: Sequence[str]) -> "Figure":
+    old = {"fill_color": colours, "fill_alpha": (0.6, 0.6)}
+    return _figure("plot_energy", data, 3.2, old if _legacy() else {"color": colours})
+
+
+def pair_figure(data: Any, colour: str) -> "Figure":
+    dots, diverging = {"color": colour, "alpha": 0.2, "rasterized": True}, "sample_stats" in data
+    old = {"scatter_kwargs": dots | {"s": 6}, "divergences": diverging}
+    new = {"visuals": {"scatter": dots | {"size": 6}, "divergence": diverging}, "marginal": False}
+    side = max(_WIDTH, 1.3 * len(data["posterior"].data_vars))
+    return _figure("plot_pair", data, side, old if _legacy() else new, side)
+
+
+def predictive_figure(data: Any, colour: str, cumulative: bool) -> "Figure":
+    """ArviZ's posterior predictive check of each variable's distribution, one above another."""
+    predictive = data["posterior_predictive"]
+    count, draws = len(predictive.data_vars), predictive.sizes["draw"]
+    height = max(3.2, 0.6 + 1.15 * count)
     if _legacy():
-        axes = _arviz().plot_trace(
-            data,
-            compact=False,
-            figsize=(10, 1.4 * len(posterior)),
-            backend_kwargs={"layout": "constrained"},
-        )
-        return axes.flat[0].figure
-    size = (10, 1.9 * ((len(posterior) + 1) // 2))
-    collection = _arviz().plot_trace(
-        data,
-        backend="matplotlib",
-        col_wrap=2,
-        visuals={"trace": {"linewidth": 0.4, "alpha": 0.7}},
-        figure_kwargs={"figsize": size, "layout": "constrained"},
-    )
-    return collection.viz["figure"].item()
+        old = {"kind": "cumulative" if cumulative else "kde", "colors": [colour, "black", colour]}
+        shown = {"mean": False, "legend": False, "grid": (count, 1)}
+        return _figure("plot_ppc", data, height, {**old, **shown})
+    visuals = {"predictive_dist": {"color": colour}, "observed_dist": {"color": "black"}}
+    new = {"kind": "ecdf" if cumulative else "kde", "num_samples": draws, "visuals": visuals}
+    return _figure("plot_ppc_dist", data, height, new | {"col_wrap": 1})
+
+
+def _figure(plot: str, data: Any, height: float, options: Any, width: float = _WIDTH) -> "Figure":
+    size, layout = {"figsize": (width, height)}, {"layout": "constrained"}
+    old = {"backend_kwargs": layout, "show": False, **size}
+    frame = old if _legacy() else {"figure_kwargs": size | layout}
+    with warnings.catch_warnings():
+        # Its advice on its own arguments and dependencies is nothing that our users can act on.
+        warnings.filterwarnings("ignore", module="arviz")
+        drawn = getattr(_arviz(), plot)(data, backend="matplotlib", **frame, **options)
+    if not _legacy():
+        return drawn.viz["figure"].item()
+    return next(ax for ax in np.ravel(drawn) if ax is not None and ax.figure).figure
 
 
 def low_rank_adaptation() -> dict[str, Any]:

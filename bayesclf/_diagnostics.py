@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -70,39 +70,54 @@ def free_entries(posterior: "xr.Dataset", constant: Collection[str]) -> tuple[li
     """
     names, draws = [], []
     for name, variable in posterior.data_vars.items():
-        dims = variable.dims[2:]
-        free = np.ones(variable.shape[2:], dtype=bool)
-        for axis, dim in enumerate(dims):
-            if dim in ("feature", "feature_bis"):
-                np.moveaxis(free, axis, 0)[variable.indexes[dim].isin(constant)] = False
-        if "feature_bis" in dims:
-            free = np.triu(free)
-        labels = product(*(map(spelling, variable.indexes[dim]) for dim in dims))
-        for label, keep in zip(labels, free.flat, strict=True):
-            if keep:
-                names.append(f"{name}[{', '.join(label)}]" if label else str(name))
-        draws.append(variable.to_numpy()[:, :, free])
+        labels, own = free_entries_of(variable, constant)
+        names += [f"{name}[{', '.join(label)}]" if label else str(name) for label in labels]
+        draws.append(own)
     return names, np.concatenate(draws, axis=2)
 
 
-def summarise(
-    groups: Mapping[str, "xr.Dataset"], constant: Collection[str], prob: float
-) -> pd.DataFrame:
+def free_entries_of(
+    variable: "xr.DataArray", constant: Collection[str]
+) -> tuple[list[tuple[str, ...]], Array]:
+    """Those of one parameter, by their labels along its dims."""
+    dims = variable.dims[2:]
+    free = np.ones(variable.shape[2:], dtype=bool)
+    for axis, dim in enumerate(dims):
+        if dim in ("feature", "feature_bis"):
+            np.moveaxis(free, axis, 0)[variable.indexes[dim].isin(constant)] = False
+    if "feature_bis" in dims:
+        free = np.triu(free)
+    labels = product(*(map(spelling, variable.indexes[dim]) for dim in dims))
+    return list(compress(labels, free.flat)), variable.to_numpy()[:, :, free]
+
+
+def summarise_draws(draws: Array, prob: float) -> pd.DataFrame:
+    """ArviZ's table for draws (chain, draw, entry)."""
     import xarray as xr
 
-    check_share("prob", prob)
-    names, draws = free_entries(groups["posterior"], constant)
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
-    table = pd.DataFrame({"mean": mean}, index=names).reindex(columns=_compat.SUMMARY_COLUMNS)
     if draws.shape[1] < _LEAST_DRAWS:
-        return table
+        return pd.DataFrame({"mean": mean}).reindex(columns=_compat.SUMMARY_COLUMNS)
     # ArviZ takes any spread under 1e-15 for none, so it is shown draws without units.
     standard = xr.Dataset({"entry": (("chain", "draw", "which"), ratio(draws - mean, sd))})
     with np.errstate(invalid="ignore", divide="ignore"):
-        table = _compat.summary(standard, prob).set_axis(names)
+        table = _compat.summary(standard, prob).reset_index(drop=True)
     scaled, shifted = ["mean", "sd", "lower", "upper", "mcse_mean"], ["mean", "lower", "upper"]
     table[scaled] = table[scaled].mul(sd, axis=0)
     table[shifted] = table[shifted].add(mean, axis=0)
+    return table
+
+
+def summarise(
+    groups: Mapping[str, "xr.Dataset"],
+    constant: Collection[str],
+    prob: float,
+    most: int | None = None,
+) -> pd.DataFrame:
+    """The table of all the free entries, or of the first `most`."""
+    check_share("prob", prob)
+    names, draws = free_entries(groups["posterior"], constant)
+    table = summarise_draws(draws[..., :most], prob).set_axis(names[:most])
     if "proposal" in groups.get("sample_stats", ()):
         # Resampled draws have no chains to compare, and are worth no more than their repeats allow.
         sizes = ["ess_bulk", "ess_tail"]

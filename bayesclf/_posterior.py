@@ -50,7 +50,7 @@ class Posterior:
         """The share of `size` that is left once repeated draws are allowed for."""
         if self.method != "laplace":
             return 1.0
-        return float(self.statistics["ess"].min() / self.size)
+        return min(1.0, float(self.statistics["ess"].min() / self.size))
 
     @property
     def pooled(self) -> Parameters:
@@ -66,6 +66,12 @@ class Posterior:
         """Parameters (draw, ...) of `size` draws, taken at random."""
         chosen = np.resize(rng.permutation(self.size), size)
         return {name: values[chosen] for name, values in self.pooled.items()}
+
+    def thinned(self, model: Model, size: int) -> "Posterior":
+        """The same posterior in about `size` draws, if it has more."""
+        step = max(1, self.size // size)
+        parts = (self.parameters, self.statistics)
+        return Posterior(*({name: v[:, ::step] for name, v in part.items()} for part in parts))
 
     def groups(self, model: Model, classes: Array) -> dict[str, "xr.Dataset"]:
         """ArviZ's groups, labelled and in the user's units."""
@@ -105,6 +111,11 @@ class ExactPosterior(Posterior):
 
     def some(self, size: int, rng: np.random.Generator) -> Parameters:
         return self.conjugate.draw(rng, size)
+
+    def thinned(self, model: Model, size: int) -> "Posterior":
+        if self.size <= size:
+            return self
+        return ExactPosterior(self.conjugate, model, (1, size), self.seed)
 
 
 def parameter_count(model: Model) -> int:

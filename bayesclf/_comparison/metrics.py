@@ -1,10 +1,45 @@
 """Scores of class probabilities against the true classes."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.optimize import isotonic_regression
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import brier_score_loss
 
 from bayesclf._numerics import Array, last_least
+
+_SIMULATIONS = 999
+
+
+class Calibration(NamedTuple):
+    """How often an event happened at each stated probability, by isotonic regression."""
+
+    stated: Array  # in order, to three decimals
+    rows: Array  # how many were given each
+    observed: Array
+    band: Array  # (2, stated): where `observed` would lie if the probabilities were true
+    gap: float  # the mean distance between `stated` and `observed`
+    usual_gap: float  # its mean if the probabilities were true
+    p_value: float  # the chance, then, of a gap as large
+
+
+def calibration(p: Array, happened: Array, prob: float) -> Calibration:
+    _, group, rows = np.unique(p.round(3), return_inverse=True, return_counts=True)
+    stated = np.minimum(np.bincount(group, p) / rows, 1.0)
+    if_true = np.random.default_rng(0).binomial(rows, stated, (_SIMULATIONS, len(rows)))
+    events = np.vstack([np.bincount(group, happened), if_true])
+    curves = np.array([isotonic_regression(own / rows, weights=rows).x for own in events])
+    gaps = np.abs(curves - stated) @ rows / rows.sum()
+    band = np.quantile(curves[1:], [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    as_large = np.mean(gaps >= gaps[0] - 1e-12)
+    return Calibration(stated, rows, curves[0], band, gaps[0], gaps[1:].mean(), float(as_large))
+
+
+def stated_event(p: Array, truth: Array, position: int | None) -> tuple[Array, Array]:
+    """One class's probabilities and whether it came true; by default, the most probable class's."""
+    chosen = last_least(1 - p, 1 - p) if position is None else np.full(len(p), position)
+    return p[np.arange(len(p)), chosen], chosen == truth
 
 
 def scores(log_p: Array, truth: Array, weights: Array) -> dict[str, float]:

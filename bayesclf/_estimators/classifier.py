@@ -1,7 +1,7 @@
 """What every classifier offers once it can score rows."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -20,9 +20,10 @@ from bayesclf._estimators.training import Observed
 from bayesclf._files import PathLike
 from bayesclf._left_out import LeftOut
 from bayesclf._numerics import Array, log_normalise, safe_log
-from bayesclf._posterior import Posterior
+from bayesclf._posterior import Posterior, parameter_count
 from bayesclf._prediction import class_log_probabilities
 from bayesclf._predictive_groups import GROUPS
+from bayesclf._protocol import Model
 from bayesclf._seeds import generator
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 # Built on first use, and left out of pickles because they do not cross ArviZ versions.
 _CACHE = "_cache"
+# For pictures and displays, which must stay quick however large the model is
+_SKETCH_NUMBERS, _LEAST_SKETCH_DRAWS = 8_000_000, 100
 
 
 class Classifier(Predictor, ClassifierMixin, BaseEstimator):
@@ -61,6 +64,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     @abstractmethod
     def _with_prior_times(self, factor: float, observed: Observed) -> Self:
         """A copy, refitted to the training rows with `factor` times the prior's information."""
+
+    @abstractmethod
+    def _with_posterior(self, change: Callable[[Model, Posterior], Posterior]) -> Self:
+        """A copy in which each posterior is replaced."""
 
     @abstractmethod
     def _unfitted(self) -> "Classifier":
@@ -203,6 +210,25 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _prior_leak(self) -> float:
         """Roughly the nats by which a prior scaled to all the rows flatters leave-one-out."""
         return 0.0
+
+    def _sketch(self, most_draws: int = 4_000) -> Self:
+        """A copy with no more draws than is enough to look at."""
+
+        def thin(model: Model, posterior: Posterior) -> Posterior:
+            numbers = parameter_count(model) * len(self._posteriors())
+            affordable = max(_LEAST_SKETCH_DRAWS, _SKETCH_NUMBERS // numbers)
+            return posterior.thinned(model, min(most_draws, affordable))
+
+        return self._with_posterior(thin)
+
+    def _single_draws(self, count: int) -> Iterator[Self]:
+        """Classifiers that each take one draw of the posterior for the truth."""
+        rng = generator(0)
+
+        def one(_: Model, posterior: Posterior) -> Posterior:
+            return Posterior.point({name: v[0] for name, v in posterior.some(1, rng).items()})
+
+        return (self._with_posterior(one) for _ in range(count))
 
     def _warn_of_bad_draws(self) -> None:
         if not (verdict := self.diagnose()):

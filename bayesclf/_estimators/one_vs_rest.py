@@ -1,6 +1,6 @@
 """One-vs-rest around any binary classifier."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,6 +24,7 @@ from bayesclf._left_out import LeftOut
 from bayesclf._numerics import Array, last_least, log_normalise
 from bayesclf._posterior import Posterior
 from bayesclf._prediction import class_log_probabilities
+from bayesclf._protocol import Model
 from bayesclf._uncertainty import Drawer, RowDraws
 
 if TYPE_CHECKING:
@@ -219,6 +220,12 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
     def _with_prior_times(self, factor: float, observed: Observed) -> Self:
         pairs, other = self._each_member(observed), copy(self)
         members = [member._with_prior_times(factor, task) for member, task in pairs]
+        other._adopt(members, self.classes_, self._shares)
+        return other
+
+    def _with_posterior(self, change: Callable[[Model, Posterior], Posterior]) -> Self:
+        other = copy(self)
+        members = [member._with_posterior(change) for member in self._own_members("posterior")]
         other._adopt(members, self.classes_, self._shares)
         return other
 

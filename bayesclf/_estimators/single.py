@@ -1,7 +1,7 @@
 """Classifiers that are one model: their settings, and how they are fitted."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -254,6 +254,13 @@ class SingleModel(Classifier):
             raise InputError("This fit's prior is flat, so has no strength to vary. Use a prior.")
         rows, other = self._training_rows(observed), copy(self)
         other._adopt(model, self._refit(model, rows), self.classes_, rows.class_shares)
+        return other
+
+    def _with_posterior(self, change: Callable[[Model, Posterior], Posterior]) -> Self:
+        other = copy(self)
+        other._posterior, other._cache = change(self._model, self._posterior), {}
+        if self._model.generative:
+            other._shares = other._posterior.class_shares
         return other
 
     def _refit(self, model: Model, rows: Rows) -> Posterior:

@@ -29,10 +29,18 @@ def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
         for batch in batches(len(alike), count * count):
             rows = alike[batch]
             cells = np.nonzero(missing[rows])[1].reshape(len(rows), count)
-            patterns, which = np.unique(cells, axis=0, return_inverse=True)
+            if (cells == cells[0]).all():
+                patterns, which = cells[:1], np.zeros(len(rows), dtype=int)
+            else:
+                patterns, which = np.unique(cells, axis=0, return_inverse=True)
             block = precision[..., patterns[:, :, None], patterns[:, None, :]]
             covariance, log_determinant = np.linalg.inv(block), -np.linalg.slogdet(block)[1]
-            yield Gaps(rows, cells, covariance[..., which, :, :], log_determinant[..., which])
+            if len(patterns) == 1:
+                shape = (*precision.shape[:-2], len(rows), count, count)
+                covariance = np.broadcast_to(covariance, shape)
+            else:
+                covariance = covariance[..., which, :, :]
+            yield Gaps(rows, cells, covariance, log_determinant[..., which])
 
 
 def fill(residual: Array, precision: Array, gaps: Gaps) -> None:

@@ -39,7 +39,10 @@ def realised_cost(
         its standard error. `expected` is what the probabilities foretold. `saving` is against the
         cheapest constant action, and `saving_se` comes from the differences row by row.
     """
-    problem, truth, weights = _labelled(proba, y, loss, classes, sample_weight)
+    return cost_table(*read_labelled(proba, y, loss, classes, sample_weight))
+
+
+def cost_table(problem: Problem, truth: Array, weights: Array) -> pd.DataFrame:
     incurred, rows = problem.losses_at(truth), np.arange(len(truth))
     error = 1 - problem.table.to_numpy()
     if_certain = problem.losses_at(last_least(error, error))
@@ -73,7 +76,7 @@ def reject_curve(
         mean loss (under the zero-one loss, the error rate), `se` its standard error, and
         `expected` their mean risk.
     """
-    problem, truth, weights = _labelled(proba, y, loss, classes, sample_weight)
+    problem, truth, weights = read_labelled(proba, y, loss, classes, sample_weight)
     counted = weights > 0
     incurred = problem.losses_at(truth)[np.arange(len(truth)), problem.best][counted]
     risks, weights = problem.least_risk[counted], weights[counted]
@@ -94,7 +97,7 @@ def reject_curve(
     return pd.DataFrame(curve).iloc[::-1].reset_index(drop=True)
 
 
-def _labelled(
+def read_labelled(
     proba: Any, y: Any, loss: Any, classes: Any, sample_weight: Any
 ) -> tuple[Problem, Array, Array]:
     labelled = not isinstance(proba, np.ndarray | list)

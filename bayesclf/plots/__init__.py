@@ -1,0 +1,33 @@
+"""Pictures of classifiers, their decisions and the theory behind them.
+
+Each function but `diagnostics` draws on the matplotlib axes `ax`, or on a new figure, and returns
+them. Names and units are the user's, colours are safe for the colour-blind, and no setting of
+matplotlib is changed.
+"""
+
+from bayesclf.plots._arviz import diagnostics
+from bayesclf.plots._costs import cost_curve, reject_curve
+from bayesclf.plots._densities import densities, densities_and_posteriors, posteriors
+from bayesclf.plots._forest import forest
+from bayesclf.plots._regions import regions
+from bayesclf.plots._rows import intervals, novelty
+from bayesclf.plots._scores import calibration, comparison
+from bayesclf.plots._weights import loss_surface, margin_losses, weight_geometry
+
+__all__ = [
+    "calibration",
+    "comparison",
+    "cost_curve",
+    "densities",
+    "densities_and_posteriors",
+    "diagnostics",
+    "forest",
+    "intervals",
+    "loss_surface",
+    "margin_losses",
+    "novelty",
+    "posteriors",
+    "regions",
+    "reject_curve",
+    "weight_geometry",
+]

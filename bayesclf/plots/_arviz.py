@@ -1,0 +1,219 @@
+"""ArviZ's own plots, on a readable choice of variables."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
+
+from bayesclf import _compat
+from bayesclf._data.source import as_source
+from bayesclf._diagnostics import free_entries
+from bayesclf._errors import (
+    InputError,
+    check_count,
+    check_option,
+    did_you_mean,
+    listing,
+    quietly,
+    quote,
+)
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.training import Observed
+from bayesclf._numerics import Array, pick, ratio
+from bayesclf._posterior import SAMPLE_DIMS, sample_coords
+from bayesclf.plots._canvas import BLUE, RED, colour, literal, short
+from bayesclf.plots._inputs import own_classifier
+from bayesclf.plots._section import last_step
+
+KINDS = ("trace", "rank", "energy", "pair", "ppc")
+_MOST_CANDIDATES, _REPLICATES = 300, 40
+
+
+def diagnostics(
+    classifier: Any,
+    kind: str = "trace",
+    X: Any = None,
+    y: Any = None,
+    *,
+    variables: Any = None,
+    most: int = 4,
+) -> Figure:
+    """One of ArviZ's plots of a fit, as a matplotlib Figure under either version of ArviZ.
+
+    Parameters
+    ----------
+    classifier : fitted classifier
+    kind : {"trace", "rank", "energy", "pair", "ppc"}
+        "trace", "rank" and "energy" check the chains of `method="mcmc"`; the first two show the
+        parameters of least effective sample size. "pair" shows the most correlated parameters of
+        any posterior. "ppc" sets data simulated from the fit beside the real: the features that a
+        generative model fits worst, or else the probability that each row's class was given.
+    X, y
+        For "ppc", the rows to check.
+    variables : str or list of str, optional
+        Names in `params_`, or single entries as `summary` names them; for "ppc", columns.
+    most : int
+        The most variables to show.
+    """
+    check_option("kind", kind, KINDS)
+    check_count("most", most, least=2 if kind == "pair" else 1)
+    fitted = own_classifier(classifier, "diagnostics")
+    wanted = None if variables is None else [variables] if np.isscalar(variables) else [*variables]
+    if kind == "ppc":
+        if X is None or y is None:
+            raise InputError('kind="ppc" compares simulated rows with real ones. Give X and y.')
+        return _tidy(_predictive(fitted, last_step(classifier, X)[1], y, wanted, most))
+    if fitted._method != "mcmc" and (kind != "pair" or fitted._method == "point"):
+        needed = '"mcmc", "laplace" or "exact"' if kind == "pair" else '"mcmc", which runs chains'
+        raise InputError(f"This fit has no {kind} plot. Fit with method={needed}.")
+    groups = (fitted._sketch() if kind == "pair" else fitted)._groups()
+    if kind == "energy":
+        return _tidy(_energy(groups["sample_stats"]))
+    names, draws = free_entries(groups["posterior"], fitted._constant_features())
+    pool = _matching(wanted, names)
+    if kind == "pair":
+        # Class shares sum to 1, so their correlation is no news.
+        news = [at for at in pool if wanted or not names[at].startswith("class_prior")]
+        chosen = _most_correlated(draws, news if len(news) > 1 else pool, most)
+    else:
+        chosen = [pool[at] for at in np.argsort(_compat.bulk_ess(draws[..., pool]))[:most]]
+    width = 16 if kind == "pair" else 60
+    labels = _labels([names[at] for at in chosen], width)
+    entries = {
+        label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
+    }
+    shown = {"posterior": xr.Dataset(entries, sample_coords(draws.shape))}
+    if fitted._method == "mcmc":
+        diverging = groups["sample_stats"]["diverging"]
+        diverging = diverging.any("class") if "class" in diverging.dims else diverging
+        shown["sample_stats"] = diverging.to_dataset()
+    data, chains = _compat.inference_data(shown), [*map(colour, range(len(draws)))]
+    if kind == "pair":
+        return _tidy(_compat.pair_figure(data, BLUE))
+    return _tidy((_compat.trace_figure if kind == "trace" else _compat.rank_figure)(data, chains))
+
+
+def _matching(wanted: list[Any] | None, names: list[str]) -> list[int]:
+    if wanted is None:
+        return list(range(len(names)))
+    stems = [name.partition("[")[0] for name in names]
+    for name in wanted or [""]:
+        if name not in names and name not in stems:
+            raise InputError(
+                f"There is no variable {quote(name)}. Give some of "
+                f"{listing(dict.fromkeys(stems))}, or entries such as {quote(names[-1])}."
+                + did_you_mean(name, names + stems)
+            )
+    return [at for at in range(len(names)) if names[at] in wanted or stems[at] in wanted]
+
+
+def _most_correlated(draws: Array, pool: list[int], most: int) -> list[int]:
+    if len(pool) < 2:
+        raise InputError("A pair plot needs two entries or more. Name more variables.")
+    pool = pool[:_MOST_CANDIDATES]
+    flat = draws[..., pool].reshape(-1, len(pool))
+    standard = ratio(flat - flat.mean(axis=0), flat.std(axis=0))
+    strength = np.abs(standard.T @ standard) - np.diag(np.full(len(pool), np.inf))
+    chosen = [int(strength.max(axis=1).argmax())]
+    while len(chosen) < min(most, len(pool)):
+        closeness = strength[chosen].max(axis=0)
+        closeness[chosen] = -np.inf
+        chosen.append(int(closeness.argmax()))
+    return [pool[at] for at in sorted(chosen)]
+
+
+def _labels(names: list[str], width: int) -> list[str]:
+    """Names that survive xarray, which takes a slash for a path, and stay distinct."""
+    labels = [textwrap.fill(short(name, 48).replace("/", "\u2215"), width) for name in names]
+    # Trailing spaces also keep a column from clashing with a dim such as "draw".
+    return [
+        literal(label) + " " * (1 + labels[:at].count(label)) for at, label in enumerate(labels)
+    ]
+
+
+def _energy(statistics: xr.Dataset) -> Figure:
+    energy = statistics["energy"]
+    if "class" in energy.dims:  # one-vs-rest: the classifier whose chains do worst
+        energy = min(energy.transpose("class", ...), key=lambda own: _compat.bfmi(own.values).min())
+    data = _compat.inference_data({"sample_stats": energy.reset_coords(drop=True).to_dataset()})
+    return _compat.energy_figure(data, [BLUE, RED])
+
+
+def _predictive(fitted: Classifier, X: Any, y: Any, wanted: list[Any] | None, most: int) -> Figure:
+    fitted = fitted._sketch(_REPLICATES)
+    pairs = _features(fitted, X, y, wanted) if isinstance(fitted, Generative) else {}
+    if cumulative := not pairs:
+        if wanted is not None:
+            raise InputError("This model simulates only the classes. Leave out variables.")
+        pairs = {"probability given to each row's class": _own_class(fitted, X, y)}
+    observed, replicated = {}, {}
+    for at, label in enumerate(_labels([*pairs], 60)[:most]):
+        real, simulated = [*pairs.values()][at]
+        observed[label] = (f"row{at}",), real
+        replicated[label] = (*SAMPLE_DIMS, f"row{at}"), simulated[None, :_REPLICATES]
+    groups = {
+        "observed_data": xr.Dataset(observed),
+        "posterior_predictive": xr.Dataset(replicated, sample_coords(replicated[label][1].shape)),
+    }
+    figure = _compat.predictive_figure(_compat.inference_data(groups), BLUE, cumulative)
+    figure.suptitle("black: the data; blue: simulated from the fit", fontsize=9, color="0.3")
+    return figure
+
+
+def _own_class(fitted: Classifier, X: Any, y: Any) -> tuple[Array, Array]:
+    """The probability of each row's real class (row,), and of simulated ones (draw, row).
+
+    The classes' mere shares would be no check, since any fitted intercept reproduces them.
+    """
+    truth, p = Observed.read(X, y, None, fitted.classes_).y, fitted.predict_proba(X)
+    with quietly():
+        draws = fitted.predict_draws(X).to_numpy().reshape(-1, *p.shape)
+    simulated = pick(np.resize(draws, (_REPLICATES, *p.shape)), np.random.default_rng(0))
+    rows = np.arange(len(p))
+    return p[rows, truth], p[rows, simulated]
+
+
+def _features(fitted: Generative, X: Any, y: Any, wanted: Any) -> dict[str, tuple[Array, Array]]:
+    """The real (row,) and simulated (draw, row) cells of numeric columns, the worst fit first."""
+    groups = fitted.to_arviz(X, y, "posterior_predictive", random_state=0)
+    real, simulated = (groups[name]["x"] for name in ("observed_data", "posterior_predictive"))
+    model, found = fitted._model, {}
+    names = (model.schema.names is None and as_source(X).names) or real["column"].values
+    for column in np.intersect1d(model.modelled, model.schema.numeric):
+        own = real.values[:, column]
+        draws = simulated.values[..., column].reshape(-1, len(own))[:, ~np.isnan(own)]
+        if pd.Series(own).nunique() > 1:
+            found[str(names[column])] = own[~np.isnan(own)], draws
+    for name in wanted or ():
+        if name not in found:
+            raise InputError(f"{quote(name)} is none of the numeric columns, {listing(found)}.")
+
+    def misfit(name: str) -> float:
+        """The largest gap between the two distribution functions."""
+        own, draws = found[name]
+        below = np.searchsorted(np.sort(draws, axis=None), np.sort(own)) / draws.size
+        return np.abs(below - (np.arange(len(own)) + 0.5) / len(own)).max()
+
+    return {name: found[name] for name in wanted or sorted(found, key=misfit, reverse=True)}
+
+
+def _tidy(figure: Figure) -> Figure:
+    """ArviZ sizes its text for larger figures than these."""
+    for ax in figure.axes:
+        ax.tick_params(labelsize=8)
+        for text in (ax.title, *ax.texts):
+            text.set_fontsize(9)
+        if ax.get_position().width < 0.5 and type(ax.xaxis.get_major_locator()) is AutoLocator:
+            ax.locator_params(axis="x", nbins=3)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.label.set_fontsize(9)
+            axis.get_offset_text().set_fontsize(8)
+    for legend in [*figure.legends, *filter(None, (ax.get_legend() for ax in figure.axes))]:
+        for text in (*legend.get_texts(), legend.get_title()):
+            text.set_fontsize(8)
+    return figure

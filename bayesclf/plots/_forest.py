@@ -1,0 +1,108 @@
+"""Parameters with their intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayesclf._data.labels import spelling
+from bayesclf._data.source import as_source
+from bayesclf._diagnostics import free_entries_of, summarise_draws
+from bayesclf._errors import InputError, check_count, check_option, check_share, quietly
+from bayesclf._numerics import Array, ratio
+from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
+from bayesclf.plots._inputs import own_classifier
+
+
+def forest(
+    classifier: Any,
+    parameter: str | None = None,
+    *,
+    scale_by: Any = None,
+    prob: float = 0.9,
+    most: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
+    """Estimates, each with the highest-density interval of `summary`.
+
+    Parameters
+    ----------
+    classifier : fitted classifier
+    parameter : str, optional
+        A name in `params_`. By default "coef", or else the first after "class_prior".
+    scale_by : table, optional
+        Show coefficients per standard deviation of their numeric features in these rows, which
+        makes them comparable. By default they are per unit.
+    most : int
+        The most entries to show. Of more coefficients, it takes those that lie furthest from zero
+        in posterior standard deviations, or for a point estimate the largest.
+    """
+    check_share("prob", prob)
+    check_count("most", most)
+    fitted = own_classifier(classifier, "forest")._sketch()
+    posterior = fitted._groups()["posterior"]
+    names = [str(name) for name in posterior.data_vars]
+    if parameter is None:
+        parameter = "coef" if "coef" in names else names[min(1, len(names) - 1)]
+    check_option("parameter", parameter, names)
+    variable = posterior[parameter]
+    if scale_by is not None:
+        if parameter != "coef":
+            raise InputError('Only "coef" can be shown per standard deviation. Leave out scale_by.')
+        variable = variable * _deviations(fitted, scale_by)
+    signed = parameter in ("coef", "intercept")
+    if not signed and "class" in variable.dims and "feature_bis" not in variable.dims:
+        # What matters of a mean or a rate is how it differs between the classes.
+        variable = variable.transpose(..., "class")
+    labels, draws = free_entries_of(variable, fitted._constant_features())
+    if not labels:
+        raise InputError(f"No feature varied in training, so {parameter!r} has nothing to show.")
+    mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
+    clearness = ratio(np.abs(mean), sd) if sd.any() else np.abs(mean)
+    shown = np.sort(np.argsort(-clearness * signed, kind="stable")[:most])
+    table = summarise_draws(draws[..., shown], prob)
+
+    canvas = Canvas(ax, height=1.3 + 0.23 * len(shown))
+    _draw(canvas.ax, table)
+    if signed:
+        canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    canvas.rows([_label(labels[at]) or parameter for at in shown])
+    notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
+    if len(shown) < len(labels):
+        which = "first" if not signed else "clearest" if sd.any() else "largest"
+        notes.append(f"the {which} {most} of {len(labels):,}")
+    return canvas.finish(_meaning(fitted, parameter, scale_by is not None), note="; ".join(notes))
+
+
+def _draw(ax: Axes, table: pd.DataFrame) -> None:
+    rows = np.arange(len(table))
+    ax.hlines(rows, table["lower"], table["upper"], color=BLUE, linewidth=1.8)
+    ax.plot(table["mean"], rows, "o", color=BLUE, markersize=5)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    ax.locator_params(axis="x", nbins=5)
+
+
+def _label(parts: tuple[str, ...]) -> str:
+    return ", ".join(short(part, 24 if len(parts) == 1 else 32 // len(parts)) for part in parts)
+
+
+def _deviations(fitted: Any, X: Any) -> Array:
+    """The standard deviation of each numeric feature in X, and 1 for each dummy."""
+    member = getattr(fitted, "estimators_", [fitted])[0]
+    schema, features = member._model.schema, member._model.coords["feature"]
+    with quietly():
+        table = pd.DataFrame(schema.encode(as_source(X), type(fitted).__name__, "")[0])
+    by_name = {schema.name(column): table[column].std(ddof=0) for column in schema.numeric}
+    return np.nan_to_num([by_name.get(feature, 1.0) for feature in features])
+
+
+def _meaning(fitted: Any, parameter: str, per_deviation: bool) -> str:
+    if parameter != "coef":
+        return parameter.replace("_", " ")
+    if len(fitted.classes_) == 2:
+        subject = f"log-odds of {short(spelling(fitted.classes_[1]), 18)}"
+    else:
+        subject = "log-odds against the rest" if hasattr(fitted, "estimators_") else "class score"
+    return f"{subject}, per {'SD' if per_deviation else 'unit'}"

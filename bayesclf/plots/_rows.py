@@ -1,0 +1,151 @@
+"""Single rows: how sure their predictions are, and how unusual their features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._errors import InputError, check_share
+from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.predictor import Predictor
+from bayesclf._numerics import last_least
+from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, marker, name, short
+from bayesclf.plots._inputs import check_fitted, class_position
+from bayesclf.plots._section import last_step
+
+_MOST_NAMED, _MOST_NAMED_NOVEL = 30, 5
+
+
+def intervals(
+    classifier: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    positive: Any = None,
+    prob: float = 0.9,
+    prevalence: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's probability with its interval from `predict_interval`, in order.
+
+    Up to 30 rows are named by their index. `y` marks the true classes. The probability is that of
+    `positive`: by default the second of two classes, or of more each row's most probable.
+    """
+    check_fitted(classifier)
+    last, rows = last_step(classifier, X)
+    if not isinstance(last, Predictor):
+        raise InputError(f"A {type(last).__name__} has no intervals. Use a bayesclf classifier.")
+    classes = last.classes_
+    position = 1 if len(classes) == 2 else None
+    position = position if positive is None else class_position(positive, classes)
+    found = last.predict_interval(rows, prob, prevalence)
+    index = X.index if isinstance(X, pd.DataFrame) else found.indexes["row"]
+    error = 1 - found["mean"].to_numpy()
+    chosen = last_least(error, error) if position is None else np.full(len(index), position)
+    mean, lower, upper = (
+        found[part].to_numpy()[np.arange(len(index)), chosen] for part in ("mean", "lower", "upper")
+    )
+    groups, names = np.zeros(len(index), dtype=int), None
+    if y is not None:
+        groups = read_truth(read_targets(X, y, None, index)[0], index, classes)
+        names = [f"truly {short(label)}" for label in classes]
+        if position is None:
+            groups, names = (groups != chosen).astype(int), ["right", "wrong"]
+        elif len(classes) > 2:
+            groups, names = (groups == chosen).astype(int), ["another class", names[position]]
+
+    order = np.argsort(mean, kind="stable")
+    rank, few = np.argsort(order), len(order) <= _MOST_NAMED
+    canvas = Canvas(ax, height=1.3 + 0.22 * len(order) if few else 4.0)
+    for k in np.unique(groups):
+        own = groups == k
+        style: dict[str, Any] = {"color": colour(k), "marker": marker(k), "linestyle": ""}
+        bars: dict[str, Any] = (
+            {"linewidth": 1.5} if few else {"linewidth": 0.6, "alpha": 0.5, "rasterized": True}
+        )
+        canvas.ax.hlines(rank[own], lower[own], upper[own], color=colour(k), **bars)
+        canvas.ax.plot(mean[own], rank[own], markersize=5 if few else 2, **style)
+        if names:
+            canvas.key_line(names[k], markersize=5, **style)
+    if few:
+        labels = [_row_name(index, row) for row in order]
+        if position is None:
+            labels = [
+                f"{label}: {short(classes[k], 14)}"
+                for label, k in zip(labels, chosen[order], strict=True)
+            ]
+        canvas.rows(labels)
+    canvas.ax.set_xlim(-0.02, 1.02)
+    event = "the predicted class" if position is None else short(classes[position], 18)
+    return canvas.finish(
+        f"probability of {event}", "" if few else "rows, in order", f"{100 * prob:g}% intervals"
+    )
+
+
+def novelty(
+    source: Any,
+    X: Any = None,
+    *,
+    false_alarm: float = 0.05,
+    reference: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's novelty p-value against its rank, beside what ordinary rows would give.
+
+    Rows below the line at `false_alarm` are flagged, and the most novel are named. Points well
+    under the diagonal mean that these rows are stranger than the model expects.
+
+    Parameters
+    ----------
+    source, X
+        A fitted QDA, LDA or NaiveBayes, and rows. Or just the table from its `novelty`.
+    false_alarm, reference
+        As for `novelty`.
+    """
+    check_share("false_alarm", false_alarm)
+    if isinstance(source, Generative) and X is not None:
+        source = source.novelty(X, false_alarm, reference)
+    if not (isinstance(source, pd.DataFrame) and {"p_value", "log_density"} <= {*source}):
+        raise InputError("Give a fitted QDA, LDA or NaiveBayes and X, or the table from novelty.")
+    table = source.dropna(subset="p_value").sort_values(["p_value", "log_density"])
+    if table.empty:
+        raise InputError("No row has a p-value to show. Give more rows, or more reference rows.")
+    p, rank = table["p_value"].to_numpy(), np.arange(1, len(table) + 1)
+    flagged = p <= false_alarm
+    canvas = Canvas(ax)
+    for own, label, shade, shape in (
+        (~flagged, "ordinary", BLUE, "o"),
+        (flagged, "flagged", RED, "^"),
+    ):
+        canvas.line(
+            rank[own], p[own], label, color=shade, marker=shape, ms=4, ls="", rasterized=True
+        )
+    canvas.line(rank, rank / (len(rank) + 1), "expected", color=GREY, linewidth=1)
+    canvas.ax.axhline(false_alarm, color="black", linewidth=0.8, linestyle=":")
+    # The corner below the diagonal is empty, unless nearly every row is novel.
+    if named := min(_MOST_NAMED_NOVEL, int(flagged.sum())):
+        names = "\n".join(f"{row + 1}. {name(_row_name(table.index, row))}" for row in range(named))
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8}
+        corner: dict[str, Any] = {
+            "transform": canvas.ax.transAxes,
+            "ha": "right",
+            "va": "bottom",
+            "ma": "left",
+        }
+        canvas.ax.text(0.98, 0.04, names, fontsize=8.5, bbox=box, **corner)
+    canvas.ax.set(xscale="log", yscale="log")
+    if len(rank) < 10:
+        canvas.ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    for axis in (canvas.ax.xaxis, canvas.ax.yaxis):
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    note = f"{flagged.sum():,} of {len(p):,} rows flagged at {100 * false_alarm:g}%"
+    return canvas.finish("rank, from the most novel", "share of ordinary rows as unlikely", note)
+
+
+def _row_name(index: pd.Index, row: int) -> str:
+    label = short(index[row], 16)
+    return f"{short(index.name or 'row', 12)} {label}" if index.dtype.kind in "iu" else label

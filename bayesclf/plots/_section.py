@@ -1,0 +1,220 @@
+"""A classifier seen along one or two of its features."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from bayesclf._comparison.inputs import has_posterior, log_probabilities
+from bayesclf._data.labels import spelling
+from bayesclf._data.source import as_source
+from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
+from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.predictor import Predictor
+from bayesclf._loss import losses_for
+from bayesclf._numerics import Array, log_sum_exp, ratio, safe_log
+from bayesclf.plots._canvas import short
+from bayesclf.plots._inputs import check_fitted
+
+_MARGIN = 0.06  # of the data's range, on each side
+
+
+@dataclass(frozen=True)
+class Section:
+    classifier: Any
+    table: pd.DataFrame  # the classifier's columns of X
+    named: bool  # whether X had names
+    features: list[str]
+    others: Mapping[str, Any]  # the value at which each other column stands; NaN if it is unknown
+    truth: Array | None
+    note: str
+
+    @classmethod
+    def read(cls, classifier: Any, X: Any, y: Any, features: Any, count: int, at: Any) -> "Section":
+        check_fitted(classifier)
+        table, named = _columns_of(classifier, X)
+        truth = None
+        if y is not None:
+            labels = read_targets(X, y, None, table.index)[0]
+            truth = read_truth(labels, table.index, classifier.classes_)
+        numeric = continuous(classifier, table)
+        if features is None:
+            if len(numeric) < count:
+                raise InputError(
+                    f"This plot needs {count} numeric features that vary, but there are "
+                    f"{len(numeric)}. For one, use plots.posteriors."
+                )
+            with quietly():
+                groups = classifier.predict(X) if truth is None else truth
+            chosen = most_telling(table[numeric], groups, count)
+        else:
+            given = [features] if np.isscalar(features) else list(features)
+            chosen = [_column(feature, table) for feature in given]
+            if not len({*chosen}) == len(chosen) == count or not {*chosen} <= {*numeric}:
+                raise InputError(
+                    f"This plot needs {count} of the numeric features that vary, "
+                    f"{listing(numeric)}, not {listing(chosen)}."
+                )
+        others, note = _hold(classifier, table.drop(columns=chosen), at, table)
+        return cls(classifier, table, named, chosen, others, truth, note)
+
+    def values(self, feature: str) -> Array:
+        return self.table[feature].to_numpy(dtype=float, na_value=np.nan)
+
+    def is_count(self, feature: str) -> bool:
+        families = getattr(getattr(_member(self.classifier), "_model", None), "columns", {})
+        counts = [*families.get("poisson", ()), *families.get("multinomial", ())]
+        return self.table.columns.get_loc(feature) in counts
+
+    def span(self, feature: str, size: int) -> Array:
+        low, high = np.nanmin(self.values(feature)), np.nanmax(self.values(feature))
+        low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+        return np.linspace(max(low, 0) if self.is_count(feature) else low, high, size)
+
+    def rows(self, *spans: Array) -> Any:
+        """The table of every combination of these values, in the order of `np.meshgrid`."""
+        varied = dict(zip(self.features, map(np.ravel, np.meshgrid(*spans)), strict=True))
+        frame = pd.DataFrame({**self.others, **varied})[self.table.columns]
+        return frame if self.named else frame.to_numpy()
+
+    def log_p(self, rows: Any, prevalence: Any, classifier: Any = None) -> Array:
+        if classifier is None:
+            classifier, rows = last_step(self.classifier, rows)
+            classifier = classifier._sketch(1_000) if has_posterior(classifier) else classifier
+        # Warnings would name rows of the grid, which the user never gave.
+        with quietly():
+            if prevalence is None:
+                return log_probabilities(classifier, rows)
+            if not isinstance(classifier, Predictor):
+                raise InputError("Only bayesclf's classifiers take a prevalence. Leave it out.")
+            return classifier.predict_log_proba(rows, prevalence)
+
+    def log_p_by_draw(self, rows: Any, prevalence: Any, draws: int) -> Iterator[Array]:
+        last, rows = last_step(self.classifier, rows)
+        if has_posterior(last):
+            yield from (self.log_p(rows, prevalence, one) for one in last._single_draws(draws))
+
+
+def last_step(classifier: Any, rows: Any) -> tuple[Any, Any]:
+    """A pipeline's classifier, and the rows as it sees them."""
+    if not isinstance(classifier, Pipeline):
+        return classifier, rows
+    return classifier[-1], classifier[:-1].transform(rows) if len(classifier) > 1 else rows
+
+
+def advantages(log_p: Array, losses: Array) -> Array:
+    """How far each action (row, action) is ahead of its best rival, on a smooth log scale."""
+    regret = safe_log(losses - losses.min(axis=0))
+    log_p = np.maximum(log_p, -1e30)
+    risks = np.maximum([log_sum_exp(log_p + own, axis=1) for own in regret], -2e30).T
+    if len(losses) == 1:
+        return np.ones_like(risks)
+    best, second = np.partition(risks, 1, axis=1)[:, :2].T[..., None]
+    return np.where(risks == best, second, best) - risks
+
+
+def distinct_actions(loss: Any, classes: Any) -> tuple[Array, list[Any]]:
+    """The losses and actions, without any that always loses a tie to an equal, later one."""
+    losses, actions = losses_for(loss, list(classes))
+    keep = ~pd.DataFrame(losses).duplicated(keep="last").to_numpy()
+    return losses[keep], [action for action, kept in zip(actions, keep, strict=True) if kept]
+
+
+def continuous(classifier: Any, table: pd.DataFrame) -> list[str]:
+    """The columns that vary, and that the classifier takes for quantities."""
+    model = getattr(_member(classifier), "_model", None)
+    discrete = (
+        [*model.schema.levels, *getattr(model, "columns", {}).get("bernoulli", ())] if model else []
+    )
+    return [
+        str(name)
+        for position, (name, cells) in enumerate(table.items())
+        if cells.dtype.kind in "iuf" and position not in discrete and cells.nunique() > 1
+    ]
+
+
+def most_telling(table: pd.DataFrame, groups: Any, count: int) -> list[str]:
+    """The columns whose class means differ most, each given those chosen before it."""
+    if table.shape[1] == count:
+        return list(table.columns)
+    # Ranks keep an outlier from deciding, and a column of two values makes a poor axis.
+    x = (table.rank(pct=True) - 0.5).fillna(0.0).to_numpy(dtype=float)
+    x = x - x.mean(axis=0)
+    total = np.square(x).sum(axis=0)
+    chosen: list[int] = []
+    handicap = np.where(table.nunique() > 2, 0.0, 1.0)
+    for _ in range(count):
+        between = np.square(pd.DataFrame(x).groupby(np.asarray(groups)).transform("mean")).sum()
+        share = ratio(between.to_numpy(), np.square(x).sum(axis=0) + 0.05 * total) - handicap
+        share[chosen] = -np.inf
+        chosen.append(best := int(share.argmax()))
+        x = x - np.outer(x[:, best], ratio(x[:, best] @ x, x[:, best] @ x[:, best]))
+    return [table.columns[position] for position in chosen]
+
+
+def _member(classifier: Any) -> Any:
+    return getattr(classifier, "estimators_", [classifier])[0]
+
+
+def _columns_of(classifier: Any, X: Any) -> tuple[pd.DataFrame, bool]:
+    source = as_source(X)
+    if source.is_sparse:
+        raise InputError("Sparse input has no features to plot along. Pass X.toarray().")
+    if model := getattr(_member(classifier), "_model", None):
+        with quietly():
+            model.schema.encode(source, type(classifier).__name__, "")  # refuses a wrong table
+    fitted = getattr(classifier, "feature_names_in_", None)
+    if fitted is None:
+        names = source.names or [f"x{j}" for j in range(source.width)]
+        # One that was fitted without names goes by position; a Stack leaves that to its members.
+        by_position = source.names is None or hasattr(classifier, "n_features_in_")
+        return source.cells.set_axis(names, axis=1), not by_position
+    table = source.cells.set_axis(source.names or fitted, axis=1)
+    return table.loc[:, ~table.columns.duplicated()].reindex(columns=fitted), True
+
+
+def _column(feature: Any, table: pd.DataFrame) -> str:
+    if str(feature) in table:
+        return str(feature)
+    if isinstance(feature, int | np.integer) and 0 <= feature < table.shape[1]:
+        return table.columns[feature]
+    raise InputError(
+        f"There is no feature {quote(feature)}. Give a position or one of {listing(table)}."
+        + did_you_mean(feature, table)
+    )
+
+
+def _hold(
+    classifier: Any, rest: pd.DataFrame, at: Any, table: pd.DataFrame
+) -> tuple[dict[str, Any], str]:
+    """A value for each column that is not plotted, and a sentence that says which."""
+    if not isinstance(at, Mapping | pd.Series | None):
+        raise InputError('at must give values by column, as in {"age": 50}, or be a row of X.')
+    given = {_column(name, table): value for name, value in dict({} if at is None else at).items()}
+    given = {name: value for name, value in given.items() if name in rest}
+    free = [name for name in rest if name not in given]
+    if isinstance(_member(classifier), Generative):
+        others, fate = dict.fromkeys(free, np.nan), "integrated out"
+    else:
+        others, fate = {name: _typical(rest[name]) for name in free}, "at typical values"
+    notes = [f"other features {fate}"] if free else []
+    if len(given) > 3:
+        notes.insert(0, f"{len(given)} features at given values")
+    elif given:
+        notes.insert(
+            0, ", ".join(f"{short(k, 16)} = {short(spelling(v), 16)}" for k, v in given.items())
+        )
+    return others | given, "; ".join(notes)
+
+
+def _typical(cells: pd.Series) -> Any:
+    """The median of numbers and the commonest of other values: either way, one that occurs."""
+    if (known := cells.dropna()).empty:
+        return np.nan
+    if cells.dtype.kind in "iuf":
+        return known.sort_values().iloc[len(known) // 2]
+    return known.value_counts().index[0]
