@@ -19,6 +19,7 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import load
 from bayesclf._loss import LossMatrix
+from bayesclf._report.report import Report, report
 from bayesclf._tables.reader import read_table
 from bayesclf.decision import decide
 from bayesclf.theory import cross_entropy
@@ -37,6 +38,7 @@ __all__ = [
     "LossMatrix",
     "NaiveBayes",
     "OneVsRest",
+    "Report",
     "Stack",
     "compare",
     "cross_entropy",
@@ -47,6 +49,7 @@ __all__ = [
     "plots",
     "priors",
     "read_table",
+    "report",
     "theory",
 ]
 

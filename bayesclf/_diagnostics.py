@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import compress, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayesclf import _compat
+from bayesclf import _compat, _display
 from bayesclf._data.labels import spelling
 from bayesclf._errors import check_share, listing
 from bayesclf._numerics import Array, ratio
@@ -44,6 +44,12 @@ class Diagnosis:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _repr_html_(self) -> str:
+        figures = {name: v for name, v in vars(self).items() if isinstance(v, int | float)}
+        table = [pd.DataFrame(figures, ["worst"])] if figures else []
+        title, _, rest = str(self).partition(": ")
+        return _display.card(title, *(self.reasons or [rest]), *table)
 
     def __str__(self) -> str:
         if self.reasons:
@@ -130,7 +136,7 @@ def summarise(
 def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
     posterior, statistics = groups["posterior"], groups["sample_stats"]
     if "proposal" in statistics:
-        return _diagnose_resampling(statistics)
+        return diagnose_resampling(statistics)
     table = summarise(groups, constant, 0.9)
     divergences = int(statistics["diverging"].sum())
     energy = statistics["energy"].transpose(..., "draw").to_numpy()
@@ -166,7 +172,7 @@ def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> D
     return Diagnosis(tuple(reasons), *figures)
 
 
-def _diagnose_resampling(statistics: "xr.Dataset") -> Diagnosis:
+def diagnose_resampling(statistics: Mapping[Any, Any]) -> Diagnosis:
     k, size = float(statistics["pareto_k"].max()), float(statistics["ess"].min())
     reasons = []
     if k > MOST_PARETO_K:

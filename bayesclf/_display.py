@@ -4,7 +4,7 @@ from html import escape
 
 import pandas as pd
 
-_MOST_ROWS, _MOST_COLUMNS = 12, 12
+MOST_ROWS, _MOST_COLUMNS = 12, 12
 
 
 def card(title: str, *parts: str | pd.DataFrame) -> str:
@@ -26,7 +26,7 @@ def card(title: str, *parts: str | pd.DataFrame) -> str:
 def _table(frame: pd.DataFrame) -> str:
     return frame.to_html(
         float_format="{:.4g}".format,
-        max_rows=_MOST_ROWS,
+        max_rows=MOST_ROWS,
         max_cols=_MOST_COLUMNS,
         show_dimensions="truncate",
         border=0,

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -38,6 +39,18 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {file.parent}. Create it first.")
     if not os.access(file if file.exists() else file.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+
+
+def check_output(out: PathLike, inputs: Iterable[object], flag: str = "--out") -> None:
+    """Also refuse to write over any of the `inputs` that is a file."""
+    check_writable(out)
+    for path in inputs:
+        if isinstance(path, str | os.PathLike) and _same_file(as_path(path), as_path(out)):
+            raise InputError(f"{flag} {out} would overwrite an input. Choose another name.")
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return first.exists() and second.is_file() and first.samefile(second)
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

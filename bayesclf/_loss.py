@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf import _display
 from bayesclf._data.labels import align, is_default, locate, places, plain, spelling
 from bayesclf._errors import InputError, listing, quote, warn
 from bayesclf._files import PathLike
@@ -105,6 +106,9 @@ class LossMatrix:
     @property
     def _rows(self) -> pd.Index:
         return pd.RangeIndex(len(self._values)) if self._index is None else self._index
+
+    def _repr_html_(self) -> str:
+        return _display.card("Loss matrix", self.to_frame())
 
     def __repr__(self) -> str:
         return "\n".join(line.rstrip() for line in repr(self.to_frame()).splitlines())

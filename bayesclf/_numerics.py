@@ -76,6 +76,8 @@ def mean_and_error(values: Array, weights: Array) -> tuple[float, float]:
     """The mean of values that each count `weights` times, and its standard error."""
     values, weights = values[weights > 0], weights[weights > 0]
     size, mean = weights.sum(), float(np.average(values, weights=weights))
+    # Rounding must not give a constant an error.
+    mean = float(np.clip(mean, values.min(), values.max()))
     if size <= 1 or not np.isfinite(mean):
         return mean, np.nan
     return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights) / (size - 1)))

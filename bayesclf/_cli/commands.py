@@ -1,21 +1,22 @@
-"""The commands `fit`, `predict`, `compare` and `report`."""
+"""The commands `fit`, `predict`, `compare`, `report` and `demo`."""
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
 
 from bayesclf._cli import options
-from bayesclf._cli.inputs import Reader, check_output, note_imputation, parse_prevalence, tell
+from bayesclf._cli.inputs import note_imputation, parse_prevalence, tell
+from bayesclf._comparison import zoo
 from bayesclf._data.labels import locate
 from bayesclf._errors import InputError, listing, quote
 from bayesclf._estimators import persistence
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.training import read_training
-from bayesclf._files import write_atomically
+from bayesclf._files import check_output, write_atomically
 from bayesclf._loss import LossMatrix, losses_for
+from bayesclf._tables.labelled import Reader
 from bayesclf._tables.reader import in_file
 from bayesclf._tables.writer import to_csv
 
@@ -31,7 +32,7 @@ def bayesclf() -> None:
 
 @bayesclf.command()
 @click.argument("data")
-@click.option("--model", type=click.Choice(options.MODELS), default="logistic", show_default=True)
+@click.option("--model", type=click.Choice(zoo.MODELS), default="logistic", show_default=True)
 @click.option("--out", metavar="FILE", required=True, help="The model file to write.")
 @options.training(method="map")
 @options.reading
@@ -41,15 +42,16 @@ def fit(
     out: str,
     target: str,
     drop: tuple[str, ...],
+    ids: tuple[str, ...],
     seed: int,
     reader: Reader,
     **settings: Any,
 ) -> None:
     """Fit a classifier to DATA and save it."""
     check_output(out, [data])
-    X, y = reader.labelled(data, target, drop)
+    X, y = _labelled(reader, data, target, drop + ids)
     with in_file(data):
-        classifier = options.new_classifier(model, random_state=seed, **settings).fit(X, y)
+        classifier = zoo.new_classifier(model, random_state=seed, **settings).fit(X, y)
     if isinstance(_first_member(classifier), LogisticRegression):
         note_imputation(X)
     persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
@@ -155,6 +157,7 @@ def compare(
     out: str | None,
     target: str,
     drop: tuple[str, ...],
+    ids: tuple[str, ...],
     seed: int,
     reader: Reader,
     **settings: Any,
@@ -168,14 +171,13 @@ def compare(
 
     if out:
         check_output(out, [data, loss])
-    X, y = reader.labelled(data, target, drop)
+    X, y = _labelled(reader, data, target, drop + ids)
     losses = LossMatrix.read(loss) if loss else None
     with in_file(data):
         classes = read_training(X, y, None, lambda _: ()).classes
     losses_for(losses, classes.tolist())  # refuse a wrong loss before any fit
-    # With two classes, one-vs-rest is logistic regression again.
-    names = models or [name for name in options.MODELS if name != "one-vs-rest" or len(classes) > 2]
-    if {"logistic", "one-vs-rest"} & set(names):
+    names = models or zoo.default_models(len(classes))
+    if zoo.IMPUTING & set(names):
         note_imputation(X)
     table = ranking.rank(names, X, y, losses, folds, max_refits, random_state=seed, **settings)
     click.echo(ranking.describe(table))
@@ -185,53 +187,46 @@ def compare(
 
 @bayesclf.command()
 @click.argument("data")
-@click.option(
-    "--test", metavar="FILE", help="Rows to score. By default a quarter of DATA is held out."
-)
+@click.option("--test", metavar="FILE", help="Rows to score. By default, DATA's, each left out.")
 @options.loss
-@click.option("--out", metavar="FILE", default="report.html", show_default=True)
+@options.page
+@options.notebook
 @options.models
-@options.training(method="mcmc")
+@options.training(method="auto")
 @options.reading
-def report(
-    data: str,
-    test: str | None,
-    loss: str | None,
-    out: str,
-    models: tuple[str, ...],
-    target: str,
-    drop: tuple[str, ...],
-    seed: int,
-    reader: Reader,
-    **settings: Any,
-) -> None:
-    """Fit every classifier to DATA, and write one HTML page of estimates, scores and decisions."""
-    from bayesclf._report import page, study
+def report(seed: int, models: tuple[str, ...], **arguments: Any) -> None:
+    """Fit every classifier to DATA, and write one HTML page that says which to use and why.
 
-    check_output(out, [data, test, loss])
-    X, y = reader.labelled(data, target, drop)
-    losses = LossMatrix.read(loss) if loss else None
-    with in_file(data):
-        training = read_training(X, y, None, lambda _: ())
-    if test:
-        if isinstance(training.classes[0], str):
-            frame = reader.like(test, training.schema, verbatim=[target])
-        else:
-            frame = reader.like(test, training.schema, numbers=[target])
-        with in_file(test):
-            split = study.given_split(X, y, frame, training, Path(test).name)
-    else:
-        split = study.hold_out(X, y, training, seed)
-    classifiers = {
-        model: options.new_classifier(model, random_state=seed, **settings)
-        for model in dict.fromkeys(models or options.MODELS)
-    }
-    imputes = {"logistic", "one-vs-rest"} & set(classifiers)
-    note = note_imputation(split.features) if imputes else None
-    results = study.run(classifiers, split, losses, lambda name: tell("fitting", name))
-    html = page.render(Path(data).name, split, losses, results, [note] if note else [], seed)
-    write_atomically(out, html.encode())
-    tell("done", f"Wrote {out}.")
+    The method auto is exact for generative models, and NUTS for logistic regression if that is
+    small. Otherwise it is as for compare.
+    """
+    _write_report(random_state=seed, models=models or None, **arguments)
+
+
+@bayesclf.command()
+@options.page
+@options.notebook
+def demo(out: str, notebook: str | None) -> None:
+    """Write the report for a bundled table: a penguin's sex from its measurements."""
+    from bayesclf._report import demo
+
+    _write_report(**demo.arguments(), out=out, notebook=notebook)
+
+
+def _write_report(**arguments: Any) -> None:
+    import matplotlib
+
+    from bayesclf._report.report import make_report
+
+    matplotlib.use("agg")  # a command opens no window
+    make_report(**arguments, tell=tell)
+    written = [arguments[name] for name in ("out", "notebook") if arguments[name]]
+    tell("done", f"Wrote {' and '.join(written)}.")
+
+
+def _labelled(reader: Reader, path: str, target: str, drop: tuple[str, ...]) -> tuple[Any, Any]:
+    frame = reader.labelled(path, target, drop)
+    return frame.drop(columns=[target, *drop]), frame[target]
 
 
 def _first_member(classifier: Any) -> Any:

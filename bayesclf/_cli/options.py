@@ -6,24 +6,14 @@ from typing import Any
 
 import click
 
-from bayesclf._cli.inputs import Reader
-from bayesclf._estimators.logistic import LogisticRegression
-from bayesclf._estimators.one_vs_rest import OneVsRest
-from bayesclf._estimators.persistence import KINDS
+from bayesclf._cli.inputs import tell
+from bayesclf._comparison.zoo import MODELS
 from bayesclf._estimators.single import METHODS
 from bayesclf._tables.columns import Typing
+from bayesclf._tables.labelled import Reader
 from bayesclf._tables.reader import Format
 
 Command = Callable[..., Any]
-
-MODELS = (*KINDS, OneVsRest._kind)
-
-
-def new_classifier(model: str, **settings: Any) -> Any:
-    if model not in ("logistic", "one-vs-rest"):
-        return KINDS[model](**settings)
-    logistic = LogisticRegression(missing="impute", **settings)
-    return logistic if model == "logistic" else OneVsRest(logistic)
 
 
 def _apply(command: Command, *options: Callable[[Command], Command]) -> Command:
@@ -37,7 +27,9 @@ def reading(command: Command) -> Command:
     def with_reader(**flags: Any) -> Any:
         form = Format(**{name: flags.pop(name) for name in Format.__dataclass_fields__})
         columns = {name: flags.pop(name, ()) for name in ("missing", "text", "numeric")}
-        return command(reader=Reader(form, Typing(flags.pop("decimal"), **columns)), **flags)
+        typing = Typing(flags.pop("decimal"), **columns)
+        reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
+        return command(reader=reader, **flags)
 
     return _apply(
         with_reader,
@@ -59,7 +51,8 @@ def training(method: str) -> Callable[[Command], Command]:
     return lambda command: _apply(
         command,
         click.option("--target", required=True, metavar="COL", help="The column of the classes."),
-        click.option("--drop", "--id", multiple=True, metavar="COL", help="Not a feature."),
+        click.option("--drop", multiple=True, metavar="COL", help="Not a feature."),
+        click.option("--id", "ids", multiple=True, metavar="COL", help="Names the rows."),
         click.option("--text", multiple=True, metavar="COL", help="Holds categories, as typed."),
         click.option("--numeric", multiple=True, metavar="COL", help="Holds numbers."),
         click.option(
@@ -79,6 +72,8 @@ def training(method: str) -> Callable[[Command], Command]:
 models = click.option(
     "--model", "models", type=click.Choice(MODELS), multiple=True, help="By default, all."
 )
+page = click.option("--out", metavar="FILE", default="report.html", show_default=True)
+notebook = click.option("--notebook", metavar="FILE", help="Also write an executed notebook here.")
 loss = click.option(
     "--loss", metavar="FILE", help="Losses: actions in rows, true classes in the header."
 )

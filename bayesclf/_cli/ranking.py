@@ -1,21 +1,18 @@
 """Fitting and ranking the classifiers for `bayesclf compare`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from bayesclf._cli.inputs import tell
-from bayesclf._cli.options import new_classifier
+from bayesclf._comparison import zoo
 from bayesclf._comparison.compare import tabulate
 from bayesclf._comparison.inputs import Data, assign_folds
 from bayesclf._comparison.validation import validate
-from bayesclf._errors import BayesclfError, InputError, listing, quietly, warn
+from bayesclf._errors import BayesclfError, InputError, listing, warn
 
 _FORMATS = {"elpd": ".1f", "se": ".1f", "elpd_diff": ".1f", "diff_se": ".1f", "weight": ".2f"}
-# A gap under 4 nats is too small for its standard error to be trusted.
-_LEAST_GAP, _STANDARD_ERRORS = 4, 2
 
 
 def rank(
@@ -34,7 +31,9 @@ def rank(
     for name in dict.fromkeys(names):
         tell("fitting", name)
         try:
-            fitted[name] = _fit(name, X, y, **settings)
+            fitted[name], note = zoo.fit_by_name(name, X, y, **settings)
+            if note:
+                tell("note", f"{name} {note}")
             found[name] = validate(fitted[name], data, assignment, max_refits)
         except BayesclfError as error:
             failures[name] = str(error)
@@ -43,7 +42,7 @@ def rank(
     for name, failure in failures.items():
         warn(f"{name} is left out. {failure}")
     table = tabulate(fitted, found, data, loss)
-    methods = {name: getattr(fit, "estimator", fit).method for name, fit in fitted.items()}
+    methods = {name: zoo.method_of(fit) for name, fit in fitted.items()}
     table.insert(0, "method", pd.Series(methods))
     return table
 
@@ -55,25 +54,8 @@ def describe(table: pd.DataFrame) -> str:
         style = _FORMATS.get(column, ".3f")
         shown[column] = [format(v, style) if pd.notna(v) else "-" for v in table[column]]
     ranking = ["method", *_FORMATS, "validation"]
-    gap = -table["elpd_diff"]
-    tied = table.index[(gap < _LEAST_GAP) | (gap < _STANDARD_ERRORS * table["diff_se"])][1:]
     verdict = f"{table.index[0]} predicts best"
-    if len(tied):
+    if tied := zoo.tied_with_best(table):
         verdict += f", but these rows cannot tell it from {listing(tied)}"
     parts = [shown[ranking].to_string(), shown.drop(columns=ranking).to_string(), f"{verdict}."]
     return "\n\n".join(parts)
-
-
-def _fit(name: str, X: pd.DataFrame, y: pd.Series, method: str, **settings: Any) -> Any:
-    if method != "auto":
-        return new_classifier(name, method=method, **settings).fit(X, y)
-    # This fit gives the warnings about the data, and is what remains if there is no posterior.
-    point = new_classifier(name, method="map", **settings).fit(X, y)
-    quick = "laplace" if name in ("logistic", "one-vs-rest") else "exact"
-    with suppress(BayesclfError), quietly():
-        posterior = new_classifier(name, method=quick, **settings).fit(X, y)
-        if quick == "exact" or posterior.diagnose().ok:
-            return posterior
-    why = "is not reliable here" if quick == "laplace" else "needs complete rows"
-    tell("note", f"{name} uses map, as {quick} {why}. For its posterior, use --method mcmc.")
-    return point

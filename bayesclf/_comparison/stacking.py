@@ -7,11 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from bayesclf import _display
 from bayesclf._comparison.inputs import is_fitted, log_probabilities
 from bayesclf._data.labels import align
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import foreign_source
-from bayesclf._errors import ConvergenceError, InputError, NotFittedError, listing, quote, warn
+from bayesclf._errors import (
+    ConvergenceError,
+    InputError,
+    NotFittedError,
+    listing,
+    named,
+    quote,
+    warn,
+)
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._numerics import Array, log_sum_exp
 from bayesclf._resampling import copies
@@ -53,6 +62,11 @@ class Stack(Predictor):
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}: {weight:.3f}" for name, weight in self.weights.items())
         return f"Stack({shown})"
+
+    def _repr_html_(self) -> str:
+        table = self.weights.to_frame("weight")
+        table["classifier"] = [type(model).__name__ for model in self.models.values()]
+        return _display.card("Stack", f"A mixture, for {named('class', self.classes_)}.", table)
 
     @property
     def _used(self) -> dict[Any, float]:

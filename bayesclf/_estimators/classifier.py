@@ -8,12 +8,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from bayesclf import _compat
+from bayesclf import _compat, _display
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import Source, as_source
 from bayesclf._diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
-from bayesclf._errors import BayesclfError, InputError, NotFittedError, check_option, listing, warn
+from bayesclf._errors import (
+    BayesclfError,
+    InputError,
+    NotFittedError,
+    check_option,
+    listing,
+    named,
+    warn,
+)
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.sensitivity import prior_sensitivity
 from bayesclf._estimators.training import Observed
@@ -191,6 +199,23 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return state | {_CACHE: {}} if _CACHE in state else state
+
+    def _html_repr(self) -> str:
+        """What scikit-learn shows in Jupyter, unless it is set to display text."""
+        if not self.__sklearn_is_fitted__():
+            return _display.card(repr(self), "Not fitted.")
+        columns = f"{self.n_features_in_:,} column{'s' * (self.n_features_in_ != 1)}"
+        fit = f"Fitted to {columns}, for {named('class', self.classes_)}."
+        if not self._posteriors():
+            return _display.card(repr(self), fit)
+        groups, most = self._sketch()._groups(), _display.MOST_ROWS
+        table = summarise(groups, self._constant_features(), 0.9, most + 1)
+        more = ["summary() gives the rest."] * (len(table) > most)
+        if self._method == "point":
+            table = table[["mean"]].set_axis(["estimate"], axis=1)
+            return _display.card(repr(self), fit, table[:most], *more)
+        table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
+        return _display.card(repr(self), f"{fit} {self.diagnose()}", table, *more)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

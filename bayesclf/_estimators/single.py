@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,9 @@ from bayesclf._data.labels import spelling
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
+from bayesclf._diagnostics import diagnose_resampling
 from bayesclf._errors import (
+    BayesclfError,
     InputError,
     check_count,
     check_option,
@@ -244,10 +246,18 @@ class SingleModel(Classifier):
         return rows
 
     def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
-        rows, refit = self._training_rows(observed), partial(self._refit, self._model)
-        return leave_one_out(
-            self._model, self._posterior, rows, observed.source.index, refit, max_refits
-        )
+        rows, index = self._training_rows(observed), observed.source.index
+        return leave_one_out(self._model, self._posterior, rows, index, self._without, max_refits)
+
+    def _without(self, rest: Rows) -> Posterior:
+        """The posterior of the rows that are not left out."""
+        if self._method == "mcmc" and not self._model.generative:
+            # Where Laplace's method passes its checks, it reaches the same posterior far sooner.
+            with suppress(BayesclfError):
+                quick = self._refit(self._model, rest, "laplace")
+                if diagnose_resampling(quick.statistics).ok:
+                    return quick
+        return self._refit(self._model, rest)
 
     def _with_prior_times(self, factor: float, observed: Observed) -> Self:
         if (model := self._model.with_prior_times(factor)) is None:
@@ -263,9 +273,10 @@ class SingleModel(Classifier):
             other._shares = other._posterior.class_shares
         return other
 
-    def _refit(self, model: Model, rows: Rows) -> Posterior:
+    def _refit(self, model: Model, rows: Rows, method: str | None = None) -> Posterior:
         model.check_estimable(rows)
-        return self._unfitted()._infer(model, rows, stream=0)
+        fresh = self._unfitted()
+        return fresh.set_params(method=method or fresh.method)._infer(model, rows, stream=0)
 
     def _unfitted(self) -> Self:
         method = "map" if self._method == "point" else self._method

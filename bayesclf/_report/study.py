@@ -1,9 +1,8 @@
-"""Fitting several classifiers to one table, and scoring them on rows they have not seen."""
+"""Fitting several classifiers to one table, and scoring them on rows that they have not seen."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,154 +10,235 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from bayesclf._comparison import metrics
-from bayesclf._data.labels import locate, spelling
-from bayesclf._data.source import as_source
-from bayesclf._data.targets import read_truth
-from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, warn
-from bayesclf._estimators.training import Training
-from bayesclf._loss import LossMatrix, losses_for
+from bayesclf._comparison import metrics, validation, zoo
+from bayesclf._comparison.compare import tabulate
+from bayesclf._comparison.inputs import Data, assign_folds
+from bayesclf._errors import InputError, quietly, warn
+from bayesclf._estimators.generative import Generative
 from bayesclf._numerics import Array, mean_and_error
+from bayesclf._report.journal import SETBACKS, Journal, cause
+from bayesclf._report.question import Question
+from bayesclf._report.words import series
+from bayesclf.decision._costs import cost_table
 from bayesclf.decision._problem import Problem
 
+FOLDS = MAX_REFITS = 10
+PROB, FALSE_ALARM = 0.9, 0.05
+_TITLES = {
+    "qda": "QDA",
+    "lda": "LDA",
+    "naive-bayes": "Naive Bayes",
+    "logistic": "Logistic regression",
+    "one-vs-rest": "One-vs-rest logistic",
+}
 
-@dataclass(frozen=True)
-class Split:
-    X: pd.DataFrame
-    y: pd.Series
-    X_test: pd.DataFrame
-    truth: Array  # each test row's position in `classes`
-    classes: Array
-    origin: str
+
+@dataclass(eq=False)
+class Entry:
+    """One classifier's results, or why there are none."""
+
+    name: str
+    classifier: Any = None
+    failure: str | None = None
+    notes: list[str] = field(default_factory=list)
+    found: Any = None  # its Validation
+    problem: Any = None  # its out-of-sample probabilities, under the loss
 
     @property
-    def features(self) -> pd.DataFrame:
-        return pd.concat([self.X, self.X_test.filter(self.X.columns)])
+    def title(self) -> str:
+        return _TITLES.get(self.name, self.name)
+
+    @property
+    def noun(self) -> str:
+        """The title as it stands within a sentence."""
+        capital = self.name not in _TITLES or self.title.isupper()
+        return self.title if capital else self.title[0].lower() + self.title[1:]
+
+    @property
+    def has_posterior(self) -> bool:
+        return self.classifier._method != "point"
+
+    def refitted(self, method: str, question: Question) -> Any:
+        """A point estimate of the same model; "mle" sets its prior aside."""
+        prefix = "estimator__" * hasattr(self.classifier, "estimator")
+        settings = {"method": method} | ({"prior": "flat"} if method == "mle" else {})
+        other = clone(self.classifier).set_params(**{prefix + k: v for k, v in settings.items()})
+        with quietly():
+            return other.fit(question.train.X, question.train.y)
+
+
+def titles(entries: Sequence[Entry]) -> str:
+    """Their names, at the start of a sentence."""
+    return series([entries[0].title, *(entry.noun for entry in entries[1:])])
 
 
 @dataclass
-class Result:
-    """One classifier's part of the report: its results, or why there are none."""
+class Study:
+    question: Question
+    entries: list[Entry]
+    table: pd.DataFrame  # as from `compare`
+    seed: int
+    data_notes: list[str]
+    journal: Journal
 
-    name: str
-    classifier: Any
-    failure: str | None = None
-    warnings: list[str] = field(default_factory=list)
-    scores: dict[str, float] = field(default_factory=dict)
-    decisions: Any = None
-    outcomes: Any = None  # counts (action, true class)
-    estimates: Any = None
+    @cached_property
+    def ranked(self) -> list[Entry]:
+        by_name = {entry.name: entry for entry in self.entries}
+        return [by_name[name] for name in self.table.index]
 
+    @cached_property
+    def sharpest(self) -> Entry:
+        """The best log score, of the fits that pass their diagnostics if any does."""
+        return self._sound[0]
 
-def hold_out(X: pd.DataFrame, y: pd.Series, training: Training, seed: int) -> Split:
-    """Hold out a quarter of each class, rounded down, so that every class is trained on."""
-    codes, rng = training.rows.y, np.random.default_rng(seed)
-    held = np.zeros(len(codes), dtype=bool)
-    for k in range(len(training.classes)):
-        members = np.flatnonzero(codes == k)
-        held[rng.choice(members, len(members) // 4, replace=False)] = True
-    if not held.any():
-        raise InputError("No class has four rows, so none can be held out. Give a --test file.")
-    origin = "a random quarter of each class, held out"
-    return Split(X[~held], y[~held], X[held], codes[held], training.classes, origin)
+    @cached_property
+    def best(self) -> Entry:
+        """That one, unless another's decisions cost less by over two standard errors."""
+        if self.question.loss is None:
+            return self.sharpest
+        cheaper = [
+            entry for entry in self._sound if self.saving(entry)[0] > 2 * self.saving(entry)[1]
+        ]
+        return max(cheaper, key=lambda entry: self.saving(entry)[0], default=self.sharpest)
 
+    @cached_property
+    def tied(self) -> list[Entry]:
+        """The models that these rows cannot tell from the first."""
+        return [entry for entry in self.ranked if entry.name in zoo.tied_with_best(self.table)]
 
-def given_split(
-    X: pd.DataFrame, y: pd.Series, test: pd.DataFrame, training: Training, origin: str
-) -> Split:
-    if test.empty:
-        raise InputError("It has no rows to score. Add some, or leave out --test.")
-    training.schema.encode(as_source(test), "the report", "cannot inform the prediction")
-    truth = read_truth(test[y.name], test.index, training.classes)
-    return Split(X, y, test.drop(columns=y.name), truth, training.classes, origin)
+    @property
+    def changed_by_prior(self) -> float | None:
+        """The share of the decisions that another strength of prior changes."""
+        found = self.sensitivity
+        return None if isinstance(found, str) else float(found["changed_decisions"].max())
+
+    def saving(self, entry: Entry) -> tuple[float, float]:
+        """What its decisions save on a row against those of `sharpest`, and the standard error."""
+        saved = self.incurred(self.sharpest) - self.incurred(entry)
+        return mean_and_error(saved, np.ones(len(saved)))
+
+    def incurred(self, entry: Entry) -> Array:
+        truth = self.question.truth
+        return entry.problem.losses_at(truth)[np.arange(len(truth)), entry.problem.best]
+
+    def auc(self, entry: Entry) -> float:
+        """Of each class against the rest, averaged."""
+        truth, log_p = self.question.truth, np.maximum(entry.found.log_p, -1e300)
+        if len(present := np.unique(truth)) < 2:
+            return np.nan
+        if log_p.shape[1] == 2:  # the log-odds keep their order where probabilities round to 1
+            return float(roc_auc_score(truth, log_p[:, 1] - log_p[:, 0]))
+        return float(np.mean([roc_auc_score(truth == k, log_p[:, k]) for k in present]))
+
+    @cached_property
+    def costs(self) -> pd.DataFrame:
+        return cost_table(self.best.problem, self.question.truth, np.ones(len(self.question.truth)))
+
+    @cached_property
+    def calibration(self) -> metrics.Calibration:
+        p, position = (
+            self.best.problem.table.to_numpy(),
+            1 if len(self.question.classes) == 2 else None,
+        )
+        return metrics.calibration(*metrics.stated_event(p, self.question.truth, position), PROB)
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame | str:
+        """Of the best model's mode, which is quick for any method; or why there is none."""
+        question = self.question
+        if zoo.method_of(self.best.classifier) == "mle":
+            return "The fit has no prior to vary."
+        try:
+            with quietly():
+                mode = self.best.refitted("map", question)
+                return mode.prior_sensitivity(
+                    question.train.X, question.train.y, question.single_loss
+                )
+        except SETBACKS as error:
+            return cause(error)
+
+    @cached_property
+    def linear(self) -> Entry | None:
+        """The best model that has coefficients, with a posterior if any has one."""
+        linear = [
+            entry
+            for entry in (self.best, *self.ranked)
+            if hasattr(type(getattr(entry.classifier, "estimator", entry.classifier)), "coef_")
+        ]
+        return next(
+            (entry for entry in linear if entry.has_posterior), linear[0] if linear else None
+        )
+
+    @cached_property
+    def generative(self) -> Entry | None:
+        """The best model of the features. Only naive Bayes has a sound density for categories."""
+        entries = [entry for entry in self.ranked if isinstance(entry.classifier, Generative)]
+        sound = (entry for entry in entries if not entry.classifier._normal_categories())
+        return next(sound, entries[0] if entries else None)
+
+    @cached_property
+    def _sound(self) -> list[Entry]:
+        return [entry for entry in self.ranked if self.table.loc[entry.name, "ok"]] or self.ranked
 
 
 def run(
-    classifiers: Mapping[str, Any],
-    split: Split,
-    loss: LossMatrix | None,
-    announce: Callable[[str], None],
-) -> list[Result]:
-    """One model's failure is reported beside the others; only if all fail is it an error."""
-    losses_for(loss, split.classes.tolist())  # refuse a wrong loss before any sampling
-    results = [Result(name, classifier) for name, classifier in classifiers.items()]
-    for result in results:
-        announce(result.name)
+    question: Question,
+    models: Mapping[str, Any],
+    settings: dict[str, Any],
+    data_notes: list[str],
+    journal: Journal,
+) -> Study:
+    """Fit and score each model: a classifier, or None for the one of that name.
+
+    One model's failure is reported beside the others; only if all fail is it an error.
+    """
+    seed, (X, y, *_) = settings["random_state"], question.train
+    data = Data.read(question.scored.X, question.scored.y, None)
+    assignment = assign_folds(data, FOLDS, seed)
+    entries = [Entry(name) for name in models]
+    for number, entry in enumerate(entries, 1):
+        step, stage = f"{entry.name} ({number} of {len(entries)})", "fitted"
+        journal.tell("fitting", step)
         try:
-            with _recording(result.warnings):
-                _study(result, split, loss)
-        except BayesclfError as error:
-            result.failure = str(error)
-    if all(result.failure for result in results):
-        raise InputError(str(results[0].failure))
-    for result in results:
-        if result.failure:
-            warn(f"{result.name} could not be fitted. {result.failure}")
-    return results
+            with journal.recording(entry.notes):
+                if models[entry.name] is None:
+                    entry.classifier, note = zoo.fit_by_name(
+                        entry.name, X, y, nuts=True, **settings
+                    )
+                else:
+                    entry.classifier, note = _seeded(models[entry.name], seed).fit(X, y), None
+                if note:
+                    entry.notes.append(f"It {note}")
+                    journal.tell("note", f"{entry.name} {note}")
+                stage = "scored"
+                journal.tell("scoring", step)
+                if question.test:
+                    entry.found = validation.on_test_rows(entry.classifier, data)
+                else:
+                    entry.found = validation.validate(
+                        entry.classifier, data, assignment, MAX_REFITS
+                    )
+        except SETBACKS as error:
+            entry.failure = f"could not be {stage}. {cause(error)}"
+            continue
+        p = pd.DataFrame(np.exp(entry.found.log_p), data.index, question.classes)
+        entry.problem = Problem.read(p, question.loss, question.classes)
+    scored = [entry for entry in entries if not entry.failure]
+    if not scored:
+        raise InputError(f"No model is left to report on: {entries[0].name} {entries[0].failure}")
+    for entry in entries:
+        if entry.failure:
+            warn(f"{entry.name} {entry.failure}")
+    fitted = {entry.name: entry.classifier for entry in scored}
+    with journal.recording([]):  # the page says these things in its own words
+        table = tabulate(fitted, {entry.name: entry.found for entry in scored}, data, question.loss)
+    return Study(question, entries, table, seed, data_notes, journal)
 
 
-def baseline_loss(split: Split, loss: LossMatrix | None) -> tuple[Any, float]:
-    """The best action that ignores the features, and its mean loss on the test rows."""
-    losses, actions = losses_for(loss, split.classes.tolist())
-    best = losses[:, locate(split.y, split.classes)].mean(axis=1).argmin()
-    return actions[best], float(losses[best, split.truth].mean())
-
-
-def _study(result: Result, split: Split, loss: LossMatrix | None) -> None:
-    classifier, truth = result.classifier.fit(split.X, split.y), split.truth
-    log_p = classifier.predict_log_proba(split.X_test)
-    p, weights = np.exp(log_p), np.ones(len(truth))
-    problem = Problem.read(pd.DataFrame(p, split.X_test.index, split.classes), loss, split.classes)
-    result.decisions = problem.decisions()
-    losses, actions, chosen = problem.losses, problem.actions, problem.best
-    scores = metrics.scores(log_p, truth, weights)
-    cost, error = mean_and_error(losses[chosen, truth], weights)
-    result.scores = {
-        "accuracy": scores["accuracy"],
-        "log loss": scores["log_loss"],
-        "Brier score": scores["brier"],
-        "AUC": _mean_auc(truth, p),
-        "mean loss": cost,
-        "its standard error": error,
-    }
-    counts = np.zeros(losses.shape, dtype=int)
-    np.add.at(counts, (chosen, truth), 1)
-    result.outcomes = pd.DataFrame(
-        counts, [*map(spelling, actions)], [*map(spelling, split.classes)]
-    )
-    result.estimates = _estimates(classifier, split, result.warnings)
-
-
-def _mean_auc(truth: Array, p: Array) -> float:
-    present = np.unique(truth)
-    if len(present) < 2:
-        return np.nan
-    return float(np.mean([roc_auc_score(truth == k, p[:, k]) for k in present]))
-
-
-def _estimates(classifier: Any, split: Split, notes: list[str]) -> pd.DataFrame:
-    """The two point estimates and, after sampling, the posterior summary."""
-    setting = "estimator__method" if hasattr(classifier, "estimator") else "method"
-    columns, own = [], classifier.get_params()[setting]
-    for method in ("mle", "map"):
-        try:
-            other = clone(classifier).set_params(**{setting: method})
-            point = classifier if method == own else other.fit(split.X, split.y)
-        except BayesclfError as error:
-            notes.append(f"The {method.upper()} column is left out. {error}")
-        else:
-            columns.append(point.summary()["mean"].rename(method.upper()))
-    if own not in ("mle", "map"):
-        columns.append(classifier.summary().drop(columns="mcse_mean"))
-    return pd.concat(columns, axis=1)
-
-
-@contextmanager
-def _recording(messages: list[str]) -> Iterator[None]:
-    """Keep warnings for the page, and still let them through."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BayesclfWarning)
-        yield
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        messages.append(message)
-        warn(message)
+def _seeded(classifier: Any, seed: int) -> Any:
+    """A copy that takes the report's seed, unless it has a whole number of its own."""
+    copy = clone(classifier)
+    member = getattr(copy, "estimator", copy)
+    if not isinstance(member.random_state, int | np.integer):
+        member.set_params(random_state=seed)
+    return copy

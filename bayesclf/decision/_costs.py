@@ -12,7 +12,7 @@ from bayesclf._data.targets import (
     read_targets,
     read_truth,
 )
-from bayesclf._numerics import Array, last_least, mean_and_error
+from bayesclf._numerics import TIE, Array, last_least, mean_and_error
 from bayesclf.decision._problem import Problem
 
 
@@ -80,7 +80,10 @@ def reject_curve(
     counted = weights > 0
     incurred = problem.losses_at(truth)[np.arange(len(truth)), problem.best][counted]
     risks, weights = problem.least_risk[counted], weights[counted]
-    thresholds, step = np.unique(risks, return_inverse=True)
+    distinct, step = np.unique(risks, return_inverse=True)
+    # A constant loss, such as that of referring, has a risk that rounding varies from row to row.
+    apart = np.diff(distinct) > TIE * np.abs(distinct[1:])
+    thresholds, step = distinct[np.append(apart, True)], np.append(0, np.cumsum(apart))[step]
 
     def running(values: Array | float) -> Array:
         return np.cumsum(np.bincount(step, weights * values))

@@ -31,6 +31,7 @@ from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._section import last_step
 
 KINDS = ("trace", "rank", "energy", "pair", "ppc")
+_SHARES = ("class_prior", "level_probability")
 _MOST_CANDIDATES, _REPLICATES = 300, 40
 
 
@@ -77,12 +78,12 @@ def diagnostics(
     names, draws = free_entries(groups["posterior"], fitted._constant_features())
     pool = _matching(wanted, names)
     if kind == "pair":
-        # Class shares sum to 1, so their correlation is no news.
-        news = [at for at in pool if wanted or not names[at].startswith("class_prior")]
+        # Probabilities sum to 1, so their correlation is no news.
+        news = [at for at in pool if wanted or not names[at].startswith(_SHARES)]
         chosen = _most_correlated(draws, news if len(news) > 1 else pool, most)
     else:
         chosen = [pool[at] for at in np.argsort(_compat.bulk_ess(draws[..., pool]))[:most]]
-    width = 16 if kind == "pair" else 60
+    width = 18 if kind == "pair" else 60
     labels = _labels([names[at] for at in chosen], width)
     entries = {
         label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
@@ -129,11 +130,18 @@ def _most_correlated(draws: Array, pool: list[int], most: int) -> list[int]:
 
 def _labels(names: list[str], width: int) -> list[str]:
     """Names that survive xarray, which takes a slash for a path, and stay distinct."""
-    labels = [textwrap.fill(short(name, 48).replace("/", "\u2215"), width) for name in names]
+    labels = [short(name, 48).replace("/", "\u2215") for name in names]
+    labels = [_wrapped(label, width) for label in labels]
     # Trailing spaces also keep a column from clashing with a dim such as "draw".
     return [
         literal(label) + " " * (1 + labels[:at].count(label)) for at, label in enumerate(labels)
     ]
+
+
+def _wrapped(label: str, width: int) -> str:
+    stem, bracket, rest = label.partition("[")
+    parts = [label] if len(label) <= width else [stem, bracket + rest]
+    return "\n".join(line for part in parts for line in textwrap.wrap(part, width))
 
 
 def _energy(statistics: xr.Dataset) -> Figure:
@@ -141,7 +149,9 @@ def _energy(statistics: xr.Dataset) -> Figure:
     if "class" in energy.dims:  # one-vs-rest: the classifier whose chains do worst
         energy = min(energy.transpose("class", ...), key=lambda own: _compat.bfmi(own.values).min())
     data = _compat.inference_data({"sample_stats": energy.reset_coords(drop=True).to_dataset()})
-    return _compat.energy_figure(data, [BLUE, RED])
+    figure = _compat.energy_figure(data, [BLUE, RED])
+    figure.axes[0].margins(x=0.12)  # ArviZ 1 cuts off the dot of the best chain
+    return figure
 
 
 def _predictive(fitted: Classifier, X: Any, y: Any, wanted: list[Any] | None, most: int) -> Figure:

@@ -29,7 +29,7 @@ def regions(
     prevalence: Any = None,
     at: Any = None,
     draws: int | None = None,
-    ellipses: bool = True,
+    ellipses: bool | None = None,
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
@@ -51,14 +51,16 @@ def regions(
     draws : int, optional
         How many posterior draws of the boundary to show as thin lines: by default 30, or none
         for more than seven classes.
-    ellipses : bool
-        Whether to outline the mass `prob` of each Gaussian class in these two features. That
-        ignores the other columns, so is left out if `at` is given.
+    ellipses : bool, optional
+        Whether to outline the mass `prob` of each Gaussian class in these two features, whatever
+        the others. By default it does so for up to seven classes, unless `at` is given.
     """
     check_share("prob", prob)
     section = Section.read(classifier, X, y, features, 2, at)
     classes = classifier.classes_
-    draws = 30 * (len(classes) <= _MOST_DRAWN_CLASSES) if draws is None else draws
+    few = len(classes) <= _MOST_DRAWN_CLASSES
+    draws = 30 * few if draws is None else draws
+    ellipses = few and at is None if ellipses is None else ellipses
     check_count("draws", draws, least=0)
     losses, actions = distinct_actions(loss, classes)
     fine, coarse = ([section.span(f, size) for f in section.features] for size in (_FINE, _COARSE))
@@ -87,7 +89,7 @@ def regions(
     _outline(canvas.ax, fine, leads, colors="black", linewidths=1.2)
     if by_draw:
         canvas.key_line("posterior draws", color="0.55", linewidth=0.6)
-    if ellipses and at is None and isinstance(classifier, Generative):
+    if ellipses and isinstance(classifier, Generative):
         _ellipses(canvas, section, prob)
     canvas.ax.set(xlim=fine[0][[0, -1]], ylim=fine[1][[0, -1]])
     labels = [short(feature, 60) for feature in section.features]

@@ -1,0 +1,65 @@
+"""The classifiers by name, and the method that suits each on a given table."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from bayesclf._errors import BayesclfError, quietly
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.persistence import KINDS
+from bayesclf._posterior import parameter_count
+
+MODELS = (*KINDS, OneVsRest._kind)
+IMPUTING = {LogisticRegression._kind, OneVsRest._kind}
+# Within these, NUTS takes about half a minute at most.
+_NUTS_PARAMETERS, _NUTS_WORK = 100, 40_000  # the second is for rows x classes^2
+# A gap under 4 nats is too small for its standard error to be trusted.
+_LEAST_GAP, _STANDARD_ERRORS = 4, 2
+
+
+def default_models(classes: int) -> list[str]:
+    """With two classes, one-vs-rest is logistic regression again."""
+    return [name for name in MODELS if name != OneVsRest._kind or classes > 2]
+
+
+def new_classifier(name: str, **settings: Any) -> Any:
+    if name not in IMPUTING:
+        return KINDS[name](**settings)
+    logistic = LogisticRegression(missing="impute", **settings)
+    return logistic if name == LogisticRegression._kind else OneVsRest(logistic)
+
+
+def method_of(classifier: Any) -> str:
+    return getattr(classifier, "estimator", classifier).method
+
+
+def fit_by_name(
+    name: str, X: pd.DataFrame, y: pd.Series, method: str, *, nuts: bool = False, **settings: Any
+) -> tuple[Any, str | None]:
+    """The fitted classifier, and what to say of it if the method "auto" settled for the mode.
+
+    That method is the exact posterior or else Laplace's; with `nuts`, a small logistic regression
+    is sampled instead.
+    """
+    if method != "auto":
+        return new_classifier(name, method=method, **settings).fit(X, y), None
+    # This fit gives the warnings about the data, and is what remains if there is no posterior.
+    point = new_classifier(name, method="map", **settings).fit(X, y)
+    method = "laplace" if name in IMPUTING else "exact"
+    if nuts and name == LogisticRegression._kind:
+        small = len(X) * len(point.classes_) ** 2 <= _NUTS_WORK
+        method = "mcmc" if small and parameter_count(point._model) <= _NUTS_PARAMETERS else method
+    with suppress(BayesclfError), quietly():
+        posterior = new_classifier(name, method=method, **settings).fit(X, y)
+        if method != "laplace" or posterior.diagnose().ok:
+            return posterior, None
+    why = "needs complete rows" if method == "exact" else "is not reliable here"
+    return point, f"uses map, as {method} {why}. For its posterior, use --method mcmc."
+
+
+def tied_with_best(table: pd.DataFrame) -> list[Any]:
+    """The models of a comparison that its rows cannot tell from the first."""
+    gap = -table["elpd_diff"]
+    return list(table.index[(gap < _LEAST_GAP) | (gap < _STANDARD_ERRORS * table["diff_se"])][1:])

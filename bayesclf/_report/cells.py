@@ -1,0 +1,135 @@
+"""The cells of the generated notebook. A user's text appears only as string literals in code."""
+
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from inspect import signature
+from typing import Any
+
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._report.fits import plotted_features
+from bayesclf._report.loading import literal
+from bayesclf._report.rows import SHOWN
+from bayesclf._report.study import MAX_REFITS, Study
+
+Cell = tuple[str, str]  # its kind and its text
+
+_OPENING = """# A classification report, step by step
+
+These cells repeat the report's analysis through bayesclf's public interface. Change the data, the
+losses or the models, and run them again."""
+_IMPORTS = """import numpy as np
+import pandas as pd
+
+import bayesclf as bc
+
+pd.set_option("display.html.use_mathjax", False)  # a dollar sign in the data is not mathematics"""
+
+
+def cells(study: Study, loading: str) -> list[Cell]:
+    parts = [
+        ("Data", _data(loading)),
+        ("Comparison", _comparison(study)),
+        ("Parameters", _parameters(study)),
+        ("Calibration and decisions", _decisions(study)),
+        ("Least certain and most novel rows", _rows(study)),
+        ("Diagnostics and priors", _checks(study)),
+    ]
+    made = [("markdown", _OPENING), ("code", _IMPORTS)]
+    for title, codes in parts:
+        made += [("markdown", f"## {title}"), *(("code", code) for code in codes)]
+    return made
+
+
+def _data(loading: str) -> Iterator[str]:
+    yield loading
+    yield "y.value_counts().to_frame()"
+    yield 'pd.DataFrame({"type": X.dtypes.astype(str), "missing": X.isna().sum()})'
+
+
+def _comparison(study: Study) -> Iterator[str]:
+    lines = [
+        f"    {literal(e.name)}: {_source(e.classifier)}," for e in study.entries if not e.failure
+    ]
+    yield "\n".join(
+        ["models = {", *lines, "}", "for model in models.values():", "    model.fit(X, y)"]
+    )
+    if study.question.test:
+        yield (
+            "X_scored, y_scored = X_test, y_test\n"
+            "ranking = bc.compare(models, X_test, y_test, loss=loss, held_out=True)\nranking"
+        )
+    else:
+        yield (
+            "X_scored, y_scored = X, y\n"
+            f'validation = {{"max_refits": {MAX_REFITS}, "random_state": {study.seed}}}\n'
+            "ranking = bc.compare(models, X, y, loss=loss, **validation)\nranking"
+        )
+    yield "bc.plots.comparison(ranking);"
+    if study.best is study.ranked[0]:
+        yield "best = models[ranking.index[0]]\nbest"
+    else:
+        why = "the report's choice, for its cost or its diagnostics"
+        yield f"best = models[{literal(study.best.name)}]  # {why}\nbest"
+
+
+def _parameters(study: Study) -> Iterator[str]:
+    features, loss = (
+        plotted_features(study),
+        ", loss=loss" * (study.question.single_loss is study.question.loss),
+    )
+    if study.linear:
+        yield f"bc.plots.forest(models[{literal(study.linear.name)}], scale_by=X);"
+    else:
+        yield "bc.plots.forest(best);"
+    if len(features) == 2:
+        yield f"bc.plots.regions(best, X, y, {literal(features)}{loss});"
+    if features:
+        yield f"bc.plots.posteriors(best, X, y, {literal(features[0])}{loss});"
+
+
+def _decisions(study: Study) -> Iterator[str]:
+    if study.question.test:
+        proba = "pd.DataFrame(best.predict_proba(X_test), X_test.index, best.classes_)"
+    else:
+        proba = 'bc.out_of_sample(best, X, y, **validation)["probability"].to_pandas()'
+    yield f"proba = {proba}\nbc.plots.calibration(proba, y_scored);"
+    yield "bc.decision.realised_cost(proba, y_scored, loss)"
+    yield "bc.plots.cost_curve(proba, y_scored, loss=loss);"
+    yield "bc.plots.reject_curve(proba, y_scored, loss=loss);"
+
+
+def _rows(study: Study) -> Iterator[str]:
+    choose = f'unsure = np.argsort(proba.max(axis=1).to_numpy(), kind="stable")[:{SHOWN}]'
+    yield f"{choose}\nbc.decide(proba, loss).iloc[unsure]"
+    if study.best.has_posterior:
+        yield "bc.plots.intervals(best, X_scored.iloc[unsure], y_scored.iloc[unsure]);"
+    if study.generative:
+        yield (
+            f"novelty = models[{literal(study.generative.name)}].novelty(X_scored)\n"
+            "bc.plots.novelty(novelty)\n"
+            f'novelty.sort_values(["p_value", "log_density"]).head({SHOWN})'
+        )
+
+
+def _checks(study: Study) -> Iterator[str]:
+    yield 'for name, model in models.items():\n    print(f"{name}: {model.diagnose()}")'
+    for entry in study.ranked:
+        if entry.classifier._method == "mcmc":
+            yield f'bc.plots.diagnostics(models[{literal(entry.name)}], "trace");'
+    yield 'bc.plots.diagnostics(best, "ppc", X, y);'
+    yield "print(best.prior_summary())"
+
+
+def _source(value: Any) -> str:
+    """Source for a classifier, with the settings that are not its defaults, or for a setting."""
+    kind = type(value)
+    if is_dataclass(value):
+        fields = ", ".join(f"{name}={literal(number)}" for name, number in vars(value).items())
+        return f"bc.priors.{kind.__name__}({fields})"
+    if not isinstance(value, Classifier):
+        return literal(dict(value) if hasattr(value, "keys") else value)
+    defaults, settings = signature(kind).parameters, value.get_params(deep=False)
+    if "progress" in settings:
+        settings["progress"] = value.method != "mcmc"  # a saved bar is only clutter
+    given = (f"{k}={_source(v)}" for k, v in settings.items() if v != defaults[k].default)
+    return f"bc.{kind.__name__}({', '.join(given)})"

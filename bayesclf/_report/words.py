@@ -1,0 +1,51 @@
+"""Numbers and names as the report's sentences give them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bayesclf._data.labels import spelling
+
+_DASH = "\u2013"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits, in full where that can be read."""
+    if np.isnan(value):
+        return _DASH
+    if value == 0 or not 1e-4 <= abs(value) < 1e9:
+        return f"{value + 0.0:.{digits}g}"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{value:,.{max(0, digits - 1 - int(np.floor(np.log10(abs(rounded)))))}f}"
+
+
+def with_error(value: float, error: float) -> str:
+    return number(value) if np.isnan(error) else f"{number(value)}\u00a0±\u00a0{number(error, 2)}"
+
+
+def percent(share: float) -> str:
+    """One decimal, or more where that would round to none or all."""
+    edge = min(share, 1 - share)
+    decimals = 0 if edge == 0 else max(1, int(np.ceil(-np.log10(200 * edge) + 1e-9)))
+    return f"{share:.{decimals}%}"
+
+
+def some_or_none(share: float) -> str:
+    return percent(share) if share else "none"
+
+
+def count(size: Any, noun: str, plural: str = "") -> str:
+    return f"{size:,} {noun if size == 1 else plural or noun + 's'}"
+
+
+def quoted(label: Any) -> str:
+    return f"“{spelling(label)}”"
+
+
+def series(phrases: Iterable[str], most: int = 5) -> str:
+    """As in "a, b and c"."""
+    items = list(phrases)
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,98 @@
+"""Reading training files, and files that must match them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._data.labels import places
+from bayesclf._data.schema import Schema
+from bayesclf._errors import InputError, listing, named, quote, warn
+from bayesclf._files import PathLike
+from bayesclf._tables.columns import Typing
+from bayesclf._tables.reader import Format, read
+
+_LEAST_ROWS_TO_JUDGE = 20
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How files are to be read. `on_note` hears of each line that is skipped."""
+
+    on_note: Callable[[PathLike, str], None]
+    form: Format = field(default_factory=Format)
+    typing: Typing = field(default_factory=Typing)
+
+    def labelled(self, path: PathLike, target: str, drop: Sequence[str]) -> pd.DataFrame:
+        """A training file, with the columns in `drop` kept as typed."""
+        frame = self._read(path, self.typing, [target, *drop], lambda name: name not in drop)
+        features = frame.drop(columns=[target, *drop])
+        if features.shape[1] == 0:
+            raise InputError(f"{path} has no column besides the target. Keep some features.")
+        if len(frame) >= _LEAST_ROWS_TO_JUDGE:
+            _warn_of_row_numbers(features)
+            _warn_of_lone_labels(frame[target])
+        return frame
+
+    def like(
+        self,
+        path: PathLike,
+        schema: Schema,
+        verbatim: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """A file with the columns of a fitted schema, each read as it was in training.
+
+        Beyond those, the columns in `verbatim` are kept as typed, and `numbers` are parsed.
+        """
+        names = [schema.name(column) for column in range(schema.width)]
+        levels = {
+            names[column]: labels
+            for column, labels in schema.levels.items()
+            if any(isinstance(label, str) for label in labels)
+        }
+        used = [*(names[column] for column in schema.used), *numbers]
+        text = [name for name in verbatim if name not in used]
+        numeric = [name for name in used if name not in levels]
+        typing = replace(self.typing, text=text, numeric=numeric, levels=levels)
+        return self._read(path, typing, [*used, *verbatim], {*used, *verbatim}.__contains__)
+
+    def _read(
+        self, path: PathLike, typing: Typing, required: list[str], wanted: Callable[[str], bool]
+    ) -> pd.DataFrame:
+        table = read(path, self.form, typing, required, wanted)
+        for note in table.notes:
+            self.on_note(path, note)
+        return table.frame
+
+
+def imputation_note(features: pd.DataFrame) -> str | None:
+    """What to say if logistic regression is about to fill in missing cells."""
+    counts = features.isna().sum()
+    if not counts.any():
+        return None
+    return (
+        f"Logistic regression imputes {counts.sum():,} missing cells in "
+        f'{named("column", counts.index[counts > 0])} with the training mean (missing="impute").'
+    )
+
+
+def _warn_of_row_numbers(features: pd.DataFrame) -> None:
+    """In a file sorted by class, a running number would predict it perfectly."""
+    for name, column in features.items():
+        if (
+            column.dtype.kind in "iu"
+            and (np.diff(np.sort(column.to_numpy(dtype=float))) == 1).all()
+        ):
+            warn(f"Column {quote(name)} looks like a row number. Leave it out with --drop.")
+
+
+def _warn_of_lone_labels(labels: pd.Series) -> None:
+    lone = labels.notna() & ~labels.duplicated(keep=False)
+    # Where many labels are lone, the fault is the choice of column, which the fit reports.
+    if 0 < lone.mean() < 0.1 and labels.dtype.kind != "f":
+        warn(
+            f"The target has {listing(labels[lone])} only once ({places(labels.index, lone)}). "
+            "Each becomes a class; correct any that is a slip."
+        )
