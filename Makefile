@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: report test lint benchmark
+.PHONY: report test lint benchmark notebooks
 
 report: $(VENV)/.package
 	$(BIN)/bayesclf report data/pima_train.csv --target type --test data/pima_test.csv \
@@ -20,6 +20,9 @@ lint: $(VENV)/.lint
 
 benchmark: $(VENV)/.package
 	$(BIN)/python benchmarks/against_sklearn.py
+
+notebooks: $(VENV)/.package
+	$(BIN)/python notebooks/rebuild.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -313,4 +313,4 @@ def test_the_report_takes_the_quick_posteriors(command, tmp_path, method):
     out, chosen = tmp_path / "report.html", ("--model", "naive-bayes", "--model", "logistic")
     arguments = ("--target", "type", "--method", method, "--out", out, *chosen)
     assert command("report", DATA / "pima_train.csv", *arguments)[0] == 0
-    assert ("Pareto k" if method == "laplace" else "Ok: the exact posterior") in out.read_text()
+    assert ("Pareto k" if method == "laplace" else "The posterior is exact") in out.read_text()

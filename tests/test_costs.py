@@ -165,3 +165,10 @@ def test_the_bayes_risk_of_a_text_column_is_that_of_its_dummy():
 def test_bad_densities_are_refused(densities, cause):
     with refused(cause):
         bayes_risk(densities, [0.5, 0.5])
+
+
+def test_rows_that_share_a_constant_loss_are_rejected_together():
+    p = np.linspace(0.1, 0.55, 200)
+    loss = bc.LossMatrix([[0, 5], [1, 0], [0.4, 0.4]], ["clear", "treat", "refer"], [0, 1])
+    curve = bc.decision.reject_curve(np.column_stack([1 - p, p]), np.arange(200) % 2, loss)
+    close(curve[["threshold", "rejected", "cost"]], [[0.4, 0, 0.4]])

@@ -4,8 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 
 from bayesclf._errors import BayesclfError, quietly
+from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import KINDS
@@ -13,8 +15,9 @@ from bayesclf._posterior import parameter_count
 
 MODELS = (*KINDS, OneVsRest._kind)
 IMPUTING = {LogisticRegression._kind, OneVsRest._kind}
-# Within these, NUTS takes about half a minute at most.
+# Within these, a fit takes about half a minute at most.
 _NUTS_PARAMETERS, _NUTS_WORK = 100, 40_000  # the second is for rows x classes^2
+_LAPLACE_PARAMETERS, _LAPLACE_ROWS = 250, 2_000
 # A gap under 4 nats is too small for its standard error to be trusted.
 _LEAST_GAP, _STANDARD_ERRORS = 4, 2
 
@@ -57,6 +60,21 @@ def fit_by_name(
             return posterior, None
     why = "needs complete rows" if method == "exact" else "is not reliable here"
     return point, f"uses map, as {method} {why}. For its posterior, use --method mcmc."
+
+
+def laplace_after_all(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
+    """The posterior of a QDA or LDA that "auto" left at its mode, if that is quick and reliable.
+
+    It is too slow to cross-validate, but worth having for the one model that will be used.
+    """
+    if not isinstance(point, Generative):
+        return None
+    if len(X) > _LAPLACE_ROWS or parameter_count(point._model) > _LAPLACE_PARAMETERS:
+        return None
+    with suppress(BayesclfError), quietly():
+        posterior = clone(point).set_params(method="laplace").fit(X, y)
+        return posterior if posterior.diagnose().ok else None
+    return None
 
 
 def tied_with_best(table: pd.DataFrame) -> list[Any]:

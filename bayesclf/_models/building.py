@@ -67,5 +67,6 @@ def softmax_choice(name: str, logits: Tensor, observed: Array) -> Tensor:
         logp=logp,
         signature="(k)->()",
         dtype="int64",
+        class_name="SoftmaxCategorical",
         observed=observed,
     )

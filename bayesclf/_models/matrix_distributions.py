@@ -83,6 +83,7 @@ def wishart(name: str, groups: int, rows: float | None, guide: Array) -> Tensor:
         "support_point": lambda *_: pt.as_tensor(guess),
         "default_transform": LogCholesky(guide),
         "signature": "(d,d)->(d,d)",
+        "class_name": "Flat" if rows is None else "Wishart",
         "shape": (groups, d, d),
     }
     if rows is None:
@@ -152,6 +153,7 @@ def normal_rows(
         logp=logp,
         support_point=lambda _, size, mean, precision: mean,
         signature="(d),(g,d,d)->(d)",
+        class_name="MvNormalByPrecision",
         shape=missing.shape,
         **options,
     )

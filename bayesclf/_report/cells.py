@@ -19,6 +19,7 @@ These cells repeat the report's analysis through bayesclf's public interface. Ch
 losses or the models, and run them again."""
 _IMPORTS = """import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import bayesclf as bc
 
@@ -47,9 +48,7 @@ def _data(loading: str) -> Iterator[str]:
 
 
 def _comparison(study: Study) -> Iterator[str]:
-    lines = [
-        f"    {literal(e.name)}: {_source(e.classifier)}," for e in study.entries if not e.failure
-    ]
+    lines = [f"    {literal(e.name)}: {_source(e.scored)}," for e in study.entries if not e.failure]
     yield "\n".join(
         ["models = {", *lines, "}", "for model in models.values():", "    model.fit(X, y)"]
     )
@@ -66,13 +65,19 @@ def _comparison(study: Study) -> Iterator[str]:
         )
     yield "bc.plots.comparison(ranking);"
     if study.best is study.ranked[0]:
-        yield "best = models[ranking.index[0]]\nbest"
+        yield "choice = ranking.index[0]\nbest = scored = models[choice]\nbest"
     else:
         why = "the report's choice, for its cost or its diagnostics"
-        yield f"best = models[{literal(study.best.name)}]  # {why}\nbest"
+        yield f"choice = {literal(study.best.name)}  # {why}\nbest = scored = models[choice]\nbest"
 
 
 def _parameters(study: Study) -> Iterator[str]:
+    if study.best.classifier is not study.best.scored:
+        yield (
+            "# Its posterior, which is too slow to cross-validate\n"
+            'best = clone(best).set_params(method="laplace").fit(X, y)\n'
+            "models[choice] = best"
+        )
     features, loss = (
         plotted_features(study),
         ", loss=loss" * (study.question.single_loss is study.question.loss),
@@ -89,9 +94,9 @@ def _parameters(study: Study) -> Iterator[str]:
 
 def _decisions(study: Study) -> Iterator[str]:
     if study.question.test:
-        proba = "pd.DataFrame(best.predict_proba(X_test), X_test.index, best.classes_)"
+        proba = "pd.DataFrame(scored.predict_proba(X_test), X_test.index, best.classes_)"
     else:
-        proba = 'bc.out_of_sample(best, X, y, **validation)["probability"].to_pandas()'
+        proba = 'bc.out_of_sample(scored, X, y, **validation)["probability"].to_pandas()'
     yield f"proba = {proba}\nbc.plots.calibration(proba, y_scored);"
     yield "bc.decision.realised_cost(proba, y_scored, loss)"
     yield "bc.plots.cost_curve(proba, y_scored, loss=loss);"

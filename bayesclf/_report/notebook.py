@@ -36,7 +36,7 @@ def write_notebook(study: Study, reader: Reader, path: Path) -> None:
             )
 
     try:
-        _execute(notebook, path.resolve().parent, announce)
+        execute(notebook, path.resolve().parent, allow_errors=True, on_cell_start=announce)
     except (RuntimeError, OSError) as error:
         warn(f"The notebook could not be run to its end ({error}). Run it in Jupyter.")
     write_atomically(path, nbformat.writes(notebook).encode(errors="replace"))
@@ -45,7 +45,8 @@ def write_notebook(study: Study, reader: Reader, path: Path) -> None:
         warn(f"A cell of the notebook failed, and shows its error: {errors[0].evalue}")
 
 
-def _execute(notebook: Any, folder: Path, announce: Any) -> None:
+def execute(notebook: Any, folder: Path, **settings: Any) -> None:
+    """Run a notebook in a folder. The settings are nbclient's."""
     environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
     with TemporaryDirectory() as private:
         # Sockets in a private folder keep the data from the machine's other users.
@@ -55,6 +56,5 @@ def _execute(notebook: Any, folder: Path, announce: Any) -> None:
         kernel = AsyncKernelManager(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **sockets
         )
-        settings = {"timeout": None, "allow_errors": True, "record_timing": False}
-        client = NotebookClient(notebook, kernel, on_cell_start=announce, **settings)
+        client = NotebookClient(notebook, kernel, timeout=None, record_timing=False, **settings)
         client.execute(cwd=str(folder), env=environment, cleanup_kc=True)

@@ -64,16 +64,12 @@ def most_novel(study: Study) -> Iterator[Any]:
     found = model.classifier.novelty(scored.X, FALSE_ALARM).set_axis(scored.names)
     flagged, size = int(found["novel"].sum()), len(found)
     words = (
-        f"{model.title} flags {flagged:,} of the {count(size, 'row')} ({percent(flagged / size)}) as "
-        f"unlike every class, where {FALSE_ALARM:.0%} is expected."
+        f"{model.title} flags {flagged:,} of the {count(size, 'row')} ({percent(flagged / size)}) "
+        f"as unlike every class, where {FALSE_ALARM:.0%} is expected."
     )
     if stats.binom.sf(flagged - 1, size, FALSE_ALARM) < _SURPRISE:
-        words += " That is more than chance explains: the features are not shaped as it assumes"
-        words += (
-            ", or the test rows come from another population."
-            if question.test
-            else ", or hold errors."
-        )
+        other = "the test rows come from another population" if question.test else "hold errors"
+        words += f" Chance does not explain that: the features are not as it assumes, or {other}."
     if not question.test:
         words += " It was fitted to these rows, which makes each look a little more ordinary."
     yield Text(words)

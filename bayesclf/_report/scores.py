@@ -59,7 +59,7 @@ def comparison(study: Study) -> Iterator[Any]:
         * (len(ranked) > 1),
         "small",
     )
-    ways = {"fitted by": [zoo.method_of(entry.classifier) for entry in ranked]}
+    ways = {"fitted by": [zoo.method_of(entry.scored) for entry in ranked]}
     how = pd.DataFrame(
         ways | {"scored by": scores["validation"], "stacking weight": scores["weight"]}
     )

@@ -24,6 +24,10 @@ from bayesclf.decision._problem import Problem
 
 FOLDS = MAX_REFITS = 10
 PROB, FALSE_ALARM = 0.9, 0.05
+_SCORED_AT_THE_MODE = (
+    "Missing cells rule out its exact posterior. Its scores are those of its mode, and its "
+    "intervals come from Laplace's method."
+)
 _TITLES = {
     "qda": "QDA",
     "lda": "LDA",
@@ -39,6 +43,7 @@ class Entry:
 
     name: str
     classifier: Any = None
+    scored: Any = None  # the same, unless a posterior has since taken the place of a mode
     failure: str | None = None
     notes: list[str] = field(default_factory=list)
     found: Any = None  # its Validation
@@ -210,7 +215,7 @@ def run(
                 if note:
                     entry.notes.append(f"It {note}")
                     journal.tell("note", f"{entry.name} {note}")
-                stage = "scored"
+                stage, entry.scored = "scored", entry.classifier
                 journal.tell("scoring", step)
                 if question.test:
                     entry.found = validation.on_test_rows(entry.classifier, data)
@@ -232,7 +237,15 @@ def run(
     fitted = {entry.name: entry.classifier for entry in scored}
     with journal.recording([]):  # the page says these things in its own words
         table = tabulate(fitted, {entry.name: entry.found for entry in scored}, data, question.loss)
-    return Study(question, entries, table, seed, data_notes, journal)
+    study = Study(question, entries, table, seed, data_notes, journal)
+    best = study.best
+    if settings["method"] == "auto" and models[best.name] is None and not best.has_posterior:
+        journal.tell("fitting", f"the posterior of {best.name}, which is best")
+        if posterior := zoo.laplace_after_all(best.classifier, X, y):
+            best.classifier = posterior
+            best.notes = [note for note in best.notes if not note.startswith("It uses map")]
+            best.notes.append(_SCORED_AT_THE_MODE)
+    return study
 
 
 def _seeded(classifier: Any, seed: int) -> Any:

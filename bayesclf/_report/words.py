@@ -17,11 +17,19 @@ def number(value: float, digits: int = 3) -> str:
     if value == 0 or not 1e-4 <= abs(value) < 1e9:
         return f"{value + 0.0:.{digits}g}"
     rounded = float(f"{value:.{digits}g}")
-    return f"{value:,.{max(0, digits - 1 - int(np.floor(np.log10(abs(rounded)))))}f}"
+    return f"{value:,.{max(0, digits - 1 - _exponent(rounded))}f}"
 
 
 def with_error(value: float, error: float) -> str:
-    return number(value) if np.isnan(error) else f"{number(value)}\u00a0±\u00a0{number(error, 2)}"
+    """To the precision that two digits of the error allow."""
+    if np.isnan(error) or not np.isfinite(value):
+        return number(value)
+    digits = 2 + _exponent(value) - _exponent(error) if value and error else 3
+    return f"{number(value, min(6, max(1, digits)))}\u00a0±\u00a0{number(error, 2)}"
+
+
+def _exponent(value: float) -> int:
+    return int(np.floor(np.log10(abs(value))))
 
 
 def percent(share: float) -> str:

@@ -81,7 +81,7 @@ class Canvas:
 
     def points(self, x: Array, y: Array, truth: Array | None, classes: Sequence[Any]) -> None:
         """Rows as dots, by class if that is known. Of very many, each class shows a sample."""
-        size = float(np.clip(3_000 / max(1, len(x)), 6, 18))
+        size = float(np.clip(6_000 / max(1, len(x)), 8, 22))
         style: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.3, "zorder": 3}
         groups = np.zeros(len(x), dtype=int) if truth is None else truth
         present = np.unique(groups)

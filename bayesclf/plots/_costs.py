@@ -68,7 +68,7 @@ def cost_curve(
     low, high = min(0.0, least.min()), max(constant.max(), least.max(), zero_one[len(least) // 2])
     canvas.ax.set(xlim=(0.1, 10), ylim=(low, high + 0.1 * (high - low or 1)))
     return canvas.finish(
-        f"factor on the cost of mistaking {short(classes[position], 18)}", "mean loss"
+        f"factor on the cost of missing {short(classes[position], 18)}", "mean loss"
     )
 
 

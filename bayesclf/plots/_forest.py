@@ -85,7 +85,9 @@ def _draw(ax: Axes, table: pd.DataFrame) -> None:
 
 
 def _label(parts: tuple[str, ...]) -> str:
-    return ", ".join(short(part, 24 if len(parts) == 1 else 32 // len(parts)) for part in parts)
+    """Shorten the longest parts, until all fit."""
+    most = next(n for n in range(28, 0, -1) if sum(min(n, len(part)) for part in parts) <= 30)
+    return ", ".join(short(part, most) for part in parts)
 
 
 def _deviations(fitted: Any, X: Any) -> Array:

@@ -46,8 +46,9 @@ def regions(
     loss, prevalence
         As for `decide`.
     at : mapping or row, optional
-        Values for the other columns. A generative model integrates out those not given, and any
-        other holds them at their median or commonest value. A note above the plot says which.
+        Values for the other columns. A generative model integrates out those not given. For any
+        other, numbers follow their regression on the two features, and categories take their
+        commonest level. A note on the plot says which.
     draws : int, optional
         How many posterior draws of the boundary to show as thin lines: by default 30, or none
         for more than seven classes.

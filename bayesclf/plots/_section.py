@@ -13,6 +13,7 @@ from bayesclf._data.labels import spelling
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
+from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._loss import losses_for
@@ -24,12 +25,37 @@ _MARGIN = 0.06  # of the data's range, on each side
 
 
 @dataclass(frozen=True)
+class _Trend:
+    """A column's least-squares line on the plotted features.
+
+    Held at one value instead, a correlated column would make rows that never occur.
+    """
+
+    centre: Array
+    slopes: Array
+    mean: float
+    limits: tuple[float, float]
+
+    @classmethod
+    def fit(cls, cells: pd.Series, plotted: pd.DataFrame, within_range: bool) -> "_Trend":
+        both = pd.concat([plotted, cells], axis=1).astype(float)
+        mean, sd = both.mean().to_numpy(), both.std(ddof=0).to_numpy()
+        standard = np.nan_to_num((both.to_numpy() - mean) / sd)
+        slopes = np.linalg.lstsq(standard[:, :-1], standard[:, -1])[0] * sd[-1] / sd[:-1]
+        limits = (cells.min(), cells.max()) if within_range else (-np.inf, np.inf)
+        return cls(mean[:-1], slopes, mean[-1], limits)
+
+    def at(self, grid: Array) -> Array:
+        return np.clip(self.mean + (grid - self.centre) @ self.slopes, *self.limits)
+
+
+@dataclass(frozen=True)
 class Section:
     classifier: Any
     table: pd.DataFrame  # the classifier's columns of X
     named: bool  # whether X had names
     features: list[str]
-    others: Mapping[str, Any]  # the value at which each other column stands; NaN if it is unknown
+    others: Mapping[str, Any]  # each other column's value or trend; NaN if it is unknown
     truth: Array | None
     note: str
 
@@ -59,7 +85,7 @@ class Section:
                     f"This plot needs {count} of the numeric features that vary, "
                     f"{listing(numeric)}, not {listing(chosen)}."
                 )
-        others, note = _hold(classifier, table.drop(columns=chosen), at, table)
+        others, note = _hold(classifier, table, chosen, at)
         return cls(classifier, table, named, chosen, others, truth, note)
 
     def values(self, feature: str) -> Array:
@@ -78,7 +104,9 @@ class Section:
     def rows(self, *spans: Array) -> Any:
         """The table of every combination of these values, in the order of `np.meshgrid`."""
         varied = dict(zip(self.features, map(np.ravel, np.meshgrid(*spans)), strict=True))
-        frame = pd.DataFrame({**self.others, **varied})[self.table.columns]
+        grid = np.column_stack([*varied.values()])
+        others = {k: v.at(grid) if isinstance(v, _Trend) else v for k, v in self.others.items()}
+        frame = pd.DataFrame(others | varied)[self.table.columns]
         return frame if self.named else frame.to_numpy()
 
     def log_p(self, rows: Any, prevalence: Any, classifier: Any = None) -> Array:
@@ -189,18 +217,27 @@ def _column(feature: Any, table: pd.DataFrame) -> str:
 
 
 def _hold(
-    classifier: Any, rest: pd.DataFrame, at: Any, table: pd.DataFrame
+    classifier: Any, table: pd.DataFrame, plotted: list[str], at: Any
 ) -> tuple[dict[str, Any], str]:
     """A value for each column that is not plotted, and a sentence that says which."""
     if not isinstance(at, Mapping | pd.Series | None):
         raise InputError('at must give values by column, as in {"age": 50}, or be a row of X.')
     given = {_column(name, table): value for name, value in dict({} if at is None else at).items()}
-    given = {name: value for name, value in given.items() if name in rest}
-    free = [name for name in rest if name not in given]
+    given = {name: value for name, value in given.items() if name not in plotted}
+    free = [name for name in table if name not in given and name not in plotted]
+    others: dict[str, Any]
     if isinstance(_member(classifier), Generative):
         others, fate = dict.fromkeys(free, np.nan), "integrated out"
     else:
-        others, fate = {name: _typical(rest[name]) for name in free}, "at typical values"
+        # Another library's classifier may refuse a value outside the range of its training rows.
+        numeric, foreign = continuous(classifier, table), not isinstance(classifier, Classifier)
+        fate = "as is typical at each point"
+        others = {
+            name: _Trend.fit(table[name], table[plotted], foreign)
+            if name in numeric and (not foreign or table[name].dtype.kind == "f")
+            else _typical(table[name])
+            for name in free
+        }
     notes = [f"other features {fate}"] if free else []
     if len(given) > 3:
         notes.insert(0, f"{len(given)} features at given values")

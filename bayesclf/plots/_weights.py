@@ -116,7 +116,10 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
     )
 
     canvas = Canvas(ax, height=4.6)
-    along, ahead = 4 * half * np.array([-plane.normal[1], plane.normal[0]]), 4 * half * plane.normal
+    along, ahead = (
+        50 * half * np.array([-plane.normal[1], plane.normal[0]]),
+        50 * half * plane.normal,
+    )
     ends = plane.nearest + np.array([along, -along])
     for k, side in enumerate((-ahead, ahead)):
         (half_plane,) = canvas.ax.fill(

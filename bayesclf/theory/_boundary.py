@@ -41,9 +41,17 @@ class Boundary:
         q = -(b + np.copysign(np.sqrt(discriminant), b)) / 2
         return np.unique([top / bottom for top, bottom in ((q, a), (c, q)) if bottom]) + 0.0
 
+    def __repr__(self) -> str:
+        formula, table = self._shown()
+        return f"{formula}\n{table!r}"
+
     def _repr_html_(self) -> str:
+        return _display.card("Boundary", *self._shown())
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
         table = self.linear.to_frame("linear")
-        if curved := self.quadratic.to_numpy().any():
+        if curved := bool(self.quadratic.to_numpy().any()):
             table = pd.concat([table, self.quadratic.add_prefix("quadratic: ")], axis=1)
-        formula = "x · quadratic x + " * bool(curved) + f"linear · x + ({self.constant:.6g})"
-        return _display.card("Boundary", f"The log-odds are {formula}.", table)
+        sign = "-" if self.constant < 0 else "+"
+        formula = "x · quadratic x + " * curved + f"linear · x {sign} {abs(self.constant):.6g}"
+        return f"The log-odds are {formula}.", table

@@ -1,0 +1,50 @@
+"""Run the course's notebooks, or those that are named, and save them with their outputs."""
+
+import base64
+import io
+import sys
+from pathlib import Path
+
+import nbformat
+from PIL import Image
+
+from bayesclf._report.notebook import execute
+
+FOLDER = Path(__file__).parent
+
+
+def run(path: Path) -> nbformat.NotebookNode:
+    """The notebook after a run in this interpreter. An error or a stray warning stops it."""
+    notebook = nbformat.read(path, as_version=4)
+    execute(notebook, FOLDER, coalesce_streams=True)
+    for output in outputs(notebook):
+        if "Warning" in output.get("text", "") and output.name == "stderr":
+            raise RuntimeError(f"{path.name} warns: {output.text}")
+    return notebook
+
+
+def outputs(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def shrink(png: str) -> str:
+    """A palette of colours takes a third of the space."""
+    image, smaller = Image.open(io.BytesIO(base64.b64decode(png))), io.BytesIO()
+    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+        smaller, "png", optimize=True
+    )
+    return base64.b64encode(smaller.getvalue()).decode()
+
+
+def main() -> None:
+    for path in map(Path, sys.argv[1:]) if sys.argv[1:] else sorted(FOLDER.glob("*.ipynb")):
+        print(path.name, flush=True)
+        notebook = run(path)
+        for output in outputs(notebook):
+            if "image/png" in output.get("data", ()):
+                output.data["image/png"] = shrink(output.data["image/png"])
+        nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    main()
