@@ -12,6 +12,7 @@ from support import ALL, LX, LY, blobs, close, column, mixed, one_vs_rest, table
 
 import bayesclf as bc
 from bayesclf._diagnostics import diagnose
+from bayesclf._inference.density import Density
 
 pytestmark = pytest.mark.nuts
 short_chains = pytest.mark.filterwarnings("ignore:The draws of")
@@ -37,6 +38,18 @@ def test_the_defaults_converge_on_iris(make):
     shared = ["mean", "sd", "ess_bulk"]
     np.testing.assert_allclose(ours[shared], summary.loc[ours.index, shared].astype(float), 1e-6)
     assert fitted.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes])
+def test_the_compiled_density_is_the_models(kind):
+    classifier = kind()
+    model, rows = classifier._set_up(classifier._read(*table("iris"), None))
+    density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=True)
+    vectors = density.start + np.random.default_rng(0).normal(0, 0.3, (3, len(density.start)))
+    expected = [np.append(*density(vector)) for vector in vectors]
+    assert density.compile()
+    np.testing.assert_allclose([np.append(*density(v)) for v in vectors], expected, 1e-9, 1e-9)
+    assert density(density.start + 1e4)[0] == -np.inf
 
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes])

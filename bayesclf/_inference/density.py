@@ -1,5 +1,6 @@
 """A PyMC model as a function of one unconstrained vector."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -53,7 +54,7 @@ class Density:
             gradients = pytensor.grad(logp, inputs, disconnected_inputs="ignore")
             outputs = rewrite_graph([logp, *gradients], include=["ShapeOpt", *_REWRITES])
             self._evaluate = to_numpy(inputs, outputs)
-            self._logp = inputs, [logp]
+            self._logp, self._graph = (inputs, [logp]), (inputs, outputs)
             wanted = model.replace_rvs_by_values([model[name] for name in self._names])
             self._constrain = to_numpy(inputs, on_inputs(wanted))
 
@@ -68,6 +69,25 @@ class Density:
         if np.isfinite(logp) and np.isfinite(gradient).all():
             return float(logp), gradient
         return -np.inf, np.zeros(len(vector))
+
+    def compile(self) -> bool:
+        """Go on through PyTensor's Numba backend, if that works here; and say whether it does.
+
+        Each call is then about ten times quicker. Compiling takes up to a minute on a new machine,
+        and a second once PyTensor has cached this model and table.
+        """
+        probe = self._split(self.start + 0.1 * np.cos(np.arange(len(self.start))))
+        try:
+            with warnings.catch_warnings(), pytensor.config.change_flags(cxx=""):
+                warnings.simplefilter("ignore")
+                compiled = pytensor.function(*self._graph, mode="NUMBA", trust_input=True)
+                found = np.concatenate(compiled(*probe), axis=None)
+        except Exception:  # such as a cache that cannot be written; NumPy needs none
+            return False
+        expected = np.concatenate(self._evaluate(*probe), axis=None)
+        if agrees := np.allclose(found, expected, rtol=1e-7, atol=1e-7):
+            self._evaluate = compiled
+        return agrees
 
     def values(self, vectors: Array) -> Array:
         """The log density alone, at vectors (draw, size)."""

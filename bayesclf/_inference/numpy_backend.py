@@ -1,6 +1,6 @@
 """Running a PyTensor graph as straight-line NumPy calls.
 
-Compiling a Gaussian model with Numba or C takes a minute or two, far longer than sampling it, and
+Compiling a Gaussian model with Numba or C takes up to a minute, longer than most uses of it, and
 PyTensor's own Python mode loops over array elements. So the common operations are mapped to their
 NumPy equivalents here, and any other runs by its own Python implementation.
 """
