@@ -49,7 +49,7 @@ class Diagnosis:
         figures = {name: v for name, v in vars(self).items() if isinstance(v, int | float)}
         table = [pd.DataFrame(figures, ["worst"])] if figures else []
         title, _, rest = str(self).partition(": ")
-        return _display.card(title, *(self.reasons or [rest]), *table)
+        return _display.card(title, *(self.reasons or [rest[:1].upper() + rest[1:]]), *table)
 
     def __str__(self) -> str:
         if self.reasons:

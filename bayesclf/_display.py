@@ -25,7 +25,7 @@ def card(title: str, *parts: str | pd.DataFrame) -> str:
 
 def _table(frame: pd.DataFrame) -> str:
     return frame.to_html(
-        float_format="{:.4g}".format,
+        float_format="{:.5g}".format,
         max_rows=MOST_ROWS,
         max_cols=_MOST_COLUMNS,
         show_dimensions="truncate",

@@ -26,7 +26,7 @@ def test_a_classifier_shows_its_settings_and_estimates(make):
     fitted = make(method="mle").fit(*blobs(2, 12, rows=200))
     page = shown(fitted)
     assert "method='mle'" in page.text
-    assert page.td.text == f"{fitted.summary()['mean'].iloc[0]:.4g}"
+    assert page.td.text == f"{fitted.summary()['mean'].iloc[0]:.5g}"
     assert "summary() gives the rest" in page.text
 
 
@@ -35,7 +35,7 @@ def test_a_posterior_shows_its_intervals_and_verdict():
     page = shown(fitted)
     cells = page.find("th", string=f"coef[{TAG}]").parent("td")
     assert [cell.text for cell in cells] == [
-        f"{v:.4g}" for v in fitted.summary().loc[f"coef[{TAG}]"][:4]
+        f"{v:.5g}" for v in fitted.summary().loc[f"coef[{TAG}]"][:4]
     ]
     assert "Ok: the exact posterior" in page.text
     with sklearn.config_context(display="text"):

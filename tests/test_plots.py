@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from scipy import stats
 from sklearn.isotonic import IsotonicRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from support import ALL, LX, LY, blobs, close, mixed, refused, table, tolerant
 
@@ -141,6 +141,32 @@ def test_two_features_of_many_show_the_marginal_boundary_and_ellipses():
     away = ax.lines[0].get_xydata() - own.mean().to_numpy()
     distances = (away @ np.linalg.inv(own.cov(ddof=0)) * away).sum(axis=1)
     close(distances, stats.chi2.ppf(0.8, 2), 1e-6)
+
+
+@pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
+@pytest.mark.parametrize("prior", ["weak", "flat"])
+@pytest.mark.parametrize("method", ["map", "exact"])
+def test_a_plotted_margin_is_the_model_with_the_other_cells_missing(kind, prior, method):
+    table, labels = mixed()
+    table.insert(0, "year", 2020)
+    fitted = kind(method=method, prior=prior).fit(table, labels)
+    left, right = plots.densities_and_posteriors(fitted, table, labels, "weight")
+    x, p = line(right, "q").T
+    rows = pd.DataFrame({"weight": x}).reindex(columns=table.columns)
+    close(p, fitted.predict_proba(rows)[:, 1])
+    close(line(left, "q")[:, 1], 3 * p * np.exp(fitted.score_samples(rows)))
+
+
+def test_many_rows_are_thinned_at_one_rate():
+    x, labels = np.random.default_rng(0).normal(size=(9000, 2)), np.arange(9000) < 300
+    ax = plots.regions(bc.LDA().fit(x, labels), x, labels)
+    assert [len(dots.get_offsets()) for dots in ax.collections[:2]] == [2900, 100]
+    assert "one row in 3" in texts(ax.figure)
+
+
+def test_a_pipelines_coefficients_are_scaled_once():
+    scaled = make_pipeline(StandardScaler(), bc.LogisticRegression()).fit(X, y)
+    close(plots.forest(scaled, scale_by=X).lines[0].get_xdata(), scaled[-1].coef_[0])
 
 
 def test_other_features_follow_their_regression_or_stand_where_they_are_put():

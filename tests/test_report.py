@@ -140,9 +140,40 @@ def test_repeated_rows_miscalibration_and_rare_classes_are_doubted():
         assert phrase in answer
 
 
+def answer_of(*arguments, **options):
+    return " ".join(repr(quick(*arguments, **options)).split())
+
+
+def test_repeats_count_only_beyond_chance():
+    X, y = table("iris")
+    X = X.iloc[:, :2] + np.random.default_rng(0).normal(0, 0.01, (150, 2))
+    twice = pd.concat([X, X]), pd.concat([y, y])
+    assert "150 of the scored rows repeat" in answer_of(*twice, models="lda")
+    assert "scored rows also" not in answer_of(X.round(), y, test=(X.round(), y), models="lda")
+
+
+def test_the_artefact_of_leaving_out_is_named():
+    X = pd.get_dummies(pd.DataFrame({"g": list("ab") * 50}), sparse=True, drop_first=True)
+    answer = answer_of(X, list("ppqq") * 25, method="exact", models="naive-bayes", drop=None)
+    assert ("artefact" in answer, "clearly less" in answer) == (True, False)
+
+
+def test_losses_by_row_that_are_all_alike_give_the_same_answer():
+    X, y = (part[:60] for part in table("pima_train"))
+    loss = np.array([[0, 500], [1, 0]])
+    single, by_row = (
+        text(parse(quick(X, y, loss=v, models="logistic").html), "priors")
+        for v in (loss, np.tile(loss, (60, 1, 1)))
+    )
+    assert single == by_row
+    changed = bc.LogisticRegression().fit(X, y).prior_sensitivity(X, y, loss)["changed_decisions"]
+    assert f"changes {changed.max():.1%} of the decisions" in single
+
+
 def test_the_best_model_gets_intervals_despite_missing_cells():
     X, y = mixed(classes=2, rows=120, missing=0.05)
-    report = quick(X[["height", "weight"]], y, method="auto", models="lda")
+    report = quick(X[["height", "weight"]], y, method="auto", models="lda", notebook="n.ipynb")
+    checked_outputs(nbformat.read("n.ipynb", as_version=4))
     assert report.models["lda"].method == "laplace"
     page = parse(report.html)
     assert row_of(page, "comparison", "LDA")
@@ -163,8 +194,10 @@ def test_a_report_changes_no_state_and_repeats(capsys):
 
 def test_letters_that_matplotlib_lacks_are_left_to_the_browser():
     X, y = blobs(2, 1)
-    page = parse(quick(pd.DataFrame({"身長": X[:, 0]}), y, models="lda").html)
+    page = parse(quick(pd.DataFrame({"身長": X[:, 0]}), y, models="lda", notebook="n.ipynb").html)
     assert page.find(id="parameters").img["src"].startswith("data:image/svg+xml")
+    saved = Path("n.ipynb").read_text()
+    assert ("身長</text>" in saved, "UserWarning" in saved) == (True, False)
 
 
 def checked_outputs(notebook):

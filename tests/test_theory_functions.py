@@ -235,3 +235,29 @@ def test_naive_bayes_learns_sooner_but_logistic_regression_ends_better():
 def test_bad_input_is_refused(call, phrase):
     with refused(phrase):
         call()
+
+
+def test_labelled_parameters_are_matched_by_class():
+    means, variances = pd.Series({"ill": 4, "well": 1}), pd.Series({"well": 1, "ill": 4})
+    close(theory.gaussian_boundary(means, variances).log_odds([[0]]), 1.5 + np.log(2))
+    X, y = table("pima_train")
+    groups = X[["glu", "bmi"]].groupby(y)
+    ahead, back = (theory.gaussian_boundary(groups.mean()[::k], groups.cov()) for k in (1, -1))
+    close(back.log_odds(X), -ahead.log_odds(X))
+
+
+def test_labelled_weights_are_matched_by_class_and_feature():
+    X, y = table("iris")
+    weights = theory.gradient_descent(X, y, steps=50).weights
+    close(
+        theory.total_loss(weights.iloc[::-1, ::-1], X, y), theory.total_loss(weights.values, X, y)
+    )
+    with refused("'virginica'"):
+        theory.total_loss(bc.LDA().fit(X[50:], y[50:]), X[:100], y[:100])
+
+
+def test_a_boundary_far_from_the_origin_warns_of_its_rounding():
+    boundary = theory.gaussian_boundary([1e9, 1e9 + 3], [1, 4])
+    for call in (boundary.roots, lambda: boundary.log_odds([[1e9]])):
+        with pytest.warns(bc.BayesclfWarning, match="cancel"):
+            call()

@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from bayesclf._errors import BayesclfError, quietly
-from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import KINDS
@@ -59,7 +58,7 @@ def fit_by_name(
         if method != "laplace" or posterior.diagnose().ok:
             return posterior, None
     why = "needs complete rows" if method == "exact" else "is not reliable here"
-    return point, f"uses map, as {method} {why}. For its posterior, use --method mcmc."
+    return point, f"uses map, as {method} {why}. For its posterior, use the method mcmc."
 
 
 def laplace_after_all(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
@@ -67,8 +66,6 @@ def laplace_after_all(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
 
     It is too slow to cross-validate, but worth having for the one model that will be used.
     """
-    if not isinstance(point, Generative):
-        return None
     if len(X) > _LAPLACE_ROWS or parameter_count(point._model) > _LAPLACE_PARAMETERS:
         return None
     with suppress(BayesclfError), quietly():

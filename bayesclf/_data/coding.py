@@ -59,6 +59,12 @@ class Coding:
         variance = np.where(variance > 1e-24, variance, 1 / max(2.0, rows.weights.sum()))
         return replace(self, scale=self.scale * np.sqrt(variance))
 
+    def only(self, columns: Array) -> tuple["Coding", Array]:
+        """The coding of some numeric columns that vary, and where their working features stand."""
+        kept = np.isin(self.columns, columns)
+        parts = self.columns[kept], self.centre[self._starts[kept]], self.scale[kept]
+        return Coding(self.schema, *parts), np.flatnonzero(kept[self._sources])
+
     def state(self) -> dict[str, Array]:
         return {"coded_columns": self.columns, "centre": self.centre, "scale": self.scale}
 

@@ -1,15 +1,17 @@
 """QDA and LDA."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from bayesclf._data.schema import Schema
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.geometry import Linear, WithBoundary
 from bayesclf._estimators.training import Training
 from bayesclf._models.gaussian import Gaussian
-from bayesclf._numerics import Array
+from bayesclf._numerics import Array, symmetric_inverse
+from bayesclf._posterior import ExactPosterior, Posterior
 from bayesclf._protocol import Model
 
 
@@ -31,6 +33,26 @@ class _Discriminant(Generative, WithBoundary):
         # Each row has a share of 1 / N in the d variances that the prior's pseudo-rows carry.
         rows = self._fingerprint[:, 0].sum()
         return self._model.coding.width * self.prior_.covariance_rows / rows / 2
+
+    def _marginal(self, columns: Array) -> Self:
+        """A copy for some numeric columns alone: as if the rest were missing, but quicker."""
+        coding, kept = self._model.coding.only(columns)
+        other, block = copy(self), (..., kept[:, None], kept)
+        other._model, other._cache = replace(self._model, coding=coding), {}
+        if isinstance(old := self._posterior, ExactPosterior):
+            # The margin of a normal-inverse-Wishart is one too, with the same pseudo-rows.
+            tallies = old.conjugate.tallies
+            some = {"means": tallies["means"][:, kept], "squares": tallies["squares"][block]}
+            conjugate = other._model.conjugate_from({**tallies, **some})
+            other._posterior = ExactPosterior(conjugate, other._model, old.shape, old.seed)
+        else:
+            covariance = symmetric_inverse(old.parameters["precision"])[block]
+            some = {
+                "mu": old.parameters["mu"][..., kept],
+                "precision": symmetric_inverse(covariance),
+            }
+            other._posterior = Posterior({**old.parameters, **some}, old.statistics)
+        return other
 
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any

@@ -15,7 +15,12 @@ from bayesclf._report.study import Study, titles
 from bayesclf._report.words import count, number, percent, quoted, series, some_or_none, with_error
 
 MISCALIBRATED = 0.05  # the p-value below which calibration is called into question
-_MOST_CHANGED, _MOST_REPEATED, _FEW_ROWS = 0.05, 0.1, 10
+_MOST_CHANGED, _MOST_REPEATED = 0.05, 0.1
+_FEW_ROWS, _MANY_VALUES = 10, 20
+_LEFT_OUT_BIAS = (
+    "Part of that gap, and of the cost, may be an artefact: leaving a row out makes its class look "
+    "rarer, which settles near ties against it."
+)
 _PASSED = {
     "mcmc": "The chains converged.",
     "laplace": "The approximation to the posterior passed its checks.",
@@ -88,6 +93,8 @@ def _quality(study: Study) -> Card:
         f"Its log loss is {number(line['log_loss'])}, against "
         f"{number(-np.log(shares)[question.truth].mean())} from the class shares alone.",
     ]
+    if not question.test and high < shares.max():
+        sentences.insert(2, _LEFT_OUT_BIAS)
     return Card("How good?", f"{percent(line['accuracy'])} right", sentences, "calibration")
 
 
@@ -97,7 +104,7 @@ def _cost(study: Study) -> Card:
     constant = f"Always choosing {action} costs {number(costs['cost'].iloc[2])}"
     if rule["saving"] > 2 * rule["saving_se"]:
         verdict = f"so the model saves {with_error(rule['saving'], rule['saving_se'])}"
-    elif rule["saving"] < -2 * rule["saving_se"]:
+    elif rule["saving"] < -2 * rule["saving_se"] and study.question.test:
         verdict = "which is clearly less"
     else:
         verdict = "and these rows do not show that the model does better"
@@ -146,18 +153,31 @@ def _doubts(study: Study) -> Iterator[str]:
         yield f"There are under {_FEW_ROWS} scored rows of {series(map(quoted, rare), 3)}."
     if study.table.loc[study.best.name, "accuracy"] == 1 and len(truth) >= 5 * _FEW_ROWS:
         yield "It makes no error at all, so check that no column gives the answer away."
-    if (repeated := _repeated_rows(question)) > _MOST_REPEATED * len(truth):
+    if repeated := _repeated_rows(question):
         where = "also stand in the training data" if question.test else "repeat an earlier one"
         yield f"{repeated:,} of the scored rows {where}, which may flatter the scores."
 
 
 def _repeated_rows(question: Question) -> int:
-    """Scored rows that the fit has seen after all, unless rows could match by chance."""
+    """Scored rows that the fit has seen after all, if they are far more than chance would give."""
     used = question.train.X.iloc[:, question.training.schema.used]
-    entropy = sum(stats.entropy(cells.value_counts(dropna=False)) for _, cells in used.items())
-    if entropy < 3 * np.log(len(used)):
+    if used.empty:
         return 0
-    if question.test is None:
-        return int(used.duplicated().sum())
-    both = [used.drop_duplicates(), question.test.X[used.columns].drop_duplicates()]
-    return int(pd.concat(both).duplicated().sum())
+    if question.test:
+        both = pd.concat([used, question.test.X[used.columns]], ignore_index=True)
+        kinds = (
+            both.groupby(list(both), dropna=False, observed=True, sort=False).ngroup().to_numpy()
+        )
+        repeats, chance = (
+            np.isin(kinds[len(used) :], kinds[: len(used)]),
+            used.duplicated(keep=False),
+        )
+    else:
+        repeats, rng = used.duplicated().to_numpy(), np.random.default_rng(0)
+        # Rows of a few related categories repeat by nature, more often than shuffling would show.
+        if used.nunique().max() < _MANY_VALUES:
+            return 0
+        chance = used.apply(lambda cells: rng.permutation(pd.factorize(cells)[0])).duplicated()
+    share = chance.mean()
+    noise = 3 * np.sqrt(max(share * (1 - share), 1 / len(repeats)) / len(repeats))
+    return int(repeats.sum()) if repeats.mean() - share > _MOST_REPEATED + noise else 0

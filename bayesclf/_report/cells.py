@@ -19,14 +19,24 @@ These cells repeat the report's analysis through bayesclf's public interface. Ch
 losses or the models, and run them again."""
 _IMPORTS = """import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 import bayesclf as bc
 
 pd.set_option("display.html.use_mathjax", False)  # a dollar sign in the data is not mathematics"""
+_SVG = """# matplotlib's font lacks some of this table's letters, so let the browser draw them.
+import warnings
+
+import matplotlib.pyplot as plt
+from matplotlib_inline.backend_inline import set_matplotlib_formats
+
+plt.close(plt.figure())
+plt.rcParams["svg.fonttype"] = "none"
+set_matplotlib_formats("svg")
+warnings.filterwarnings("ignore", "Glyph .* missing")"""
 
 
-def cells(study: Study, loading: str) -> list[Cell]:
+def cells(study: Study, loading: str, svg: bool) -> list[Cell]:
+    """With `svg`, figures leave their letters to the browser."""
     parts = [
         ("Data", _data(loading)),
         ("Comparison", _comparison(study)),
@@ -35,7 +45,7 @@ def cells(study: Study, loading: str) -> list[Cell]:
         ("Least certain and most novel rows", _rows(study)),
         ("Diagnostics and priors", _checks(study)),
     ]
-    made = [("markdown", _OPENING), ("code", _IMPORTS)]
+    made = [("markdown", _OPENING), ("code", _IMPORTS), *[("code", _SVG)] * svg]
     for title, codes in parts:
         made += [("markdown", f"## {title}"), *(("code", code) for code in codes)]
     return made
@@ -65,18 +75,19 @@ def _comparison(study: Study) -> Iterator[str]:
         )
     yield "bc.plots.comparison(ranking);"
     if study.best is study.ranked[0]:
-        yield "choice = ranking.index[0]\nbest = scored = models[choice]\nbest"
+        yield "choice = ranking.index[0]\nbest = models[choice]\nbest"
     else:
         why = "the report's choice, for its cost or its diagnostics"
-        yield f"choice = {literal(study.best.name)}  # {why}\nbest = scored = models[choice]\nbest"
+        yield f"choice = {literal(study.best.name)}  # {why}\nbest = models[choice]\nbest"
 
 
 def _parameters(study: Study) -> Iterator[str]:
     if study.best.classifier is not study.best.scored:
         yield (
-            "# Its posterior, which is too slow to cross-validate\n"
-            'best = clone(best).set_params(method="laplace").fit(X, y)\n'
-            "models[choice] = best"
+            "from sklearn.base import clone\n\n"
+            "# Scores still come from the mode: this posterior is too slow to cross-validate.\n"
+            "mode = best\n"
+            'best = models[choice] = clone(mode).set_params(method="laplace").fit(X, y)'
         )
     features, loss = (
         plotted_features(study),
@@ -93,10 +104,11 @@ def _parameters(study: Study) -> Iterator[str]:
 
 
 def _decisions(study: Study) -> Iterator[str]:
+    scored = "best" if study.best.classifier is study.best.scored else "mode"
     if study.question.test:
-        proba = "pd.DataFrame(scored.predict_proba(X_test), X_test.index, best.classes_)"
+        proba = f"pd.DataFrame({scored}.predict_proba(X_test), X_test.index, best.classes_)"
     else:
-        proba = 'bc.out_of_sample(scored, X, y, **validation)["probability"].to_pandas()'
+        proba = f'bc.out_of_sample({scored}, X, y, **validation)["probability"].to_pandas()'
     yield f"proba = {proba}\nbc.plots.calibration(proba, y_scored);"
     yield "bc.decision.realised_cost(proba, y_scored, loss)"
     yield "bc.plots.cost_curve(proba, y_scored, loss=loss);"

@@ -13,7 +13,7 @@ from bayesclf._comparison import zoo
 from bayesclf._diagnostics import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
 from bayesclf._report.blocks import Group, Text, picture, table
 from bayesclf._report.study import Entry, Study, titles
-from bayesclf._report.words import count, series, some_or_none
+from bayesclf._report.words import count, number, series, some_or_none
 from bayesclf._resampling import MOST_PARETO_K
 
 _PACKAGES = ("bayesclf", "pymc", "arviz", "nutpie", "numpy", "scipy", "pandas", "scikit-learn")
@@ -89,8 +89,8 @@ def priors(study: Study) -> Iterator[Any]:
     else:
         yield Text(
             f"With a quarter or four times the prior's information, the mode of {best.noun} moves "
-            f"a training row's probability by {found['mean_change'].max():.3f} on average and "
-            f"{found['max_change'].max():.3f} at most, and changes "
+            f"a training row's probability by {number(found['mean_change'].max(), 2)} on average "
+            f"and {number(found['max_change'].max(), 2)} at most, and changes "
             f"{some_or_none(study.changed_by_prior or 0)} of the decisions."
         )
     yield Text(best.title, "heading")

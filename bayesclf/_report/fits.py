@@ -1,6 +1,7 @@
 """The section on what the models learnt."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,6 @@ from bayesclf._report.words import count, number, quoted, series
 from bayesclf.plots._section import continuous, most_telling
 
 _MOST_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 3, 8
-_STYLES = {
-    "": lambda value: number(value, 4),
-    "ess_bulk": ",.0f",
-    "ess_tail": ",.0f",
-    "r_hat": ".3f",
-}
 
 
 def plotted_features(study: Study) -> list[str]:
@@ -124,9 +119,22 @@ def _estimates(study: Study, entry: Entry) -> Group:
     names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
     shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
     which = f"{len(shown)} of " * (len(shown) < len(names)) + count(len(names), "parameter")
-    blocks = [table(shown, "parameter", _STYLES), *(Text(note, "small") for note in notes)]
+    blocks = [table(shown, "parameter", _styles(shown)), *(Text(note, "small") for note in notes)]
     title = f"{entry.title}: {which}, in the units of the data"
     return Group(blocks, title, "details", opened=entry is study.best)
+
+
+def _styles(estimates: pd.DataFrame) -> dict[str, Any]:
+    """Four digits, or more where a year or the like would hide its interval in them."""
+    known = estimates.reindex(columns=["mean", "sd"]).query("sd > 0")
+    sharpest = np.max(known["mean"].abs().to_numpy() / known["sd"].to_numpy(), initial=1.0)
+    digits = int(np.clip(np.log10(sharpest) + 2, 4, 12))
+    return {
+        "": partial(number, digits=digits),
+        "ess_bulk": ",.0f",
+        "ess_tail": ",.0f",
+        "r_hat": ".3f",
+    }
 
 
 def _reordered(groups: dict[str, Any]) -> dict[str, Any]:

@@ -21,9 +21,9 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _LONGEST_SOCKET_FOLDER = 90
 
 
-def write_notebook(study: Study, reader: Reader, path: Path) -> None:
+def write_notebook(study: Study, reader: Reader, path: Path, svg: bool) -> None:
     made = {"markdown": nbformat.v4.new_markdown_cell, "code": nbformat.v4.new_code_cell}
-    parts = cells(study, loading_code(study, reader, path))
+    parts = cells(study, loading_code(study, reader, path), svg)
     notebook = nbformat.v4.new_notebook(
         cells=[made[kind](text, id=f"cell-{at}") for at, (kind, text) in enumerate(parts)],
         metadata={"kernelspec": _KERNEL},

@@ -96,6 +96,9 @@ def _split(
     if source.is_sparse:
         raise InputError("A report needs a dense table. Pass X.toarray(), or use compare.")
     frame = source.cells.set_axis(source.names or [f"x{j}" for j in range(source.width)], axis=1)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.SparseDtype):
+            frame.isetitem(position, frame.iloc[:, position].sparse.to_dense())
     by_name = pd.api.types.is_scalar(target)
     aside = [*map(str, [target] * by_name), *map(str, drop), *map(str, ids)]
     for name in aside:

@@ -106,7 +106,9 @@ def report(
             print(f"{kind}: {message}", file=sys.stderr, flush=True)
 
     settings = {"method": method, "draws": draws, "chains": chains, "random_state": random_state}
-    dropped = [str(name) for name in ([drop] if np.isscalar(drop) else drop)]
+    dropped = [
+        str(name) for name in ([drop] if np.isscalar(drop) else () if drop is None else drop)
+    ]
     given = {"test": test, "loss": loss, "out": out, "notebook": notebook, "models": models}
     return make_report(
         data, target, **given, **settings, drop=dropped, progress=progress, tell=tell
@@ -160,7 +162,7 @@ def make_report(
     if notebook is not None:
         from bayesclf._report.notebook import write_notebook
 
-        write_notebook(found, reader, as_path(notebook))
+        write_notebook(found, reader, as_path(notebook), svg="data:image/svg" in result.html)
     return result
 
 

@@ -45,7 +45,7 @@ def least_certain(study: Study) -> Iterator[Any]:
     if best.has_posterior:
         shown["stability"] = decided["stability"].to_numpy()
         words += (
-            " Stability is the share of the posterior that backs the action, and is as low as "
+            " Stability is the share of the posterior that backs the action, and its lowest is "
             f"{shown['stability'].min():.0%}."
         )
         caption = (

@@ -15,6 +15,7 @@ from bayesclf._comparison.compare import tabulate
 from bayesclf._comparison.inputs import Data, assign_folds
 from bayesclf._errors import InputError, quietly, warn
 from bayesclf._estimators.generative import Generative
+from bayesclf._loss import LossMatrix
 from bayesclf._numerics import Array, mean_and_error
 from bayesclf._report.journal import SETBACKS, Journal, cause
 from bayesclf._report.question import Question
@@ -152,13 +153,14 @@ class Study:
         """Of the best model's mode, which is quick for any method; or why there is none."""
         question = self.question
         if zoo.method_of(self.best.classifier) == "mle":
-            return "The fit has no prior to vary."
+            return "Maximum likelihood uses none."
+        loss, problem = question.loss, self.best.problem
+        if question.test and problem.losses.ndim == 3:  # the training rows have none of their own
+            loss = LossMatrix(problem.losses.mean(axis=0), problem.actions, list(question.classes))
         try:
             with quietly():
                 mode = self.best.refitted("map", question)
-                return mode.prior_sensitivity(
-                    question.train.X, question.train.y, question.single_loss
-                )
+                return mode.prior_sensitivity(question.train.X, question.train.y, loss)
         except SETBACKS as error:
             return cause(error)
 
@@ -239,7 +241,8 @@ def run(
         table = tabulate(fitted, {entry.name: entry.found for entry in scored}, data, question.loss)
     study = Study(question, entries, table, seed, data_notes, journal)
     best = study.best
-    if settings["method"] == "auto" and models[best.name] is None and not best.has_posterior:
+    automatic = settings["method"] == "auto" and models[best.name] is None
+    if automatic and isinstance(best.classifier, Generative) and not best.has_posterior:
         journal.tell("fitting", f"the posterior of {best.name}, which is best")
         if posterior := zoo.laplace_after_all(best.classifier, X, y):
             best.classifier = posterior

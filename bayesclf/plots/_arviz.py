@@ -1,6 +1,5 @@
 """ArviZ's own plots, on a readable choice of variables."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -72,6 +71,8 @@ def diagnostics(
     if fitted._method != "mcmc" and (kind != "pair" or fitted._method == "point"):
         needed = '"mcmc", "laplace" or "exact"' if kind == "pair" else '"mcmc", which runs chains'
         raise InputError(f"This fit has no {kind} plot. Fit with method={needed}.")
+    if kind == "rank" and fitted._posteriors()[0].shape[0] < 2:
+        raise InputError("A rank plot compares chains, but there is one. Fit with chains=4.")
     groups = (fitted._sketch() if kind == "pair" else fitted)._groups()
     if kind == "energy":
         return _tidy(_energy(groups["sample_stats"]))
@@ -83,7 +84,7 @@ def diagnostics(
         chosen = _most_correlated(draws, news if len(news) > 1 else pool, most)
     else:
         chosen = [pool[at] for at in np.argsort(_compat.bulk_ess(draws[..., pool]))[:most]]
-    width = 18 if kind == "pair" else 60
+    width = 20 if kind == "pair" else 60
     labels = _labels([names[at] for at in chosen], width)
     entries = {
         label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
@@ -130,18 +131,18 @@ def _most_correlated(draws: Array, pool: list[int], most: int) -> list[int]:
 
 def _labels(names: list[str], width: int) -> list[str]:
     """Names that survive xarray, which takes a slash for a path, and stay distinct."""
-    labels = [short(name, 48).replace("/", "\u2215") for name in names]
-    labels = [_wrapped(label, width) for label in labels]
+    labels = [_wrapped(name, width).replace("/", "\u2215") for name in names]
     # Trailing spaces also keep a column from clashing with a dim such as "draw".
     return [
         literal(label) + " " * (1 + labels[:at].count(label)) for at, label in enumerate(labels)
     ]
 
 
-def _wrapped(label: str, width: int) -> str:
-    stem, bracket, rest = label.partition("[")
-    parts = [label] if len(label) <= width else [stem, bracket + rest]
-    return "\n".join(line for part in parts for line in textwrap.wrap(part, width))
+def _wrapped(name: str, width: int) -> str:
+    """A long name gives a line to its stem and to each label."""
+    stem, bracket, rest = name.partition("[")
+    lines = [name] if len(name) <= width else [stem, *(bracket + rest).split(", ", 2)]
+    return "\n".join(short(line, width) for line in lines if line)
 
 
 def _energy(statistics: xr.Dataset) -> Figure:

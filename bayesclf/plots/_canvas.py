@@ -69,6 +69,7 @@ class Canvas:
         self._own = ax is None
         self.ax = ax or plt.subplots(figsize=(WIDTH, height), layout="constrained")[1]
         self._entries: list[tuple[Any, str]] = []
+        self._notes: list[str] = []
 
     def key(self, handle: Any, label: str) -> None:
         self._entries.append((handle, label))
@@ -80,15 +81,16 @@ class Canvas:
         self.key(Line2D([], [], **style), label)
 
     def points(self, x: Array, y: Array, truth: Array | None, classes: Sequence[Any]) -> None:
-        """Rows as dots, by class if that is known. Of very many, each class shows a sample."""
+        """Rows as dots, by class if that is known. Of very many, a sample."""
         size = float(np.clip(6_000 / max(1, len(x)), 8, 22))
         style: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.3, "zorder": 3}
         groups = np.zeros(len(x), dtype=int) if truth is None else truth
-        present = np.unique(groups)
-        for k in present:
-            rows = np.flatnonzero(groups == k)
-            if len(x) > _MOST_POINTS:
-                rows = rows[:: ceil(len(rows) * len(present) / _MOST_POINTS)]
+        # One rate for every class, or the dots would misplace the boundary.
+        step = ceil(len(x) / _MOST_POINTS)
+        if step > 1:
+            self._notes.append(f"one row in {step:,}")
+        for k in np.unique(groups):
+            rows = np.flatnonzero(groups == k)[::step]
             shade = GREY if truth is None else colour(k)
             self.ax.scatter(x[rows], y[rows], color=shade, marker=marker(k), **style)
             if truth is not None:
@@ -103,6 +105,7 @@ class Canvas:
     def finish(self, xlabel: str = "", ylabel: str = "", note: str = "") -> Axes:
         ax, figure = self.ax, self._figure
         letters = max(24, int(_LETTERS_PER_INCH * ax.get_position().width * figure.get_figwidth()))
+        note = "; ".join(filter(None, [*self._notes, note]))
         xlines, notes = textwrap.wrap(xlabel, int(0.8 * letters)), textwrap.wrap(note, letters)
         ax.set_xlabel(literal("\n".join(xlines)))
         ax.set_ylabel(literal(textwrap.fill(ylabel, 34)))

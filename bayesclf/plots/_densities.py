@@ -17,9 +17,10 @@ from bayesclf._numerics import Array, log_sum_exp, safe_log
 from bayesclf.plots._canvas import GREY, Canvas, colour, line_style, short, tint
 from bayesclf.plots._regions import action_colours
 from bayesclf.plots._section import Section, advantages, distinct_actions, last_step
+from bayesclf.theory._inputs import finite
 
 _POINTS = 241
-_MOST_RUG_CLASSES, _MOST_RUG_ROWS = 5, 500
+_MOST_RUG_CLASSES, _MOST_RUG_ROWS = 5, 1_500
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def densities(
     Parameters
     ----------
     classifier : fitted QDA, LDA or NaiveBayes, or mapping
-        Or known densities, as `{class: frozen SciPy distribution}`, which need no `X`.
+        Or known densities, as `{class: frozen SciPy distribution}`, for which `X` may be
+        left out, or be just the two ends of the range.
     X, y
         Rows, which set the range, and perhaps their classes, which are marked along the axis.
     feature : name or position, optional
@@ -114,7 +116,7 @@ def _read(
     classifier: Any, X: Any, y: Any, feature: Any, prevalence: Any, at: Any, with_densities: bool
 ) -> _Curves:
     if isinstance(classifier, Mapping):
-        return _known(classifier, feature, prevalence)
+        return _known(classifier, X, feature, prevalence)
     if with_densities and not isinstance(classifier, Generative):
         raise InputError(
             f"A {type(classifier).__name__} has no class densities. Use QDA, LDA or NaiveBayes, "
@@ -123,6 +125,7 @@ def _read(
     if X is None:
         raise InputError("A classifier's plot takes its range from some rows. Give X.")
     section = Section.read(classifier, X, y, feature, 1, at)
+    classifier = section.classifier
     (chosen,), classes = section.features, list(classifier.classes_)
     x = section.span(chosen, _POINTS)
     x = np.unique(x.round()) if section.is_count(chosen) else x
@@ -136,10 +139,10 @@ def _read(
     return _Curves(x, classes, log_p, chosen, shares, joint - np.log(classifier._shares), section)
 
 
-def _known(known: Mapping[Any, Any], feature: Any, prevalence: Any) -> _Curves:
+def _known(known: Mapping[Any, Any], span: Any, feature: Any, prevalence: Any) -> _Curves:
     parts, classes = list(known.values()), list(known)
     usable = all(hasattr(part, "ppf") and hasattr(part, "logpdf") for part in parts)
-    ends = np.array([part.ppf([0.002, 0.998]) for part in parts] if usable else np.nan)
+    ends = np.array([part.ppf([0.002, 0.25, 0.75, 0.998]) for part in parts] if usable else np.nan)
     if len(parts) < 2 or not np.isfinite(ends).all():
         raise InputError(
             "Give a continuous distribution of one feature for each of two classes or more, such "
@@ -147,7 +150,14 @@ def _known(known: Mapping[Any, Any], feature: Any, prevalence: Any) -> _Curves:
         )
     equal = np.full(len(parts), 1 / len(parts))
     shares = read_shares(equal if prevalence is None else prevalence, classes, "The prevalence")
-    x = np.linspace(ends.min(), ends.max(), 2 * _POINTS)
+    if span is None:
+        # Heavy tails would squeeze the bulk into a spike.
+        reach = 4 * (ends[:, 2:3] - ends[:, 1:2])
+        span = np.clip(ends, ends[:, 1:2] - reach, ends[:, 2:3] + reach)
+    span = finite(span, "The values of X")
+    if span.size < 2 or span.min() == span.max():
+        raise InputError("X sets the range of the plot. Give two different numbers or more.")
+    x = np.linspace(span.min(), span.max(), 2 * _POINTS)
     log_density = np.column_stack([part.logpdf(x) for part in parts])
     joint = log_density + safe_log(shares)
     with np.errstate(invalid="ignore"):  # where no class has any density, no curve is drawn
@@ -212,7 +222,7 @@ def _finish(canvas: Canvas, curves: _Curves, ylabel: str, top: float) -> Axes:
     if section and section.truth is not None and len(curves.classes) <= _MOST_RUG_CLASSES:
         for k in range(len(curves.classes)):
             own = section.values(curves.feature)[section.truth == k]
-            own, bottom = own[:: 1 + len(own) // _MOST_RUG_ROWS], bottom - 0.04 * top
+            own, bottom = own[:: 1 + len(section.truth) // _MOST_RUG_ROWS], bottom - 0.04 * top
             canvas.ax.plot(own, np.full(len(own), bottom), "|", color=colour(k), ms=5, alpha=0.6)
     canvas.ax.set(xlim=curves.x[[0, -1]], ylim=(bottom - 0.03 * top, 1.04 * top))
     return canvas.finish(short(curves.feature, 60), ylabel, section.note if section else "")

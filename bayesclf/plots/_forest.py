@@ -13,6 +13,7 @@ from bayesclf._errors import InputError, check_count, check_option, check_share,
 from bayesclf._numerics import Array, ratio
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 from bayesclf.plots._inputs import own_classifier
+from bayesclf.plots._section import last_step
 
 
 def forest(
@@ -50,7 +51,7 @@ def forest(
     if scale_by is not None:
         if parameter != "coef":
             raise InputError('Only "coef" can be shown per standard deviation. Leave out scale_by.')
-        variable = variable * _deviations(fitted, scale_by)
+        variable = variable * _deviations(fitted, last_step(classifier, scale_by)[1])
     signed = parameter in ("coef", "intercept")
     if not signed and "class" in variable.dims and "feature_bis" not in variable.dims:
         # What matters of a mean or a rate is how it differs between the classes.
@@ -69,6 +70,8 @@ def forest(
         canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     canvas.rows([_label(labels[at]) or parameter for at in shown])
     notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
+    if scale_by is not None and getattr(fitted, "estimators_", [fitted])[0]._model.schema.levels:
+        notes.append("a level is set against its column's first")
     if len(shown) < len(labels):
         which = "first" if not signed else "clearest" if sd.any() else "largest"
         notes.append(f"the {which} {most} of {len(labels):,}")

@@ -14,6 +14,7 @@ from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.discriminant import LDA, QDA
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._loss import losses_for
@@ -86,6 +87,8 @@ class Section:
                     f"{listing(numeric)}, not {listing(chosen)}."
                 )
         others, note = _hold(classifier, table, chosen, at)
+        if at is None and isinstance(classifier, QDA | LDA):
+            classifier = classifier._marginal(table.columns.get_indexer(chosen))
         return cls(classifier, table, named, chosen, others, truth, note)
 
     def values(self, feature: str) -> Array:

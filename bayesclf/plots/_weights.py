@@ -95,7 +95,7 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
     `weights` is (w0, w1, w2), or a fitted LDA or LogisticRegression. `X` and `y` add rows. Both
     axes have one scale, so that right angles look right.
     """
-    values, names = read_linear(weights)
+    values, names, _ = read_linear(weights)
     plane = theory.hyperplane(values)
     rows = np.empty((0, 2))
     if X is not None:

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesclf import _display
-from bayesclf._errors import InputError
+from bayesclf._errors import InputError, warn
 from bayesclf._numerics import Array
 from bayesclf.theory._inputs import read_numbers
+
+_MOST_CANCELLATION = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +30,29 @@ class Boundary:
         if x.shape[1] != len(names):
             raise InputError(f"X has {x.shape[1]} features. Give the boundary's {len(names)}.")
         slopes = x @ self.quadratic.to_numpy() + self.linear.to_numpy()
-        return (slopes * x).sum(axis=1) + self.constant
+        log_odds = (slopes * x).sum(axis=1) + self.constant
+        self._warn_of_rounding(np.abs(log_odds).min(initial=np.inf))
+        return log_odds
 
     def roots(self) -> Array:
         """For one feature, the values at which the classes are equally probable, in order."""
         if len(self.linear) != 1:
             raise InputError("Only a boundary in one feature is a set of points. Use log_odds.")
         a, b, c = self.quadratic.iloc[0, 0], self.linear.iloc[0], self.constant
+        if a:
+            self._warn_of_rounding(abs(c - b * b / (4 * a)))
         if (discriminant := b * b - 4 * a * c) < 0 or a == b == 0:
             return np.empty(0)
         # This form loses no digits when the variances are nearly equal.
         q = -(b + np.copysign(np.sqrt(discriminant), b)) / 2
         return np.unique([top / bottom for top, bottom in ((q, a), (c, q)) if bottom]) + 0.0
+
+    def _warn_of_rounding(self, result: float) -> None:
+        if abs(self.constant) > _MOST_CANCELLATION * max(1.0, result):
+            warn(
+                "The features lie so far from 0, for their spread, that the boundary's terms "
+                "cancel and leave few digits. Subtract a typical value from each feature first."
+            )
 
     def __repr__(self) -> str:
         formula, table = self._shown()

@@ -80,10 +80,9 @@ def gradient_descent(
     start : weights, optional
         Zeros by default.
     """
-    given, names = (None, None) if start is None else read_linear(start)
-    design = Design.read(X, y, sample_weight, names)
-    weights = np.zeros(design.shape) if given is None else given
-    design.check(weights)
+    given = None if start is None else read_linear(start)
+    design = Design.read(X, y, sample_weight, given and given.features)
+    weights = np.zeros(design.shape) if given is None else design.arranged(given)
     if steps is not None:
         check_count("steps", steps, least=0)
     elif (separation := find_separation(design).kind) != "none":

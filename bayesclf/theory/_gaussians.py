@@ -1,13 +1,15 @@
 """Two Gaussian classes whose parameters are known."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from bayesclf._data.labels import align, is_default
 from bayesclf._data.probabilities import read_shares
-from bayesclf._errors import InputError
+from bayesclf._errors import InputError, listing
 from bayesclf._numerics import Array, symmetric_inverse
 from bayesclf.theory._boundary import Boundary
 from bayesclf.theory._inputs import finite
@@ -19,7 +21,8 @@ def gaussian_boundary(means: Any, covariances: Any, prior: Any = (0.5, 0.5)) -> 
     Parameters
     ----------
     means : (2, feature), or two numbers
-        A DataFrame's columns name the features.
+        A DataFrame's rows name the classes and its columns the features, to which labelled
+        covariances and priors are matched.
     covariances : (2, feature, feature) or (feature, feature)
         One for each class, or one that they share, which makes the boundary linear. For one
         feature, two variances or one.
@@ -59,9 +62,11 @@ def _read(means: Any, covariances: Any, prior: Any) -> tuple[Array, Array, Array
     if mean.ndim not in (1, 2) or len(mean) != 2 or not mean.size:
         raise InputError(f"The means have shape {mean.shape}. Give one for each of two classes.")
     mean = mean.reshape(2, -1)
-    d, labelled = mean.shape[1], isinstance(means, pd.DataFrame)
+    d, labelled = mean.shape[1], isinstance(means, pd.DataFrame | pd.Series)
     if labelled:
-        covariances = _in_order(covariances, means.columns)
+        covariances = _by_class(covariances, means.index)
+    if isinstance(means, pd.DataFrame):
+        covariances = _by_feature(covariances, means.columns)
     spread = finite(covariances, "The covariances")
     if d == 1 and spread.size <= 2:
         spread = spread.reshape(-1, 1, 1)
@@ -77,21 +82,32 @@ def _read(means: Any, covariances: Any, prior: Any) -> tuple[Array, Array, Array
     sd = np.sqrt(np.abs(np.diagonal(spread, axis1=1, axis2=2)))
     if precision is None or (abs(spread - spread.mT) > 1e-9 * sd[:, None] * sd[..., None]).any():
         raise InputError("A covariance is not symmetric and positive definite. Correct it.")
-    named = labelled or isinstance(means, pd.Series)
-    shares = read_shares(prior, list(means.index) if named else [0, 1], "The prior")
+    shares = read_shares(prior, list(means.index) if labelled else [0, 1], "The prior")
     if not shares.all():
         raise InputError("A class with prior 0 is never chosen. Give both a positive share.")
     return mean, precision, shares
 
 
-def _in_order(covariances: Any, features: pd.Index) -> Any:
-    """Match labelled covariances to the means' features by name."""
-    if isinstance(covariances, list | tuple):
-        return [_in_order(part, features) for part in covariances]
-    if not isinstance(covariances, pd.DataFrame) or {*covariances.columns} != {*features}:
+def _by_class(covariances: Any, classes: pd.Index) -> Any:
+    """Match covariances that are labelled by class to the means' classes."""
+    if isinstance(covariances, pd.DataFrame) and covariances.index.nlevels > 1:
+        # As from groupby(y).cov(), which stacks the classes' matrices.
+        covariances = {k: part.droplevel(0) for k, part in covariances.groupby(level=0)}
+    elif isinstance(covariances, pd.DataFrame) and covariances.shape == (2, 1):
+        covariances = covariances.iloc[:, 0]
+    if not isinstance(covariances, Mapping | pd.Series) or len(covariances) != 2:
         return covariances
-    if covariances.index.nlevels == 1:
-        return covariances.reindex(index=features, columns=features)
-    # As from groupby(y).cov(), which stacks the classes' matrices.
-    parts = covariances.groupby(level=0, sort=False)
-    return [_in_order(part.droplevel(0), features) for _, part in parts]
+    labels, parts = zip(*covariances.items(), strict=True)
+    return [parts[at] for at in align(labels, list(classes), "The list of covariances")]
+
+
+def _by_feature(covariances: Any, features: pd.Index) -> Any:
+    if isinstance(covariances, list | tuple):
+        return [_by_feature(part, features) for part in covariances]
+    if not isinstance(covariances, pd.DataFrame) or is_default(covariances.columns):
+        return covariances
+    if not {*covariances.columns} == {*covariances.index} == {*features}:
+        raise InputError(
+            f"A covariance names other features. Give those of the means, {listing(features)}."
+        )
+    return covariances.reindex(index=features, columns=features)

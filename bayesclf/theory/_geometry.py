@@ -42,7 +42,7 @@ def signed_distance(weights: Any, X: Any) -> Array:
 
 
 def _unit(weights: Any) -> tuple[float, Array, list[str] | None]:
-    values, names = read_linear(weights)
+    values, names, _ = read_linear(weights)
     if values.ndim != 1:
         raise InputError(
             "A boundary lies between two classes. Subtract one's row from the other's."

@@ -2,17 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayesclf._data.labels import align, is_default
 from bayesclf._data.source import as_source, check_distinct
 from bayesclf._data.targets import learn_classes, read_targets
 from bayesclf._errors import InputError, named
 from bayesclf._numerics import Array
 
 BIAS = "bias"
+
+
+class Weights(NamedTuple):
+    """Values with the bias first, and any labels that came with them."""
+
+    values: Array
+    features: list[str] | None
+    classes: list[Any] | None
 
 
 @dataclass(frozen=True)
@@ -38,13 +47,18 @@ class Design:
         """That of the weights: a vector for two classes, and a matrix for more."""
         return (len(self.classes), self.phi.shape[1])[len(self.classes) == 2 :]
 
-    def check(self, weights: Array) -> None:
-        full = (len(self.classes), self.phi.shape[1])
-        if weights.shape not in (self.shape, full):
+    def arranged(self, weights: Weights) -> Array:
+        """Their values, for these classes in their order."""
+        values, full = weights.values, (len(self.classes), self.phi.shape[1])
+        if values.shape not in (self.shape, full):
             raise InputError(
-                f"The weights have shape {weights.shape}. Give finite ones of shape {full}, bias "
+                f"The weights have shape {values.shape}. Give finite ones of shape {full}, bias "
                 "first, or for two classes a single row."
             )
+        if weights.classes is None:
+            return values
+        order = align(weights.classes, list(self.classes), "The table of weights")
+        return values[order] if values.ndim == 2 else values * (1 if order[0] == 0 else -1)
 
     def labelled(self, weights: Array) -> Any:
         names = [BIAS, *self.features]
@@ -69,9 +83,8 @@ def read_numbers(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
     return pd.DataFrame(x, source.index, own)
 
 
-def read_linear(weights: Any) -> tuple[Array, list[str] | None]:
-    """Weights with the bias first, and the names of the features if they came with any."""
-    names = None
+def read_linear(weights: Any) -> Weights:
+    features = classes = None
     if hasattr(weights, "fit"):
         if not hasattr(weights, "coef_"):
             raise InputError(
@@ -79,19 +92,25 @@ def read_linear(weights: Any) -> tuple[Array, list[str] | None]:
                 "fitted LDA or LogisticRegression."
             )
         coef, given = weights.coef_, list(getattr(weights, "feature_names_in_", ()))
-        names = given if len(given) == coef.shape[1] else None
+        features, classes = given if len(given) == coef.shape[1] else None, list(weights.classes_)
         stacked = np.column_stack([weights.intercept_, coef])
         weights = stacked[0] if len(stacked) == 1 else stacked
     elif isinstance(weights, pd.Series | pd.DataFrame):
-        labels = list(weights.axes[-1])
-        if labels[:1] == [BIAS] and labels[1:] != [f"x{j}" for j in range(len(labels) - 1)]:
-            names = [str(label) for label in labels[1:]]
+        if weights.ndim == 2 and not is_default(weights.index):
+            classes = list(weights.index)
+        if BIAS in (labels := [*map(str, weights.axes[-1])]):
+            order = sorted(range(len(labels)), key=lambda at: at != labels.index(BIAS))
+            weights, features = (
+                weights.take(order, axis=weights.ndim - 1),
+                [labels[at] for at in order[1:]],
+            )
+            features = None if features == [f"x{j}" for j in range(len(features))] else features
     values = finite(weights, "The weights")
     if values.ndim not in (1, 2) or values.shape[-1] < 2:
         raise InputError(
             f"The weights have shape {values.shape}. Give the bias, then one for each feature."
         )
-    return values, names
+    return Weights(values, features, classes)
 
 
 def finite(values: Any, subject: str) -> Array:

@@ -35,12 +35,11 @@ def cross_entropy(
     -------
     loss : float
     gradient : array shaped like `weights`
-        The sum or mean of (p - y) phi(x).
+        The sum or mean of (p - y) phi(x), with the bias first and the classes sorted.
     """
-    values, names = read_linear(weights)
-    design = Design.read(X, y, sample_weight, names)
-    design.check(values)
-    return loss_and_gradient(values, design, mean)
+    given = read_linear(weights)
+    design = Design.read(X, y, sample_weight, given.features)
+    return loss_and_gradient(design.arranged(given), design, mean)
 
 
 def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = False) -> float:
@@ -51,10 +50,9 @@ def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = 
     is (p - y)^2. The other arguments are those of `cross_entropy`.
     """
     check_option("kind", kind, KINDS)
-    values, names = read_linear(weights)
-    design = Design.read(X, y, names=names)
-    design.check(values)
-    return float(_losses(_by_class(values)[None], design, kind, mean)[0])
+    given = read_linear(weights)
+    design = Design.read(X, y, names=given.features)
+    return float(_losses(_by_class(design.arranged(given))[None], design, kind, mean)[0])
 
 
 def margin_loss(margin: Any, kind: str = "log") -> Array:
