@@ -115,7 +115,8 @@ class ExactPosterior(Posterior):
     def thinned(self, model: Model, size: int) -> "Posterior":
         if self.size <= size:
             return self
-        return ExactPosterior(self.conjugate, model, (1, size), self.seed)
+        # ArviZ 0 complains of a single chain.
+        return ExactPosterior(self.conjugate, model, (2, size // 2), self.seed)
 
 
 def parameter_count(model: Model) -> int:

@@ -88,7 +88,7 @@ def test_without_test_rows_noise_is_not_praised():
     report = quick(X, y, models=["qda"])
     assert report.models["qda"].score(X, y) > 0.95
     assert report.comparison.loc["qda", "accuracy"] < 0.7
-    assert "does not clearly predict better" in " ".join(repr(report).split())
+    assert "do not clearly beat the class shares" in " ".join(repr(report).split())
 
 
 def test_the_data_are_described_and_an_odd_row_is_found(command):

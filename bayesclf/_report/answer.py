@@ -142,7 +142,7 @@ def _doubts(study: Study) -> Iterator[str]:
     gains = study.best.found.log_p - np.log(question.training.rows.class_shares)
     gain, error = mean_and_error(gains[np.arange(len(truth)), truth], np.ones(len(truth)))
     if not gain > 2 * error:
-        yield "It does not clearly predict better than the class shares alone."
+        yield "Its probabilities do not clearly beat the class shares alone."
     if study.calibration.p_value < MISCALIBRATED:
         gap = number(100 * study.calibration.gap, 2)
         yield f"Its probabilities are off by {gap} points on average, more than chance explains."
