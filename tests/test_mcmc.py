@@ -40,7 +40,7 @@ def test_the_defaults_converge_on_iris(make):
     assert fitted.score(X, y) > 0.95
 
 
-@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes])
+@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes, bc.LogisticRegression])
 def test_the_compiled_density_is_the_models(kind):
     classifier = kind()
     model, rows = classifier._set_up(classifier._read(*table("iris"), None))
@@ -49,7 +49,7 @@ def test_the_compiled_density_is_the_models(kind):
     expected = [np.append(*density(vector)) for vector in vectors]
     assert density.compile()
     np.testing.assert_allclose([np.append(*density(v)) for v in vectors], expected, 1e-9, 1e-9)
-    assert density(density.start + 1e4)[0] == -np.inf
+    assert density(density.start + 1e200)[0] == -np.inf
 
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes])

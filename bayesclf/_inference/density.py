@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from math import isfinite
 
 import numpy as np
 import pymc as pm
@@ -66,7 +67,7 @@ class Density:
         except np.linalg.LinAlgError:
             return -np.inf, np.zeros(len(vector))
         gradient = np.concatenate(gradients, axis=None)
-        if np.isfinite(logp) and np.isfinite(gradient).all():
+        if isfinite(logp) and np.isfinite(gradient).all():
             return float(logp), gradient
         return -np.inf, np.zeros(len(vector))
 

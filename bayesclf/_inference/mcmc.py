@@ -27,8 +27,8 @@ _STATISTICS = {
 _TUNING_DRAWS = 500
 # Learning correlations needs several tuning draws for each parameter.
 _LOW_RANK_PARAMETERS = 100
-# Below these, or with logistic regression's short graph, NumPy is done before Numba has compiled.
-_ITERATIONS_TO_COMPILE, _PARAMETERS_TO_COMPILE = 4_000, 20
+# With fewer iterations or parameters than these, NumPy is done before Numba has compiled.
+_ITERATIONS_TO_COMPILE, _GENERATIVE_TO_COMPILE, _LOGISTIC_TO_COMPILE = 4_000, 20, 5
 
 
 def sample(
@@ -43,7 +43,7 @@ def sample(
     size = len(density.start)
     # The choice rests on the request alone, so that a seed gives the same draws every time.
     long_run = chains * (draws + _TUNING_DRAWS) >= _ITERATIONS_TO_COMPILE
-    if model.generative and long_run and size >= _PARAMETERS_TO_COMPILE:
+    if long_run and size >= (_GENERATIVE_TO_COMPILE if model.generative else _LOGISTIC_TO_COMPILE):
         density.compile()
 
     def scatter(chain_seed: Any) -> Array:

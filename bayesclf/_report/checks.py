@@ -69,8 +69,7 @@ def diagnostics(study: Study) -> Iterator[Any]:
     yield Group([*chains, *pairs, *(_picture(study, entry, "ppc") for entry in checked)])
     for entry in sampled:
         if entry is not shown:
-            gallery = Group([_picture(study, entry, kind) for kind in ("trace", "rank")])
-            yield Group([gallery], f"{entry.title}: its chains", "details")
+            yield Group([_picture(study, entry, "trace")], f"{entry.title}: its chains", "details")
 
 
 def _picture(study: Study, entry: Entry, kind: str) -> Any:
