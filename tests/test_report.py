@@ -178,7 +178,7 @@ def test_the_best_model_gets_intervals_despite_missing_cells():
     page = parse(report.html)
     assert row_of(page, "comparison", "LDA")
     assert "scores are those of its mode" in text(page, "diagnostics")
-    assert "stability" in text(page, "uncertain")
+    assert page.find(id="uncertain").img
 
 
 def test_a_report_changes_no_state_and_repeats(capsys):
@@ -266,6 +266,7 @@ def test_chains_that_fail_their_checks_are_not_trusted(command):
     assert command("report", *PIMA, "--test", DATA / "pima_test.csv", *options)[0] == 0
     page = parse(Path("report.html").read_text())
     assert "Not yet" in text(page, "answer")
+    assert "stability" in text(page, "uncertain")
     assert "did not pass the sampler diagnostics" in text(page, "diagnostics")
 
 

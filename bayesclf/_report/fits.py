@@ -17,7 +17,7 @@ from bayesclf._report.study import PROB, Entry, Study
 from bayesclf._report.words import count, number, quoted, series
 from bayesclf.plots._section import continuous, most_telling
 
-_MOST_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 3, 8
+_MOST_ROWS, _OPEN_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 40, 3, 8
 
 
 def plotted_features(study: Study) -> list[str]:
@@ -111,9 +111,9 @@ def _estimates(study: Study, entry: Entry) -> Group:
     sketch = own._sketch()
     groups = _reordered(sketch._groups())
     if entry.has_posterior:
-        chains = ["ess_bulk", "ess_tail", "r_hat"] * (own._method != "mcmc")
+        chains = ["ess_bulk", "ess_tail", "r_hat"] * (own._method == "mcmc")
         summary = summarise(groups, constant, PROB, _MOST_ROWS).reset_index(drop=True)
-        columns.append(summary.drop(columns=["mcse_mean", *chains]))
+        columns = [summary[["mean", "lower", "upper", "sd"]], *columns, summary[chains]]
         draws = count(sketch._posteriors()[0].size, "draw")
         notes.append(f"Lower and upper bound the {PROB:.0%} highest-density interval of {draws}.")
     names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
@@ -121,7 +121,7 @@ def _estimates(study: Study, entry: Entry) -> Group:
     which = f"{len(shown)} of " * (len(shown) < len(names)) + count(len(names), "parameter")
     blocks = [table(shown, "parameter", _styles(shown)), *(Text(note, "small") for note in notes)]
     title = f"{entry.title}: {which}, in the units of the data"
-    return Group(blocks, title, "details", opened=entry is study.best)
+    return Group(blocks, title, "details", opened=entry is study.best and len(names) <= _OPEN_ROWS)
 
 
 def _styles(estimates: pd.DataFrame) -> dict[str, Any]:

@@ -30,27 +30,24 @@ def least_certain(study: Study) -> Iterator[Any]:
         f"For {(top < _TOSS_UP).sum():,} of the {count(len(top), 'row')}, {best.noun} gives "
         f"no class a probability of {_TOSS_UP:.0%}. The least certain are below."
     )
-    if not question.test:
-        words += " They were chosen out of sample; their figures are from the fit to all the rows."
     X, y = scored.X.iloc[rows].set_axis(scored.names[rows]), scored.y.iloc[rows].to_numpy()
-    loss = question.loss
-    if problem.losses.ndim == 3:
-        loss = LossMatrix(problem.losses[rows], problem.actions, list(question.classes))
-    decided = best.classifier.decide(X, loss, uncertainty=best.has_posterior)
-    shown = pd.DataFrame(
-        {"true class": [*map(spelling, y)], "action": [*map(spelling, decided["action"])]}, X.index
-    )
-    shown["risk"] = decided["risk"].to_numpy()
+    actions = [spelling(problem.actions[at]) for at in problem.best[rows]]
+    shown = pd.DataFrame({"true class": [*map(spelling, y)], "action": actions}, X.index)
+    shown["risk"] = problem.least_risk[rows]
     gallery: list[Any] = []
     if best.has_posterior:
-        shown["stability"] = decided["stability"].to_numpy()
-        words += (
-            " Stability is the share of the posterior that backs the action, and its lowest is "
-            f"{shown['stability'].min():.0%}."
-        )
-        caption = (
-            "More training rows would narrow a wide interval; a narrow one needs a better feature."
-        )
+        caption = "More training rows would narrow a wide interval."
+        if question.test:
+            losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
+            loss = LossMatrix(losses, problem.actions, list(question.classes))
+            decided = best.classifier.decide(X, loss, uncertainty=True)
+            shown["stability"] = decided["stability"].to_numpy()
+            words += (
+                " Stability is the share of the posterior that backs the action, and its lowest is "
+                f"{shown['stability'].min():.0%}."
+            )
+        else:
+            caption += " These are from the fit to all the rows, so lean towards the true class."
         gallery.append(picture(lambda: plots.intervals(best.classifier, X, y), caption))
     yield Text(words)
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
