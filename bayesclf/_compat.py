@@ -148,7 +148,12 @@ def predictive_figure(data: Any, colour: str, cumulative: bool) -> "Figure":
     if _legacy():
         old = {"kind": "cumulative" if cumulative else "kde", "colors": [colour, "black", colour]}
         shown = {"mean": False, "legend": False, "grid": (count, 1)}
-        return _figure("plot_ppc", data, height, {**old, **shown})
+        # ArviZ 0 orders the curves by NumPy's global generator, whose state is the user's.
+        state = np.random.get_state()  # noqa: NPY002
+        try:
+            return _figure("plot_ppc", data, height, {**old, **shown, "random_seed": 0})
+        finally:
+            np.random.set_state(state)  # noqa: NPY002
     visuals = {"predictive_dist": {"color": colour}, "observed_dist": {"color": "black"}}
     new = {"kind": "ecdf" if cumulative else "kde", "num_samples": draws, "visuals": visuals}
     return _figure("plot_ppc_dist", data, height, new | {"col_wrap": 1})

@@ -292,7 +292,9 @@ def test_the_predictive_check_picks_the_feature_that_fits_worst():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"draw": rng.normal(size=300), "chain": rng.lognormal(size=300)})
     fitted = bc.NaiveBayes(method="exact").fit(x, np.arange(300) % 2)
+    state = np.random.get_state()  # noqa: NPY002
     shown = " ".join(texts(plots.diagnostics(fitted, "ppc", x, np.arange(300) % 2, most=1)))
+    np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
     assert ("chain" in shown, "draw" in shown) == (True, False)
 
 
