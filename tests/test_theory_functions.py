@@ -256,6 +256,14 @@ def test_labelled_weights_are_matched_by_class_and_feature():
         theory.total_loss(bc.LDA().fit(X[50:], y[50:]), X[:100], y[:100])
 
 
+def test_cross_entropy_takes_weights_by_position_if_their_labels_name_nothing():
+    X = pd.DataFrame(LX, columns=["dose"])
+    vector = pd.Series([0.0, 0.0], ["bias", "w1"])
+    close(bc.cross_entropy(vector, X, LY)[1], [0, -1])
+    matrix = pd.DataFrame({"first": vector, "second": vector}).T
+    close(bc.cross_entropy(matrix, X, LY)[1], [[0, 1], [0, -1]])
+
+
 def test_a_boundary_far_from_the_origin_warns_of_its_rounding():
     boundary = theory.gaussian_boundary([1e9, 1e9 + 3], [1, 4])
     for call in (boundary.roots, lambda: boundary.log_odds([[1e9]])):

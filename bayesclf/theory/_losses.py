@@ -3,8 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, log_expit
 
+from bayesclf._data.labels import locate
+from bayesclf._data.source import as_source
 from bayesclf._errors import InputError, check_option
 from bayesclf._numerics import Array, batches, log_normalise
 from bayesclf.theory._inputs import Design, finite, read_linear
@@ -37,8 +40,13 @@ def cross_entropy(
     gradient : array shaped like `weights`
         The sum or mean of (p - y) phi(x), with the bias first and the classes sorted.
     """
-    given = read_linear(weights)
+    given, labelled = read_linear(weights), isinstance(weights, pd.Series | pd.DataFrame)
+    # Labels such as "w1", which name no column or no class at all, are mere positions.
+    if labelled and {*(given.features or ())}.isdisjoint(as_source(X).names or ()):
+        given = given._replace(features=None)
     design = Design.read(X, y, sample_weight, given.features)
+    if labelled and given.classes and max(locate(given.classes, design.classes)) < 0:
+        given = given._replace(classes=None)
     return loss_and_gradient(design.arranged(given), design, mean)
 
 
