@@ -13,6 +13,7 @@ from bayesclf._data.labels import locate
 from bayesclf._errors import InputError, listing, quote
 from bayesclf._estimators import persistence
 from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._estimators.training import read_training
 from bayesclf._files import check_output, write_atomically
 from bayesclf._loss import LossMatrix, losses_for
@@ -52,7 +53,7 @@ def fit(
     X, y = _labelled(reader, data, target, drop + ids)
     with in_file(data):
         classifier = zoo.new_classifier(model, random_state=seed, **settings).fit(X, y)
-    if isinstance(_first_member(classifier), LogisticRegression):
+    if isinstance(first_member(classifier), LogisticRegression):
         note_imputation(X)
     persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
     tell(
@@ -104,7 +105,7 @@ def predict(
     classifier, reading = persistence.load_with_reading(model)
     shares = _complete(parse_prevalence(prevalence + more_shares), classifier.classes_)
     losses = LossMatrix.read(loss) if loss else None
-    member = _first_member(classifier)
+    member = first_member(classifier)
     schema = member._model.schema
     missing = (*reader.typing.missing, *reading.get("missing", ()))
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
@@ -227,11 +228,6 @@ def _write_report(**arguments: Any) -> None:
 def _labelled(reader: Reader, path: str, target: str, drop: tuple[str, ...]) -> tuple[Any, Any]:
     frame = reader.labelled(path, target, drop)
     return frame.drop(columns=[target, *drop]), frame[target]
-
-
-def _first_member(classifier: Any) -> Any:
-    """The classifier that reads the rows: itself, or the first of one-vs-rest."""
-    return getattr(classifier, "estimators_", [classifier])[0]
 
 
 def _complete(shares: dict[Any, float] | None, classes: Any) -> dict[Any, float] | None:

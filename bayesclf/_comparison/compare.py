@@ -103,7 +103,7 @@ def tabulate(
         table[name] = metrics.scores(log_p, truth, data.weights)
         if loss is not None:
             problem = Problem(pd.DataFrame(np.exp(log_p)), losses, actions, zero_one=False)
-            incurred = problem.losses_at(truth)[np.arange(len(truth)), problem.best]
+            incurred = problem.incurred(truth)
             table[name]["cost"], table[name]["cost_se"] = mean_and_error(incurred, data.weights)
 
     ranked = sorted(table, key=lambda name: table[name]["log_loss"])

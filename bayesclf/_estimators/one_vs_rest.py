@@ -275,6 +275,11 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             )
 
 
+def first_member(classifier: Any) -> Any:
+    """The classifier that reads the rows: itself, or the first of one-vs-rest."""
+    return getattr(classifier, "estimators_", [classifier])[0]
+
+
 def positives(classes: int) -> list[int]:
     """The classes that get a classifier of their own."""
     return [1] if classes == 2 else list(range(classes))

@@ -41,14 +41,14 @@ def cards(study: Study) -> list[Card]:
     return [_model(study), _quality(study), _cost(study), _trust(study)]
 
 
-def as_text(study: Study) -> str:
+def as_text(answer: list[Card]) -> str:
     return "\n".join(
         textwrap.fill(
             f"{card.question} {card.headline}. {' '.join(card.sentences)}",
             96,
             subsequent_indent="  ",
         )
-        for card in cards(study)
+        for card in answer
     )
 
 

@@ -3,7 +3,8 @@
 import jinja2
 import matplotlib.pyplot as plt
 
-from bayesclf._report import answer, checks, data, fits, rows, scores
+from bayesclf._report import checks, data, fits, rows, scores
+from bayesclf._report.answer import Card
 from bayesclf._report.blocks import Section, Text
 from bayesclf._report.journal import SETBACKS, cause
 from bayesclf._report.study import Study
@@ -23,7 +24,7 @@ _SECTIONS = {
 }
 
 
-def render(study: Study) -> str:
+def render(study: Study, cards: list[Card]) -> str:
     # The backend sets itself up on first use, which must outlast the temporary settings below.
     if not plt.get_fignums():
         plt.close(plt.figure())
@@ -49,7 +50,7 @@ def render(study: Study) -> str:
     return environment.get_template("page.html").render(
         title=f"Classifying {y.name}" + (f" in {question.source}" if question.source else ""),
         subtitle=" · ".join(sizes),
-        cards=answer.cards(study),
+        cards=cards,
         data_notes=count(len(study.data_notes), "note") if study.data_notes else "",
         sections=sections,
     )

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayesclf._data.labels import spelling
-from bayesclf._data.schema import Schema
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
@@ -154,7 +153,7 @@ def _test_file(
 
 
 def _checked(test: Labelled, training: Training) -> Labelled:
-    schema: Schema = training.schema
+    schema = training.schema
     with quietly():  # each model says what it does with an unseen level
         schema.encode(as_source(test.X), "the report", "")
     read_truth(test.y, test.X.index, training.classes)

@@ -156,7 +156,8 @@ def make_report(
             notes.append(note)
             tell("note", note)
     found = study.run(question, chosen, settings, notes, journal)
-    result = Report(found, page.render(found), answer.as_text(found))
+    cards = answer.cards(found)
+    result = Report(found, page.render(found, cards), answer.as_text(cards))
     if out is not None:
         result.save(out)
     if notebook is not None:

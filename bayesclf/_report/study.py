@@ -102,15 +102,15 @@ class Study:
         """That one, unless another's decisions cost less by over two standard errors."""
         if self.question.loss is None:
             return self.sharpest
-        cheaper = [
-            entry for entry in self._sound if self.saving(entry)[0] > 2 * self.saving(entry)[1]
-        ]
-        return max(cheaper, key=lambda entry: self.saving(entry)[0], default=self.sharpest)
+        savings = {entry: self.saving(entry) for entry in self._sound}
+        cheaper = {entry: saved for entry, (saved, error) in savings.items() if saved > 2 * error}
+        return max(cheaper, key=cheaper.__getitem__, default=self.sharpest)
 
     @cached_property
     def tied(self) -> list[Entry]:
         """The models that these rows cannot tell from the first."""
-        return [entry for entry in self.ranked if entry.name in zoo.tied_with_best(self.table)]
+        names = zoo.tied_with_best(self.table)
+        return [entry for entry in self.ranked if entry.name in names]
 
     @property
     def changed_by_prior(self) -> float | None:
@@ -124,8 +124,7 @@ class Study:
         return mean_and_error(saved, np.ones(len(saved)))
 
     def incurred(self, entry: Entry) -> Array:
-        truth = self.question.truth
-        return entry.problem.losses_at(truth)[np.arange(len(truth)), entry.problem.best]
+        return entry.problem.incurred(self.question.truth)
 
     def auc(self, entry: Entry) -> float:
         """Of each class against the rest, averaged."""

@@ -78,7 +78,7 @@ def reject_curve(
     """
     problem, truth, weights = read_labelled(proba, y, loss, classes, sample_weight)
     counted = weights > 0
-    incurred = problem.losses_at(truth)[np.arange(len(truth)), problem.best][counted]
+    incurred = problem.incurred(truth)[counted]
     risks, weights = problem.least_risk[counted], weights[counted]
     distinct, step = np.unique(risks, return_inverse=True)
     # A constant loss, such as that of referring, has a risk that rounding varies from row to row.

@@ -48,6 +48,10 @@ class Problem:
             return self.losses.T[truth]
         return self.losses[np.arange(len(truth)), :, truth]
 
+    def incurred(self, truth: Array) -> Array:
+        """What the best action then costs on each row."""
+        return self.losses_at(truth)[np.arange(len(truth)), self.best]
+
     def decisions(self) -> pd.DataFrame:
         values = np.column_stack([self.least_risk, self.table, *self._shown(self.risks)])
         frame = pd.DataFrame(values, self.table.index, self._columns)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesclf._data.labels import spelling
 from bayesclf._data.source import as_source
 from bayesclf._diagnostics import free_entries_of, summarise_draws
 from bayesclf._errors import InputError, check_count, check_option, check_share, quietly
+from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._numerics import Array, ratio
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 from bayesclf.plots._inputs import own_classifier
@@ -70,7 +70,7 @@ def forest(
         canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     canvas.rows([_label(labels[at]) or parameter for at in shown])
     notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
-    if scale_by is not None and getattr(fitted, "estimators_", [fitted])[0]._model.schema.levels:
+    if scale_by is not None and first_member(fitted)._model.schema.levels:
         notes.append("a level is set against its column's first")
     if len(shown) < len(labels):
         which = "first" if not signed else "clearest" if sd.any() else "largest"
@@ -95,7 +95,7 @@ def _label(parts: tuple[str, ...]) -> str:
 
 def _deviations(fitted: Any, X: Any) -> Array:
     """The standard deviation of each numeric feature in X, and 1 for each dummy."""
-    member = getattr(fitted, "estimators_", [fitted])[0]
+    member = first_member(fitted)
     schema, features = member._model.schema, member._model.coords["feature"]
     with quietly():
         table = pd.DataFrame(schema.encode(as_source(X), type(fitted).__name__, "")[0])
@@ -107,7 +107,7 @@ def _meaning(fitted: Any, parameter: str, per_deviation: bool) -> str:
     if parameter != "coef":
         return parameter.replace("_", " ")
     if len(fitted.classes_) == 2:
-        subject = f"log-odds of {short(spelling(fitted.classes_[1]), 18)}"
+        subject = f"log-odds of {short(fitted.classes_[1], 18)}"
     else:
         subject = "log-odds against the rest" if hasattr(fitted, "estimators_") else "class score"
     return f"{subject}, per {'SD' if per_deviation else 'unit'}"

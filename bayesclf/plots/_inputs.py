@@ -45,6 +45,13 @@ def probabilities(source: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     return source, X if y is None else y, None
 
 
+def event_position(positive: Any, classes: Any) -> int | None:
+    """The class whose probability is shown, or None for each row's most probable."""
+    if positive is not None:
+        return class_position(positive, classes)
+    return 1 if len(classes) == 2 else None
+
+
 def class_position(label: Any, classes: Any) -> int:
     if (position := locate([label], classes)[0]) < 0:
         raise InputError(

@@ -8,7 +8,6 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from scipy import ndimage
 
-from bayesclf._comparison.inputs import has_posterior
 from bayesclf._errors import check_count, check_share
 from bayesclf._estimators.generative import Generative
 from bayesclf._numerics import Array
@@ -127,7 +126,7 @@ def _name_region(ax: Axes, spans: list[Array], inside: Array, action: Any) -> No
 
 def _ellipses(canvas: Canvas, section: Section, prob: float) -> None:
     classifier = section.classifier
-    params = (classifier._sketch(1_000) if has_posterior(classifier) else classifier).params_
+    params = classifier._sketch(1_000).params_
     own = [
         classifier._model.schema.name(section.table.columns.get_loc(f)) for f in section.features
     ]

@@ -13,7 +13,7 @@ from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._numerics import last_least
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, marker, name, short
-from bayesclf.plots._inputs import check_fitted, class_position
+from bayesclf.plots._inputs import check_fitted, event_position
 from bayesclf.plots._section import last_step
 
 _MOST_NAMED, _MOST_NAMED_NOVEL = 30, 5
@@ -39,8 +39,7 @@ def intervals(
     if not isinstance(last, Predictor):
         raise InputError(f"A {type(last).__name__} has no intervals. Use a bayesclf classifier.")
     classes = last.classes_
-    position = 1 if len(classes) == 2 else None
-    position = position if positive is None else class_position(positive, classes)
+    position = event_position(positive, classes)
     found = last.predict_interval(rows, prob, prevalence)
     index = X.index if isinstance(X, pd.DataFrame) else found.indexes["row"]
     error = 1 - found["mean"].to_numpy()

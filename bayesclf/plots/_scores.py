@@ -10,7 +10,7 @@ from bayesclf._comparison import metrics
 from bayesclf._errors import InputError, check_share
 from bayesclf.decision._costs import read_labelled
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, short
-from bayesclf.plots._inputs import class_position, probabilities
+from bayesclf.plots._inputs import event_position, probabilities
 
 _HISTOGRAM = 0.12  # its height, below the curve
 
@@ -42,8 +42,7 @@ def calibration(
     proba, labels, classes = probabilities(source, X, y)
     problem, truth, _ = read_labelled(proba, labels, None, classes, None)
     classes = problem.table.columns
-    position = 1 if len(classes) == 2 else None
-    position = position if positive is None else class_position(positive, classes)
+    position = event_position(positive, classes)
     found = metrics.calibration(
         *metrics.stated_event(problem.table.to_numpy(), truth, position), prob
     )

@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from bayesclf._comparison.inputs import has_posterior, log_probabilities
-from bayesclf._data.labels import spelling
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.discriminant import LDA, QDA
 from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._loss import losses_for
 from bayesclf._numerics import Array, log_sum_exp, ratio, safe_log
@@ -95,7 +95,7 @@ class Section:
         return self.table[feature].to_numpy(dtype=float, na_value=np.nan)
 
     def is_count(self, feature: str) -> bool:
-        families = getattr(getattr(_member(self.classifier), "_model", None), "columns", {})
+        families = getattr(getattr(first_member(self.classifier), "_model", None), "columns", {})
         counts = [*families.get("poisson", ()), *families.get("multinomial", ())]
         return self.table.columns.get_loc(feature) in counts
 
@@ -157,7 +157,7 @@ def distinct_actions(loss: Any, classes: Any) -> tuple[Array, list[Any]]:
 
 def continuous(classifier: Any, table: pd.DataFrame) -> list[str]:
     """The columns that vary, and that the classifier takes for quantities."""
-    model = getattr(_member(classifier), "_model", None)
+    model = getattr(first_member(classifier), "_model", None)
     discrete = (
         [*model.schema.levels, *getattr(model, "columns", {}).get("bernoulli", ())] if model else []
     )
@@ -187,15 +187,11 @@ def most_telling(table: pd.DataFrame, groups: Any, count: int) -> list[str]:
     return [table.columns[position] for position in chosen]
 
 
-def _member(classifier: Any) -> Any:
-    return getattr(classifier, "estimators_", [classifier])[0]
-
-
 def _columns_of(classifier: Any, X: Any) -> tuple[pd.DataFrame, bool]:
     source = as_source(X)
     if source.is_sparse:
         raise InputError("Sparse input has no features to plot along. Pass X.toarray().")
-    if model := getattr(_member(classifier), "_model", None):
+    if model := getattr(first_member(classifier), "_model", None):
         with quietly():
             model.schema.encode(source, type(classifier).__name__, "")  # refuses a wrong table
     fitted = getattr(classifier, "feature_names_in_", None)
@@ -229,7 +225,7 @@ def _hold(
     given = {name: value for name, value in given.items() if name not in plotted}
     free = [name for name in table if name not in given and name not in plotted]
     others: dict[str, Any]
-    if isinstance(_member(classifier), Generative):
+    if isinstance(first_member(classifier), Generative):
         others, fate = dict.fromkeys(free, np.nan), "integrated out"
     else:
         # Another library's classifier may refuse a value outside the range of its training rows.
@@ -245,9 +241,7 @@ def _hold(
     if len(given) > 3:
         notes.insert(0, f"{len(given)} features at given values")
     elif given:
-        notes.insert(
-            0, ", ".join(f"{short(k, 16)} = {short(spelling(v), 16)}" for k, v in given.items())
-        )
+        notes.insert(0, ", ".join(f"{short(k, 16)} = {short(v, 16)}" for k, v in given.items()))
     return others | given, "; ".join(notes)
 
 
