@@ -14,7 +14,7 @@ from scipy import sparse
 
 from bayesclf import _limits
 from bayesclf._data.labels import places
-from bayesclf._data.rows import split_missing
+from bayesclf._data.lazy import split_missing
 from bayesclf._errors import InputError, warn
 from bayesclf._numerics import Array, Matrix
 from bayesclf._posterior import Posterior

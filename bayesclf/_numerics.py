@@ -1,6 +1,6 @@
 """Small numerical helpers that know nothing of classifiers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,15 +13,34 @@ Tensor: TypeAlias = Any  # a NumPy array or a PyTensor variable
 
 LOG_2PI = float(np.log(2 * np.pi))
 TIE = 1e-12  # risks this close, relative to their size, are equal
-_BATCH_NUMBERS = 2_000_000
+_BATCH_NUMBERS = 1_000_000
 # A correlation matrix with an eigenvalue below this leaves an inverse under five good digits.
 _SINGULAR = 1e-11
 
 
 def batches(rows: int, numbers_per_row: int) -> Iterator[slice]:
-    """Cut rows into runs whose temporary arrays stay near 16 MB."""
+    """Cut rows into runs whose temporary arrays stay near 8 MB."""
     step = max(1, _BATCH_NUMBERS // max(1, numbers_per_row))
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def products_with_draws(slopes: Array, levels: Array | None = None) -> Callable[[Array], Array]:
+    """Gives x . slopes + levels as (draw, row, class), for slopes (draw, class, feature).
+
+    In memory the class comes first and the draw last, so that sums over either axis run along
+    long stretches. NumPy keeps that order through later steps.
+    """
+    one_draw = len(slopes) == 1
+    matrices = slopes[0] if one_draw else np.ascontiguousarray(slopes.transpose(1, 2, 0))
+    added = None if levels is None else np.ascontiguousarray(levels.T)[:, None]
+
+    def products(x: Array) -> Array:
+        by_class = (matrices @ x.T)[..., None] if one_draw else x @ matrices
+        if added is not None:
+            by_class += added
+        return by_class.transpose(2, 1, 0)
+
+    return products
 
 
 def log_sum_exp(values: Array, axis: int) -> Array:
@@ -34,7 +53,16 @@ def log_normalise(scores: Array) -> Array:
     """Turn log scores into log probabilities along the last axis."""
     # Subtracting the top first keeps scores like 1e18 from swallowing the normaliser.
     shifted = scores - scores.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return shifted
+
+
+def normalise(scores: Array) -> Array:
+    """Turn log scores into probabilities along the last axis."""
+    p = scores - scores.max(axis=-1, keepdims=True)
+    np.exp(p, out=p)
+    p /= p.sum(axis=-1, keepdims=True)
+    return p
 
 
 def safe_log(values: Array) -> Array:

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from bayesclf import _blocks
 from bayesclf._data.labels import places
+from bayesclf._data.lazy import row_numbers
 from bayesclf._errors import warn
-from bayesclf._numerics import Array, Matrix, batches, log_normalise, log_sum_exp
+from bayesclf._numerics import Array, Matrix, batches, log_normalise, normalise, safe_log
 from bayesclf._posterior import Posterior
 from bayesclf._protocol import Conjugate, Model
 from bayesclf._resampling import effective_size
@@ -13,54 +15,93 @@ from bayesclf._uncertainty import too_few
 
 
 def mean_scores(
-    model: Model, posterior: Posterior, x: Matrix, index: pd.Index | None = None
+    model: Model,
+    posterior: Posterior,
+    x: Matrix,
+    index: pd.Index | None = None,
+    *,
+    offsets: bool = True,
 ) -> tuple[Array, Array]:
     """The log of the scores averaged over draws, as relative (row, class) and offset (row,).
 
     For a generative model that is the average of p(x, k), which is normalised only afterwards:
     draws that explain x well must count for more. Averaging p(k | x) would miss that. Given the
-    rows' `index`, it warns of those whose average rests on a few draws.
+    rows' `index`, it warns of those whose average rests on a few draws. Without `offsets`, only
+    the differences between a row's classes are right.
     """
-    if posterior.conjugate:
-        return closed_form_scores(model, posterior.conjugate, x), model.log_constant(x)
     rows = x.shape[0]
-    relative, offset, poor = np.empty((rows, model.classes)), np.empty(rows), np.zeros(rows, bool)
-    score = model.scorer(posterior.pooled)
-    for batch in batches(rows, posterior.size * model.numbers_per_row(x)):
-        by_draw, offset[batch] = score(x[batch])
-        if posterior.size == 1:
-            relative[batch] = by_draw[0]
-            continue
-        relative[batch] = log_sum_exp(by_draw, axis=0)
+    if posterior.conjugate:
+        relative = closed_form_scores(model, posterior.conjugate, x)
+        return relative, model.log_constant(x) if offsets else np.zeros(rows)
+    relative, offset, poor = _by_class(rows, model.classes), np.zeros(rows), np.zeros(rows, bool)
+    score, size = model.scorer(posterior.pooled, offsets=offsets), posterior.size
+
+    def at_the_point(at: slice) -> None:
+        found = score(x[at])
+        relative[at] = found.relative[0]
+        if offsets:
+            offset[at] = found.offset
+
+    def averaged(at: slice) -> None:
+        by_draw, offset[at] = score(x[at])
+        top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
+        scaled = np.exp(by_draw - top)
+        relative[at] = safe_log(scaled.mean(axis=0)) + top
         if index is not None and model.generative:
-            densities = np.exp(by_draw - by_draw.max(axis=(0, 2))[:, None]).sum(axis=2)
-            poor[batch] = too_few(effective_size(densities.T), posterior.size)
+            peaks = np.where(np.isneginf(relative[at]), -np.inf, top)
+            scaled *= np.exp(peaks - peaks.max(axis=1, keepdims=True))
+            poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
+
+    if size == 1:
+        _blocks.run(at_the_point, _blocks.blocks(rows, max(row_numbers(x), model.classes), 256))
+    else:
+        _blocks.run(averaged, list(batches(rows, size * model.classes + int(row_numbers(x)))))
     if poor.any():
         warn(
             f"The prediction for {places(index, poor)} rests on only a few draws, since no other "
             'explains such features, and may be far off. method="exact" needs no draws.'
         )
-    return relative, offset - np.log(posterior.size)
+    return relative, offset
 
 
 def closed_form_scores(
     model: Model, conjugate: Conjugate, x: Matrix, removed: Array | None = None
 ) -> Array:
     """`Conjugate.log_predictive`, a batch at a time."""
-    scores = np.empty((x.shape[0], model.classes))
-    for batch in batches(len(scores), model.numbers_per_row(x)):
-        part = None if removed is None else removed[batch]
-        scores[batch] = conjugate.log_predictive(x[batch], part)
+    scores = _by_class(x.shape[0], model.classes)
+
+    def score(at: slice) -> None:
+        block, out = x[at], scores[at]
+        for batch in batches(len(out), model.numbers_per_row(block)):
+            part = None if removed is None else removed[at][batch]
+            out[batch] = conjugate.log_predictive(block[batch], part)
+
+    # A sparse block must hold enough rows to be worth the work that is done for every column.
+    least = int(x.shape[1] / max(1.0, row_numbers(x))) * 4
+    _blocks.run(score, _blocks.blocks(len(scores), row_numbers(x), least))
     return scores
 
 
-def class_log_probabilities(scores: Array, shares: Array, index: pd.Index) -> Array:
+def class_probabilities(scores: Array, shares: Array, index: pd.Index, *, log: bool) -> Array:
     """Normalise log scores (row, class); a row that every class rules out gets `shares`."""
-    impossible = np.isneginf(scores).all(axis=1)
+    found, impossible = np.empty(scores.shape), np.empty(len(scores), dtype=bool)
+
+    def some_rows(at: slice) -> None:
+        block = np.asfortranarray(scores[at])
+        impossible[at] = ruled_out = block.max(axis=1) == -np.inf
+        if ruled_out.any():
+            block = np.where(ruled_out[:, None], np.log(shares), block)
+        found[at] = log_normalise(block) if log else normalise(block)
+
+    _blocks.run(some_rows, _blocks.blocks(len(scores), 2 * scores.shape[1]))
     if impossible.any():
         warn(
             f"Every class gives probability zero to {places(index, impossible)}, so the class "
             "prior is used there. Fit with a prior or with smoothing to score such rows."
         )
-        scores = np.where(impossible[:, None], np.log(shares), scores)
-    return log_normalise(scores)
+    return found
+
+
+def _by_class(rows: int, classes: int) -> Array:
+    """Room for (row, class), laid out so that NumPy is quick to sum over few classes."""
+    return np.empty((classes, rows)).T

@@ -107,19 +107,28 @@ class Model(Protocol):
         """Features whose estimates are fixed, because they never varied in training."""
 
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
-        """Check a table, and give it in working units."""
+        """Check a table, and give it in working units: lazily, if it is lazy."""
+
+    def prepare_rows(self, rows: Rows, index: "pd.Index") -> Rows:
+        """The same for the rows from which the model learnt its scales."""
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         """The definition of the model: on its own, or as a named part of the open PyMC model."""
 
-    def scorer(self, draws: Parameters) -> Scorer:
-        """A function that scores prepared rows under parameters with a leading axis of draws."""
+    def build_brief(self, rows: Rows) -> "pm.Model":
+        """A PyMC model of the same variables and density, which may be quicker to evaluate."""
+
+    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+        """A function that scores prepared rows under parameters with a leading axis of draws.
+
+        Without `offsets`, all the scores of a row may be off by one constant.
+        """
 
     def log_constant(self, x: Matrix) -> Array:
         """The part of each row's log score that no parameter affects."""
 
     def numbers_per_row(self, x: Matrix) -> int:
-        """Roughly the memory that scoring needs for one row and draw, in numbers."""
+        """Roughly the most memory that one row and draw needs, in numbers."""
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         """Parameters in the user's units; `xp` is numpy or pytensor.tensor."""

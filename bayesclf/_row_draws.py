@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesclf import _limits
-from bayesclf._data.rows import split_missing
+from bayesclf._data.lazy import row_numbers, split_missing
 from bayesclf._numerics import Array, Matrix, log_normalise
 from bayesclf._posterior import ExactPosterior, Posterior
 from bayesclf._prediction import closed_form_scores
@@ -21,18 +21,22 @@ def drawer(model: Model, posterior: Posterior, x: Matrix, log_shift: Array | Non
     if exact and (direct := _exact_drawer(model, exact, x, log_shift)):
         return direct
     draws = _with_shares(posterior.pooled, posterior, log_shift)
-    score, ess = model.scorer(draws), posterior.size * posterior.efficiency
+    score, ess = model.scorer(draws, offsets=False), posterior.size * posterior.efficiency
+    x_per_draw = int(row_numbers(x)) // posterior.size
 
     def some_rows(rows: slice) -> RowDraws:
-        scores = score(x[rows]).relative
+        block = x[rows]
+        scores = score(block).relative
+        if not model.generative and log_shift is None and posterior.size > 1:
+            return RowDraws(scores, np.full(block.shape[0], ess))
         found = RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
         if exact:
             for row in np.flatnonzero(found.ess < _REDRAW_BELOW * exact.size):
-                if (fresh := _redraw(model, exact, x[rows][row : row + 1], log_shift)) is not None:
+                if (fresh := _redraw(model, exact, block[row : row + 1], log_shift)) is not None:
                     found.log_p[:, row], found.ess[row] = fresh, exact.size
         return found
 
-    return Drawer(posterior.shape, model.numbers_per_row(x), some_rows)
+    return Drawer(posterior.shape, 2 * model.classes + x_per_draw, some_rows)
 
 
 def _exact_drawer(

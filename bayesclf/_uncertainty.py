@@ -1,15 +1,16 @@
 """Draws of each row's class probabilities, and what they say of the doubt in that row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from bayesclf import _blocks
 from bayesclf._data.labels import places
 from bayesclf._errors import warn
-from bayesclf._numerics import Array, batches, log_normalise, log_sum_exp, safe_log
+from bayesclf._numerics import Array, batches, log_normalise, log_sum_exp, normalise, safe_log
 from bayesclf._resampling import copies, effective_size
 
 _LEAST_EFFECTIVE_DRAWS = 40
@@ -29,10 +30,12 @@ class RowDraws(NamedTuple):
         draws that explain them must count for more; the mean is then the posterior predictive.
         """
         size, rows, _ = scores.shape
-        taken = copies(np.exp(log_normalise(log_sum_exp(scores, axis=2).T)), size)
+        log_weights = log_sum_exp(scores, axis=2)
+        taken = copies(normalise(log_weights.T), size)
         if (taken != 1).any():
-            chosen = np.tile(np.arange(size), rows).repeat(taken.ravel()).reshape(rows, size)
-            scores = scores[chosen.T, np.arange(rows)]
+            chosen = np.arange(rows * size).repeat(taken.ravel())
+            by_class = scores.transpose(2, 1, 0).reshape(-1, rows * size).take(chosen, axis=1)
+            scores = by_class.reshape(-1, rows, size).transpose(2, 1, 0)
         return cls(log_normalise(scores), ess * effective_size(taken) / size)
 
 
@@ -53,23 +56,27 @@ class Drawer(NamedTuple):
     def size(self) -> int:
         return self.shape[0] * self.shape[1]
 
-    def each_batch(self, index: pd.Index) -> Iterator[tuple[slice, Array, Array]]:
-        """Rows, their probabilities (draw, row, class) and their ESS; then warn of poor ones."""
+    def each_batch(self, index: pd.Index, use: Callable[[slice, Array], None]) -> Array:
+        """Hand on rows and their probabilities (draw, row, class), in any order; give their ESS."""
         if self.size == 1:
             warn(
                 "A point estimate, like any single draw, shows no uncertainty at all: intervals "
                 'have no width. Ask for many draws, by method="exact", "laplace" or "mcmc".'
             )
         ess = np.empty(len(index))
-        for rows in batches(len(index), self.size * self.numbers_per_row):
+
+        def batch(rows: slice) -> None:
             log_p, ess[rows] = self.draws(rows)
-            yield rows, np.exp(log_p), ess[rows]
+            use(rows, np.exp(log_p))
+
+        _blocks.run(batch, list(batches(len(index), self.size * self.numbers_per_row)))
         if (poor := too_few(ess, self.size)).any():
             warn(
                 f"The uncertainty of {places(index, poor)} rests on only a few draws (effective "
                 f"size {ess.min():.0f} at the least), so is probably understated. Such rows are "
                 "unlike the training data, or diagnose() is not ok; more draws help."
             )
+        return ess
 
 
 def too_few(ess: Array, size: int) -> Array:

@@ -14,12 +14,16 @@ from typing import Any
 import numpy as np
 
 from bayesclf import _limits
-from bayesclf._data.rows import Rows, column_ranges, take_columns, varies
+from bayesclf._blocks import by_column
+from bayesclf._data.lazy import Lazy, column_ranges, mapped, take_columns
+from bayesclf._data.rows import Products, Rows, Unscaled
 from bayesclf._data.schema import Schema
-from bayesclf._numerics import Array, Tensor, contrasts, ratio
+from bayesclf._numerics import Array, Matrix, Tensor, contrasts, ratio
 
 # Rows further out than this many standard deviations would overflow sums of products.
 _FARTHEST = 1e290
+# Numbers within this power of two of 1 can be squared and summed as they are.
+_ORDINARY_EXPONENT = 200
 
 
 @dataclass(frozen=True)
@@ -32,32 +36,42 @@ class Coding:
     scale: Array  # (coded column,); 0 for a constant one
 
     @classmethod
-    def learn(cls, schema: Schema, rows: Rows, columns: Array) -> "Coding":
-        """Centre on the mean and scale by the standard deviation."""
-        dummies = sum(len(schema.levels[c]) - 1 for c in schema.levels.keys() & set(columns))
-        if dummies:
-            _limits.DUMMIES.check(dummies, "The dummy-coded table")
-            _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
-        values = take_columns(rows.x, columns)
-        means, scale = _means_and_deviations(values, rows.weights)
-        centre = [np.empty(0), *means[:, None]]
-        for position, column in enumerate(columns):
-            if column in schema.levels:
-                seen = ~np.isnan(values[:, position])
-                shares = np.bincount(values[seen, position].astype(int), rows.weights[seen])
-                shares /= shares.sum()
-                centre[position + 1] = shares[1:]
-                scale[position] = np.sqrt(shares @ (1 - shares) / max(1, len(shares) - 1))
-        return cls(schema, columns, np.concatenate(centre), scale)
+    def learn(
+        cls, schema: Schema, rows: Rows, columns: Array, products: Products = "squares"
+    ) -> "Coding":
+        """Centre on the mean and scale by the standard deviation.
+
+        The one pass over the rows also sums the `products` that a model will ask for.
+        """
+        plain, features = _unscaled(schema, rows, columns)
+        mean, variance = features.moments(products).overall()
+        ranges = column_ranges(rows.cells)
+        # A constant column is centred on its value.
+        middle = np.nan_to_num(ranges.low / 2 + ranges.high / 2)[columns] * (plain.scale == 0)
+        centre = np.repeat(middle, plain._widths) + plain.offsets(mean)
+        variance = ratio(plain._by_column(variance), plain._by_column(np.ones(plain.width)))
+        return cls(schema, columns, centre, plain.scale * np.sqrt(variance))
 
     def within_classes(self, rows: Rows) -> "Coding":
         """Rescale by the pooled standard deviation within classes."""
-        counts, _, squares = rows.moments(self.encode(rows.x))
-        variance = np.bincount(self._sources, squares.sum(axis=0), len(self.columns))
-        variance = ratio(variance, np.bincount(self._sources, counts.sum(axis=0), len(variance)))
+        features, centre, scale = self.unscaled(rows)
+        moments = features.moments().standardised(centre, scale)
+        squares, counts = (
+            self._by_column(v.sum(axis=0)) for v in (moments.squares, moments.counts)
+        )
+        variance = ratio(squares, counts)
         # A column that is constant within every class offers no such scale, so assume a small one.
         variance = np.where(variance > 1e-24, variance, 1 / max(2.0, rows.weights.sum()))
         return replace(self, scale=self.scale * np.sqrt(variance))
+
+    def unscaled(self, rows: Rows) -> Unscaled:
+        """How the working features of training rows follow from ones that need no arithmetic."""
+        plain, features = _unscaled(self.schema, rows, self.columns)
+        numeric = self._numeric
+        centre = [self.centre[self._starts[numeric]] / plain.scale[numeric]]
+        centre += [self._dummies_centre(at) @ mixing for at, mixing in plain._mixings.items()]
+        scale = self.scale[self._sources] / plain.scale[self._sources]
+        return Unscaled(features, np.concatenate(centre), scale)
 
     def only(self, columns: Array) -> tuple["Coding", Array]:
         """The coding of some numeric columns that vary, and where their working features stand."""
@@ -104,23 +118,32 @@ class Coding:
         ]
         return ", ".join(shown + ["..."] * (len(self.columns) > 40))
 
-    def encode(self, table: Array) -> Array:
+    def encode(self, table: Matrix) -> Matrix:
         """Working features (row, working feature); a missing cell stays NaN."""
-        numeric = self._numeric
+        columns, scale = self.columns[self._numeric], self.scale[self._numeric]
+        centre = self.centre[self._starts[self._numeric]]
+        lazy = isinstance(table, Lazy)
+        if lazy and self._changes_nothing(table.shape[1]):
+            return table
         with np.errstate(over="ignore"):
-            working = (
-                take_columns(table, self.columns[numeric]) - self.centre[self._starts[numeric]]
+            near = (
+                lazy and not ((table.ranges.size[columns] + abs(centre)) / scale > _FARTHEST).any()
             )
-            working /= self.scale[numeric]
-        parts = [np.clip(working, -_FARTHEST, _FARTHEST, out=working)]
+        by_level = {}
         for position, mixing in self._mixings.items():
-            dummies_centre = self.centre[self._starts[position] :][: len(mixing)]
-            zeros = np.zeros(len(mixing))
-            by_level = np.vstack([zeros, mixing, zeros + np.nan]) - dummies_centre @ mixing
-            parts.append(
-                by_level[np.nan_to_num(table[:, self.columns[position]], nan=-1).astype(int)]
-            )
-        return np.hstack(parts) if self._mixings else working
+            zeros, shift = np.zeros(len(mixing)), self._dummies_centre(position) @ mixing
+            by_level[self.columns[position]] = np.vstack([zeros, mixing, zeros + np.nan]) - shift
+
+        def encode_block(block: Array) -> Array:
+            with np.errstate(over="ignore"):
+                working = by_column(np.subtract, take_columns(block, columns), centre)
+                by_column(np.divide, working, scale, in_place=True)
+            parts = [working if near else np.clip(working, -_FARTHEST, _FARTHEST, out=working)]
+            for column, features in by_level.items():
+                parts.append(features.take(np.fmax(block[:, column], -1).astype(int), axis=0))
+            return np.hstack(parts) if by_level else working
+
+        return mapped(table, encode_block, self.width)
 
     def decode(self, working: Array) -> Array:
         """Tables (..., column) at working features, with the nearest level of each category.
@@ -138,13 +161,14 @@ class Coding:
                 table[..., column] = cells[..., 0]
         return table
 
-    def log_jacobian(self, working: Array) -> Array:
-        """What to add to each row's log density to have it in the user's units."""
+    @property
+    def log_jacobians(self) -> Array:
+        """What each working feature that a row has adds to its log density in the user's units."""
         per_feature = -np.log(self.scale[self._sources])
         # The map from L - 1 dummies to unscaled contrasts has determinant sqrt(L).
         dummies = self._widths[self._sources[len(self._numeric) :]]
         per_feature[len(self._numeric) :] += np.log(dummies + 1) / (2 * dummies)
-        return ~np.isnan(working) @ per_feature
+        return per_feature
 
     def slopes(self, working: Tensor, xp: Any = np) -> Tensor:
         """Slopes on working features (last axis) as slopes on the user's features."""
@@ -169,10 +193,19 @@ class Coding:
         order[self._starts[self._sources] + within_column] = np.arange(self.width)
         return xp.concatenate(parts, axis=-1)[..., order]
 
+    def _by_column(self, values: Array) -> Array:
+        """Sums of values (working feature,) over each coded column."""
+        return np.bincount(self._sources, values, len(self.columns)).astype(float)
+
+    def _dummies_centre(self, position: int) -> Array:
+        return self.centre[self._starts[position] :][: self._widths[position]]
+
+    def _changes_nothing(self, width: int) -> bool:
+        return len(self._numeric) == width and (self.scale == 1).all() and not self.centre.any()
+
     @cached_property
     def _widths(self) -> Array:
-        levels = self.schema.levels
-        return np.array([len(levels[c]) - 1 if c in levels else 1 for c in self.columns], dtype=int)
+        return widths(self.schema, self.columns)
 
     @cached_property
     def _starts(self) -> Array:
@@ -180,13 +213,13 @@ class Coding:
 
     @cached_property
     def _numeric(self) -> Array:
-        return np.flatnonzero((self.scale > 0) & ~np.isin(self.columns, list(self.schema.levels)))
+        return np.flatnonzero((self.scale > 0) & ~self.schema.has_levels[self.columns])
 
     @cached_property
     def _mixings(self) -> dict[int, Array]:
         """For each coded column of categories, the matrix from its dummies to its contrasts."""
         mixings = {}
-        for position in np.setdiff1d(np.flatnonzero(self.scale > 0), self._numeric).tolist():
+        for position in np.flatnonzero(self.scale * self.schema.has_levels[self.columns]).tolist():
             basis = contrasts(self._widths[position] + 1).T
             mixings[position] = (basis[1:] - basis[0]) / self.scale[position]
         return mixings
@@ -194,7 +227,7 @@ class Coding:
     @cached_property
     def _sources(self) -> Array:
         """The coded column behind each working feature: numeric ones first, then contrasts."""
-        order = np.array([*self._numeric, *self._mixings], dtype=int)
+        order = np.append(self._numeric, np.array([*self._mixings], dtype=int))
         return np.repeat(order, self._widths[order])
 
     @cached_property
@@ -205,14 +238,26 @@ class Coding:
         return first
 
 
-def _means_and_deviations(values: Array, weights: Array) -> tuple[Array, Array]:
-    low, high = column_ranges(values)
-    changing = varies(low, high)
-    # Measuring from the middle in half-ranges keeps squares of 1e200 or 1e-200 representable.
-    middle = np.nan_to_num(low / 2 + high / 2)
-    unit = np.where(changing, high / 2 - low / 2, 1.0)
-    together = Rows(values, np.zeros(len(weights), dtype=int), weights, ("",))
-    scaled = values - middle
-    scaled /= np.where(changing, unit, np.inf)
-    counts, means, squares = together.moments(scaled)
-    return middle + unit * means[0], unit * np.sqrt(ratio(squares[0], counts[0]))
+def widths(schema: Schema, columns: Array) -> Array:
+    """How many of the user's features each column has."""
+    counts = np.ones(schema.width, dtype=int)
+    counts[list(schema.levels)] = [len(levels) - 1 for levels in schema.levels.values()]
+    return counts[columns]
+
+
+def _unscaled(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, Rows]:
+    """The coding that leaves ordinary numbers as they are, and the training rows under it."""
+    if (key := columns.tobytes()) not in rows.known:
+        features_of = widths(schema, columns)
+        if dummies := features_of[schema.has_levels[columns]].sum():
+            _limits.DUMMIES.check(dummies, "The dummy-coded table")
+            _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
+        ranges = column_ranges(rows.cells)
+        # Dividing by a power of two is exact, and keeps squares of 1e200 or 1e-200 representable.
+        exponent = np.frexp(ranges.size[columns])[1] - 1
+        unit = np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))
+        plain = Coding(schema, columns, np.zeros(features_of.sum()), unit * ranges.varies[columns])
+        features = replace(rows, cells=plain.encode(rows.cells))
+        features.has_gaps = bool(ranges.gaps[columns][plain.scale > 0].any())
+        rows.known[key] = plain, features
+    return rows.known[key]

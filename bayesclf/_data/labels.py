@@ -13,6 +13,9 @@ from bayesclf._errors import InputError, did_you_mean, listing, named, warn
 
 Label: TypeAlias = str | int | float | bool
 
+# Without a hint, pandas makes room for every row to have a value of its own.
+FEW_DISTINCT = 256
+
 
 def plain(value: Any) -> Label:
     """A Python scalar that JSON can hold; intervals, dates and the like become text."""

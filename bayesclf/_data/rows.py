@@ -1,100 +1,155 @@
 """Training rows, and their totals by class."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
-from bayesclf._numerics import Array, Matrix, ratio
+from bayesclf import _blocks
+from bayesclf._data.lazy import Lazy, column_ranges, row_numbers, split_missing, take_rows, whole
+from bayesclf._data.moments import Moments
+from bayesclf._numerics import Array, Matrix
+
+# Which products of features are summed: squares alone, all for each class, or all for all classes
+Products: TypeAlias = Literal["squares", "each", "pooled"]
 
 
-@dataclass(frozen=True)
+class Unscaled(NamedTuple):
+    """Working features as (rows.cells - centre) / scale, which spares sums a pass to code them."""
+
+    rows: "Rows"
+    centre: Array
+    scale: Array
+
+
+@dataclass(eq=False)
 class Rows:
     """Features (row, feature), each row's class as a position, and its positive weight."""
 
-    x: Matrix
+    cells: Matrix  # which may be lazy
     y: Array
     weights: Array
     classes: tuple[str, ...]
+    # Not arguments, so that `replace` never hands them on to other rows.
+    unscaled: Unscaled | None = field(default=None, init=False)
+    known: dict[Any, Any] = field(default_factory=dict, init=False)  # results of earlier passes
 
     @cached_property
-    def _membership(self) -> Matrix:
-        rows = len(self.y)
-        shape = (len(self.classes), rows)
-        return sparse.csc_array((self.weights, self.y, np.arange(rows + 1)), shape=shape)
+    def x(self) -> Matrix:
+        """All the features in memory, which a point fit must do without."""
+        return whole(self.cells)
 
-    @property
+    @cached_property
     def class_sizes(self) -> Array:
         return np.bincount(self.y, self.weights, minlength=len(self.classes))
 
     @property
     def class_shares(self) -> Array:
-        return self.class_sizes / self.weights.sum()
+        return self.class_sizes / self.class_sizes.sum()
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        if self.unscaled:
+            return self.unscaled.rows.has_gaps
+        return bool(column_ranges(self.cells).gaps.any())
 
     def subset(self, keep: Array) -> "Rows":
-        if keep.all():
+        """The rows that a mask or some positions pick."""
+        if keep.dtype == bool and keep.all():
             return self
-        return Rows(self.x[keep], self.y[keep], self.weights[keep], self.classes)
+        at = np.flatnonzero(keep) if keep.dtype == bool else keep
+        cells = self.cells.only(at) if isinstance(self.cells, Lazy) else self.cells[at]
+        return Rows(cells, self.y[at], self.weights[at], self.classes)
 
     def fingerprint(self) -> Array:
         """Numbers (class, 3), its size first, that tell these rows from others in any order."""
-        mixed = split_missing(self.x)[0] @ np.cos(1 + np.arange(self.x.shape[1]))
-        # Sums that are not linear in the cells also notice which cells share a row.
-        curved = np.column_stack([np.arcsinh(mixed), np.arcsinh(mixed) ** 2])
+        mixture = np.cos(1 + np.arange(self.cells.shape[1]))
+
+        def curved(block: Matrix) -> Array:
+            # Sums that are not linear in the cells also notice which cells share a row.
+            mixed = np.arcsinh(split_missing(block)[0] @ mixture)
+            return np.column_stack([mixed, mixed**2])
+
         return np.column_stack([self.class_sizes, self.totals(curved)])
 
-    def totals(self, values: Matrix) -> Array:
-        """Weighted sums (class, column) of values (row, column)."""
-        sums = self._membership @ values
-        return sums.toarray() if sparse.issparse(sums) else sums
+    def totals(self, values: Callable[[Matrix], Matrix]) -> Array:
+        """Weighted sums (class, entry) of the values (row, entry) that a block of rows gives."""
+        sums = np.zeros((len(self.classes), values(self.cells[:1]).shape[1]))
 
-    def counts_and_sums(self, values: Matrix) -> tuple[Array, Array]:
-        """The weight and the weighted sum (class, column) of the cells that are not missing."""
-        filled, missing = split_missing(values)
-        sizes = np.repeat(self.class_sizes[:, None], values.shape[1], axis=1)
-        if missing is None:
-            return sizes, self.totals(filled)
+        def block_sum(part: tuple[int, Array]) -> tuple[int, Array]:
+            return part[0], self.weights[part[1]] @ values(take_rows(self.cells, part[1]))
+
+        def gather(earlier: tuple[int, Array], later: tuple[int, Array]) -> tuple[int, Array]:
+            sums[earlier[0]] += earlier[1]
+            return later
+
+        # A sparse block must hold enough to be worth the dense sum that it gives.
+        least = int(sums.shape[1] / max(1.0, row_numbers(self.cells))) * 4
+        k, last = _blocks.fold(block_sum, self._by_class(least), gather)
+        sums[k] += last
+        return sums
+
+    def counts_and_sums(self, values: Callable[[Matrix], Matrix]) -> tuple[Array, Array]:
+        """The weight and the weighted sum (class, entry) of the values that are not missing."""
+        sums = self.totals(values)
+        sizes = np.repeat(self.class_sizes[:, None], sums.shape[1], axis=1)
+        if not np.isnan(sums).any():
+            return sizes, sums
+
+        def missing(block: Matrix) -> Matrix:
+            filled, marks = split_missing(values(block))
+            return 0 * filled if marks is None else marks
+
         counts = sizes - self.totals(missing)
+        sums = self.totals(lambda block: split_missing(values(block))[0])
         # Subtraction leaves rounding dust where every cell is missing.
-        return np.where(counts > 1e-12 * sizes, counts, 0.0), self.totals(filled)
+        return np.where(counts > 1e-12 * sizes, counts, 0.0), sums
 
-    def moments(self, values: Array) -> tuple[Array, Array, Array]:
-        """Counts, means and sums of squared deviations (class, column), skipping missing cells."""
-        counts, sums = self.counts_and_sums(values)
-        means = ratio(sums, counts)
-        residual = values - means[self.y]
-        residual[np.isnan(residual)] = 0.0
-        # A second pass removes the rounding error of the first, so that constants stay constant.
-        error = ratio(self.totals(residual), counts)
-        squares = self.totals(np.square(residual, out=residual)) - counts * error**2
-        return counts, means + error, np.maximum(squares, 0.0)
+    def moments(self, products: Products = "squares") -> Moments:
+        """Of each class, in one pass. A pooled scatter has one matrix along its first axis."""
+        if products not in self.known:
+            if self.unscaled:
+                found = self.unscaled.rows.moments(products).standardised(*self.unscaled[1:])
+            else:
+                found = self._moments({"each": len(self.classes), "pooled": 1}.get(products, 0))
+            self.known[products] = self.known["squares"] = found
+        return self.known[products]
 
+    def _moments(self, groups: int) -> Moments:
+        d = self.cells.shape[1]
+        vectors, scatter = np.zeros((4, len(self.classes), d)), np.zeros((groups, d, d))
 
-def take_columns(table: Matrix, columns: Array) -> Matrix:
-    """Some columns, in rising order, of a table; all of them cost no copy."""
-    return table if len(columns) == table.shape[1] else table[:, columns]
+        def block_moments(part: tuple[int, Array]) -> tuple[int, Moments]:
+            block, weights = take_rows(self.cells, part[1]), self.weights[part[1]]
+            return part[0], Moments.of(block, weights, products=groups > 0)
 
+        def store(k: int, found: Moments) -> None:
+            vectors[:, k] = found[:4]
+            if groups:
+                scatter[k % groups] += found.scatter
 
-def split_missing(values: Matrix) -> tuple[Matrix, Matrix | None]:
-    """Values with 0 for NaN, and a 0/1 matrix of where NaN was, or None if there was none."""
-    missing = np.isnan(values.data if sparse.issparse(values) else values)
-    if not missing.any():
-        return values, None
-    if not sparse.issparse(values):
-        return np.where(missing, 0.0, values), missing.astype(float)
-    filled, marks = values.copy(), values.copy()
-    filled.data[missing], marks.data = 0.0, missing.astype(float)
-    return filled, marks
+        def gather(earlier: tuple[int, Moments], later: tuple[int, Moments]) -> tuple[int, Moments]:
+            if earlier[0] == later[0]:
+                return later[0], earlier[1].merged(later[1])
+            store(*earlier)
+            return later
 
+        # With fewer rows than features in a block, merging would cost more than multiplying.
+        store(*_blocks.fold(block_moments, self._by_class(2 * d if groups else 1), gather))
+        counts, rough, error, squares = vectors
+        return Moments(counts, rough, error, squares, scatter if groups else None)
 
-def column_ranges(table: Matrix) -> tuple[Array, Array]:
-    """The least and greatest value of each column; NaN for a column with no value."""
-    if sparse.issparse(table):
-        return table.nanmin(axis=0).toarray().ravel(), table.nanmax(axis=0).toarray().ravel()
-    return np.fmin.reduce(table, axis=0), np.fmax.reduce(table, axis=0)
-
-
-def varies(low: Array, high: Array) -> Array:
-    """Whether ranges are wider than rounding error, as 0.3 against 0.1 + 0.2 is not."""
-    return high / 2 - low / 2 > 2 * np.spacing(np.maximum(np.abs(low), np.abs(high)))
+    def _by_class(self, least: int) -> list[tuple[int, Array]]:
+        """Blocks of rows that share a class, class after class."""
+        # Stable sorting of small integers is a radix sort.
+        order = np.argsort(self.y.astype(np.min_scalar_type(len(self.classes))), kind="stable")
+        ends = np.searchsorted(self.y, np.arange(len(self.classes)), "right", order)
+        members = np.split(order, ends[:-1])
+        step = max(least, _blocks.block_rows(row_numbers(self.cells)))
+        return [
+            (k, rows[start : start + step])
+            for k, rows in enumerate(members)
+            for start in range(0, len(rows), step)
+        ] or [(0, order)]

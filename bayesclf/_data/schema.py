@@ -15,8 +15,16 @@ from scipy import sparse
 
 from bayesclf import _limits
 from bayesclf._data import words
-from bayesclf._data.labels import Label, locate, places, plain, spelling, warn_of_look_alikes
-from bayesclf._data.rows import take_columns
+from bayesclf._data.labels import (
+    FEW_DISTINCT,
+    Label,
+    locate,
+    places,
+    plain,
+    spelling,
+    warn_of_look_alikes,
+)
+from bayesclf._data.lazy import Column, Lazy, any_cell, take_columns, whole
 from bayesclf._data.source import Source, check_distinct
 from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
 from bayesclf._numerics import Array, Matrix
@@ -42,8 +50,14 @@ class Schema:
         return [f"{self.name(column)}={spelling(level)}" for level in self.levels[column]]
 
     @property
+    def has_levels(self) -> Array:
+        mask = np.zeros(self.width, dtype=bool)
+        mask[list(self.levels)] = True
+        return mask
+
+    @property
     def numeric(self) -> Array:
-        return np.delete(np.arange(self.width), list(self.levels))
+        return np.flatnonzero(~self.has_levels)
 
     @property
     def used(self) -> Array:
@@ -66,6 +80,11 @@ class Schema:
 
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """Give the table, and the (row, column) places that are NaN for an unseen level."""
+        table, unseen_cells = self.view(source, owner, unseen_policy)
+        return whole(table), unseen_cells
+
+    def view(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
+        """The same, with a dense table left lazy."""
         positions = self._match(source, owner)
         unseen_cells = np.empty((0, 2), dtype=int)
         if source.is_sparse:
@@ -77,19 +96,22 @@ class Schema:
             self.refuse_cells(source.cells, np.isinf, source.index, _INFINITE)
             return source.cells, unseen_cells
 
-        table = self._numeric_table(source, positions)
+        if not self.levels and source.holds_numbers[positions].all():
+            return self._finite(source.lazy_numbers(positions), source.index), unseen_cells
+        readers = self._numeric_readers(source, positions)
         unseen_levels = []
         for column, levels in self.levels.items():
             if not levels:
                 continue
             codes, values = _factorise(source.cells.iloc[:, positions[column]], self.name(column))
             found = np.array([*locate(values, levels), -1])
-            table[:, column] = np.where(found < 0, np.nan, found)[codes]
+            readers[column] = _looking_up(np.where(found < 0, np.nan, found), codes)
             if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
                 unseen_levels.append(f"column {quote(self.name(column))}: {listing(new)}")
                 rows = np.flatnonzero((codes >= 0) & (found[codes] < 0))
                 cells = np.column_stack([rows, np.full_like(rows, column)])
                 unseen_cells = np.vstack([unseen_cells, cells])
+        table = self._finite(Lazy.of_columns(len(source.index), readers), source.index)
         if unseen_levels:
             warn(f"Levels not seen in training ({'; '.join(unseen_levels)}) {unseen_policy}.")
         return table, unseen_cells
@@ -108,10 +130,15 @@ class Schema:
         self, table: Matrix, is_bad: Any, index: pd.Index, fault: str, columns: Array | None = None
     ) -> None:
         """Raise, naming the first column with cells for which `is_bad` holds, and their rows."""
-        chosen = table if columns is None else take_columns(table, columns)
-        if not is_bad(chosen.data if sparse.issparse(chosen) else chosen).any():
+        if columns is not None and not len(columns):
             return
-        cells = sparse.coo_array(chosen)
+        # Picking columns would copy a sparse table, which is seldom at fault.
+        if sparse.issparse(table) and not any_cell(table, is_bad):
+            return
+        chosen = table if columns is None else take_columns(table, columns)
+        if not any_cell(chosen, is_bad):
+            return
+        cells = sparse.coo_array(whole(chosen))
         bad = is_bad(cells.data)
         first = cells.col[bad].min()
         where = places(index, cells.row[bad & (cells.col == first)])
@@ -137,17 +164,21 @@ class Schema:
             )
         return np.arange(self.width)
 
-    def _numeric_table(self, source: Source, positions: Array) -> Array:
+    def _numeric_readers(self, source: Source, positions: Array) -> list[Column]:
+        """One for each column, which gives NaN unless the column is numeric."""
+        readers: list[Column] = [lambda _: np.nan] * self.width
         numeric = self.numeric
         typed = source.holds_numbers[positions[numeric]]
-        if typed.sum() == self.width:
-            table = source.numbers(positions)
-        else:
-            table = np.full((len(source.index), self.width), np.nan)
-            table[:, numeric[typed]] = source.numbers(positions[numeric[typed]])
+        given = source.readers(positions[numeric[typed]])
+        for column, reader in zip(numeric[typed], given, strict=True):
+            readers[column] = reader
         for column in numeric[~typed]:
-            table[:, column] = _parse(source.cells.iloc[:, positions[column]], self.name(column))
-        self.refuse_cells(table, np.isinf, source.index, _INFINITE)
+            readers[column] = _parse(source.cells.iloc[:, positions[column]], self.name(column))
+        return readers
+
+    def _finite(self, table: Lazy, index: pd.Index) -> Lazy:
+        if np.isinf(table.ranges.size).any():
+            self.refuse_cells(table, np.isinf, index, _INFINITE)
         return table
 
 
@@ -162,7 +193,7 @@ def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
             "such as days since a fixed date."
         )
     try:
-        codes, distinct = pd.factorize(cells)
+        codes, distinct = pd.factorize(cells, size_hint=FEW_DISTINCT)
     except (TypeError, NotImplementedError) as error:
         raise InputTypeError(
             f"Column {quote(name)} holds collections, but each cell of the argument must be a "
@@ -171,6 +202,7 @@ def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
     values = [plain(value) for value in distinct]
     filled = np.array([value != "" and not str(value).isspace() for value in values] + [False])
     renumbered = np.where(filled, np.cumsum(filled) - 1, -1)
+    renumbered = renumbered.astype(np.min_scalar_type(-len(filled)))
     return renumbered[codes], [value for value, keep in zip(values, filled, strict=False) if keep]
 
 
@@ -178,7 +210,11 @@ def _is_number(value: Label) -> bool:
     return isinstance(value, Real) or bool(words.NUMBER.fullmatch(str(value).strip()))
 
 
-def _parse(cells: pd.Series, name: str) -> Array:
+def _looking_up(values: Array, codes: Array) -> Column:
+    return lambda at: values.take(codes[at])
+
+
+def _parse(cells: pd.Series, name: str) -> Column:
     codes, values = _factorise(cells, name)
     for position, value in enumerate(values):
         if not _is_number(value):
@@ -186,7 +222,7 @@ def _parse(cells: pd.Series, name: str) -> Array:
                 f"Column {quote(name)} held numbers in training, but has {quote(value)} in "
                 f"{places(cells.index, codes == position)}. Correct it, or mark it as missing."
             )
-    return np.array([*map(float, values), np.nan])[codes]
+    return _looking_up(np.array([*map(float, values), np.nan]), codes)
 
 
 def _learn_levels(cells: pd.Series, name: str, declared: bool, rows: float) -> tuple[Label, ...]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesclf._data.lazy import Column, Lazy, mapped
 from bayesclf._errors import InputError, named
 from bayesclf._numerics import Array
 
+_FEW_CELLS = 100_000
 _NUMBER_KINDS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty"}
 
 
@@ -30,7 +33,7 @@ class Source:
     def width(self) -> int:
         return self.cells.shape[1]
 
-    @property
+    @cached_property
     def holds_numbers(self) -> Array:
         """For each column, whether its type is numeric or boolean."""
         if self.is_sparse:
@@ -42,6 +45,37 @@ class Source:
         chosen = self.cells if every else self.cells.iloc[:, columns]
         return chosen.to_numpy(dtype=float, na_value=np.nan)
 
+    def lazy_numbers(self, columns: Array) -> Lazy:
+        """The same, without a copy."""
+        if (array := self._one_array) is None:
+            return Lazy.of_columns(len(self.index), self.readers(columns))
+        if np.array_equal(columns, np.arange(self.width)):
+            return Lazy.of(array)
+        return mapped(Lazy.of(array), lambda block: block[:, columns], len(columns))
+
+    def readers(self, columns: Array) -> list[Column]:
+        """For some numeric columns. Only one of a pandas extension type is copied."""
+        wanted = set(columns.tolist())
+        arrays = {
+            position: cells.to_numpy()
+            if isinstance(cells.dtype, np.dtype)
+            else cells.to_numpy(dtype=float, na_value=np.nan)
+            for position, (_, cells) in enumerate(self.cells.items())
+            if position in wanted
+        }
+        return [arrays[column].__getitem__ for column in columns.tolist()]
+
+    @cached_property
+    def _one_array(self) -> Array | None:
+        """All the cells, if pandas holds them in one numeric array or they are few."""
+        if not self.holds_numbers.all():
+            return None
+        if self.cells.size <= _FEW_CELLS:
+            return self.numbers(np.arange(self.width))
+        top = self.cells.iloc[:2].to_numpy()
+        is_view = self.width == 1 or np.may_share_memory(top, self.cells.iloc[:2, 0].to_numpy())
+        return self.cells.to_numpy() if is_view and top.dtype.kind in "biuf" else None
+
     def rows(self, keep: Array) -> "Source":
         return Source(self.cells[keep], self.names, self.index[keep])
 
@@ -50,14 +84,18 @@ def as_source(X: Any) -> Source:
     """Accept pandas, polars, Arrow, NumPy, SciPy sparse, nested lists or a dict of columns."""
     if sparse.issparse(X):
         _check_array(X)
-        matrix = sparse.csr_array(X, dtype=float, copy=True)
-        matrix.sum_duplicates()
+        matrix = sparse.csr_array(X, dtype=float)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()  # its arrays may be the user's
+            matrix.sum_duplicates()
         return Source(matrix, None, pd.RangeIndex(matrix.shape[0]))
     frame = _labelled_frame(X)
     names = None if frame is None else tuple(str(name) for name in frame.columns)
     if frame is None:
         array = _as_array(X)
         frame = pd.DataFrame(array, dtype=array.dtype, copy=False)
+        if array.dtype != object:
+            return Source(frame, None, frame.index)
     _check_size(frame.shape)
     return Source(_with_numeric_types(frame), names, frame.index)
 

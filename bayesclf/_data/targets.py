@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from bayesclf import _limits
-from bayesclf._data.labels import locate, places, warn_of_look_alikes
+from bayesclf._data.labels import FEW_DISTINCT, locate, places, warn_of_look_alikes
 from bayesclf._errors import InputError, listing, quote, warn
 from bayesclf._numerics import Array
 
@@ -24,7 +24,7 @@ def read_labels(y: Any, index: pd.Index) -> Array:
         labels = labels.astype(object)
     absent = pd.isna(labels)
     if labels.dtype.kind in "OU" and not absent.any():
-        absent = np.array([isinstance(label, str) and not label.strip() for label in labels], bool)
+        absent = _are_blank(labels)
     if absent.any():
         raise InputError(
             f"The label is missing (empty or NaN) in {places(index, absent)}. "
@@ -51,9 +51,17 @@ def read_labels(y: Any, index: pd.Index) -> Array:
     return labels
 
 
+def _are_blank(labels: Array) -> Array:
+    try:
+        codes, distinct = pd.factorize(labels, size_hint=FEW_DISTINCT)
+    except TypeError:  # collections, which are refused for their type
+        return np.zeros(len(labels), dtype=bool)
+    return np.array([isinstance(x, str) and not x.strip() for x in distinct], dtype=bool)[codes]
+
+
 def learn_classes(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
-    codes, distinct = pd.factorize(labels, sort=True)
+    codes, distinct = pd.factorize(labels, sort=True, size_hint=FEW_DISTINCT)
     classes = np.asarray(distinct, dtype=labels.dtype)
     if len(classes) < 2:
         raise InputError(

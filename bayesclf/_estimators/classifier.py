@@ -29,7 +29,7 @@ from bayesclf._files import PathLike
 from bayesclf._left_out import LeftOut
 from bayesclf._numerics import Array, log_normalise, safe_log
 from bayesclf._posterior import Posterior, parameter_count
-from bayesclf._prediction import class_log_probabilities
+from bayesclf._prediction import class_probabilities
 from bayesclf._predictive_groups import GROUPS
 from bayesclf._protocol import Model
 from bayesclf._seeds import generator
@@ -269,16 +269,25 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _source(self, X: Any) -> Source:
         return as_source(X)
 
-    def _log_proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
+    def _normalised(self, X: Any, *, log: bool) -> tuple[Array, pd.Index]:
         self._check_fitted()
         source = self._source(X)
-        log_p = class_log_probabilities(self._scores(X, source), self._shares, source.index)
+        scores = self._scores(X, source)
+        return class_probabilities(scores, self._shares, source.index, log=log), source.index
+
+    def _proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
         if prevalence is None:
-            return log_p, source.index
+            return self._normalised(X, log=False)
+        return super()._proba(X, prevalence)
+
+    def _log_proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
+        log_p, index = self._normalised(X, log=True)
+        if prevalence is None:
+            return log_p, index
         log_p += self._log_shift(prevalence)
         if (impossible := np.isneginf(log_p).all(axis=1)).any():
             raise InputError(
                 f"The prevalence is zero for every class that allows "
-                f"{places(source.index, impossible)}. Give every class a positive share."
+                f"{places(index, impossible)}. Give every class a positive share."
             )
-        return log_normalise(log_p), source.index
+        return log_normalise(log_p), index

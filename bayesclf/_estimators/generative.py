@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from bayesclf import _novelty, _simulation
+from bayesclf._data.lazy import whole
 from bayesclf._data.source import as_source
 from bayesclf._errors import UnavailableError, check_count, check_share, warn
 from bayesclf._estimators.single import METHODS, SingleModel
@@ -40,7 +41,7 @@ class Generative(SingleModel):
         """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
         self._check_fitted()
         source = as_source(X)
-        return self._log_density(self._table(source), source.index)
+        return self._log_density(whole(self._table(source)), source.index)
 
     def novelty(
         self, X: Any, false_alarm: float = 0.05, reference: Any = None, random_state: Any = 0

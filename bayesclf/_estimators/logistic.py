@@ -12,6 +12,7 @@ from bayesclf._data.source import Source
 from bayesclf._errors import check_option
 from bayesclf._estimators.geometry import Linear
 from bayesclf._estimators.training import Training
+from bayesclf._models.base import refuse_sparse
 from bayesclf._models.logistic import Logistic
 from bayesclf._numerics import Array, Matrix
 from bayesclf._protocol import Model
@@ -74,8 +75,9 @@ class LogisticRegression(Linear):
 
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema
-        if self.missing != "impute":
-            schema.refuse_cells(training.rows.x, np.isnan, training.index, _MISSING, schema.used)
+        refuse_sparse(table := training.rows.cells)
+        if self.missing != "impute" and table.ranges.gaps[schema.used].any():
+            schema.refuse_cells(table, np.isnan, training.index, _MISSING, schema.used)
         return Logistic.learn(schema, training.rows, prior)
 
     def _restore(
@@ -85,10 +87,10 @@ class LogisticRegression(Linear):
 
     def _table(self, source: Source) -> Matrix:
         schema, coding = self._model.schema, self._model.coding
-        table, unseen = schema.encode(source, type(self).__name__, self._unseen_policy)
-        if self.missing != "impute" and not source.is_sparse:
-            empty = np.isnan(table)
+        table, unseen = schema.view(source, type(self).__name__, self._unseen_policy)
+        varying = coding.columns[coding.scale > 0]
+        if self.missing != "impute" and not source.is_sparse and table.ranges.gaps[varying].any():
+            empty = np.vstack([np.isnan(table[at]) for at in table.blocks])
             empty[tuple(unseen.T)] = False
-            varying = coding.columns[coding.scale > 0]
             schema.refuse_cells(empty, np.asarray, source.index, _MISSING, varying)
         return table

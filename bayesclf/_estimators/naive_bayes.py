@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from bayesclf._data.rows import column_ranges, varies
+from bayesclf import _blocks
+from bayesclf._data.lazy import Lazy
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
 from bayesclf._errors import InputError, check_number, check_option, did_you_mean, listing, quote
@@ -18,6 +19,7 @@ from bayesclf._numerics import Array
 from bayesclf._protocol import Model
 
 _SPARSE_FAMILIES = ("bernoulli", "multinomial", "poisson")
+_FIRST_ROWS = 200
 
 
 class NaiveBayes(Generative):
@@ -110,10 +112,14 @@ class NaiveBayes(Generative):
             if not np.isin(declared, _SPARSE_FAMILIES).all():
                 refuse_sparse(source.cells)
             return ()
-        candidates = np.flatnonzero(np.isin(declared, ["", "bernoulli"]) & source.holds_numbers)
-        values = source.numbers(candidates)
-        low, high = column_ranges(values)
-        two_valued = varies(low, high) & ~((values > low) & (values < high)).any(axis=0)
+        open_to_levels = (declared == "") | (declared == "bernoulli")
+        candidates = np.flatnonzero(open_to_levels & source.holds_numbers)
+        # The first rows clear most columns, which then need no pass of their own.
+        top = source.lazy_numbers(candidates)[:_FIRST_ROWS]
+        candidates = candidates[~_has_third_value(Lazy.of(top))]
+        values = source.lazy_numbers(candidates)
+        low, high, _ = values.ranges
+        two_valued = values.ranges.varies & ~_has_third_value(values)
         # Declared 0/1 columns stay numbers, so that they can be given sparse at prediction.
         two_valued &= ~((declared[candidates] == "bernoulli") & (low == 0) & (high == 1))
         return {
@@ -146,10 +152,20 @@ class NaiveBayes(Generative):
         # Asking for add-a counting is asking for it over every column, used in training or not.
         keep_constant_counts = bool(self.smoothing)
         counts = np.flatnonzero(np.isin(families, ["multinomial", "poisson"]))
-        refuse_negative_counts(schema, training.rows.x, training.index, counts)
+        refuse_negative_counts(schema, training.rows.cells, training.index, counts)
         return Naive.learn(schema, training.rows, families, prior, smoothing, keep_constant_counts)
 
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
     ) -> Model:
         return Naive.restore(schema, classes, state, prior)
+
+
+def _has_third_value(table: Lazy) -> Array:
+    low, high, _ = table.ranges
+
+    def between(at: slice) -> Array:
+        block = table[at]
+        return ((block > low) & (block < high)).any(axis=0)
+
+    return _blocks.fold(between, table.blocks, np.logical_or)

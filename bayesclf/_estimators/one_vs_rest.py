@@ -23,7 +23,7 @@ from bayesclf._estimators.training import SIDES, Observed
 from bayesclf._left_out import LeftOut
 from bayesclf._numerics import Array, last_least, log_normalise
 from bayesclf._posterior import Posterior
-from bayesclf._prediction import class_log_probabilities
+from bayesclf._prediction import class_probabilities
 from bayesclf._protocol import Model
 from bayesclf._uncertainty import Drawer, RowDraws
 
@@ -173,7 +173,9 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         if isinstance(members[0], SingleModel):
             table, index = members[0]._table(source), source.index
             sides = [
-                class_log_probabilities(member._table_scores(table, index), member._shares, index)
+                class_probabilities(
+                    member._table_scores(table, index), member._shares, index, log=True
+                )
                 for member in members
             ]
         else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesclf import _limits, _uncertainty, decision
+from bayesclf import _blocks, _limits, _uncertainty, decision
 from bayesclf._errors import check_share
 from bayesclf._numerics import Array, last_least
 from bayesclf._posterior import SAMPLE_DIMS, sample_coords
@@ -41,12 +41,19 @@ class Predictor(ABC):
         prevalence : mapping, optional
             `{class: share}` where the rows come from, if that differs from the training data.
         """
-        return np.exp(self._log_proba(X, prevalence)[0])
+        return self._proba(X, prevalence)[0]
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row. A tie goes to the last of the tied classes."""
-        error = -np.expm1(self._log_proba(X, None)[0])
-        return self.classes_[last_least(error, error)]
+        p = self._proba(X, None)[0]
+        best = np.empty(len(p), dtype=np.intp)
+
+        def choose(at: slice) -> None:
+            error = np.subtract(1, p[at], order="F")
+            best[at] = last_least(error, error)
+
+        _blocks.run(choose, _blocks.blocks(*p.shape))
+        return self.classes_[best]
 
     def predict_interval(self, X: Any, prob: float = 0.9, prevalence: Any = None) -> "xr.Dataset":
         """Equal-tailed credible intervals of mass `prob` for the class probabilities.
@@ -62,9 +69,12 @@ class Predictor(ABC):
 
         check_share("prob", prob)
         table, drawer = self._with_draws(X, prevalence)
-        ends, ess = np.empty((2, *table.shape)), np.empty(len(table))
-        for rows, p, worth in drawer.each_batch(table.index):
-            ends[:, rows], ess[rows] = _uncertainty.bounds(p, prob), worth
+        ends = np.empty((2, *table.shape))
+
+        def bound(rows: slice, p: Array) -> None:
+            ends[:, rows] = _uncertainty.bounds(p, prob)
+
+        ess = drawer.each_batch(table.index, bound)
         values = {"mean": table.to_numpy(copy=True), "lower": ends[0], "upper": ends[1]}
         variables = {name: (("row", "class"), v) for name, v in values.items()}
         coords = row_coords(table.index) | {"class": self.classes_, "ess": ("row", ess)}
@@ -81,9 +91,8 @@ class Predictor(ABC):
 
         table, drawer = self._with_draws(X, prevalence)
         _limits.ROW_DRAWS.check(drawer.size * table.size, "The result")
-        draws, ess = np.empty((drawer.size, *table.shape)), np.empty(len(table))
-        for rows, p, worth in drawer.each_batch(table.index):
-            draws[:, rows], ess[rows] = p, worth
+        draws = np.empty((drawer.size, *table.shape))
+        ess = drawer.each_batch(table.index, lambda rows, p: np.copyto(draws[:, rows], p))
         coords = sample_coords(drawer.shape) | row_coords(table.index)
         coords |= {"class": self.classes_, "ess": ("row", ess)}
         dims = (*SAMPLE_DIMS, "row", "class")
@@ -100,8 +109,11 @@ class Predictor(ABC):
         """
         table, drawer = self._with_draws(X, prevalence)
         total, epistemic = _uncertainty.entropy(table.to_numpy()), np.empty(len(table))
-        for rows, p, _ in drawer.each_batch(table.index):
+
+        def split(rows: slice, p: Array) -> None:
             epistemic[rows] = np.minimum(_uncertainty.mutual_information(p), total[rows])
+
+        drawer.each_batch(table.index, split)
         parts = {"total": total, "aleatoric": total - epistemic, "epistemic": epistemic}
         return pd.DataFrame(parts, table.index)
 
@@ -156,9 +168,12 @@ class Predictor(ABC):
             table, y, loss, classes=self.classes_, sample_weight=sample_weight
         )
 
-    def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
+    def _proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
         log_p, index = self._log_proba(X, prevalence)
-        return pd.DataFrame(np.exp(log_p), index, self.classes_)
+        return np.exp(log_p), index
+
+    def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
+        return pd.DataFrame(*self._proba(X, prevalence), self.classes_)
 
     def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, Drawer]:
         table = self._frame(X, prevalence)

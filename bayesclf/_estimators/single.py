@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.base import clone
 
 from bayesclf import _compat, _limits
 from bayesclf._data.labels import spelling
+from bayesclf._data.lazy import whole
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
@@ -175,7 +175,7 @@ class SingleModel(Classifier):
             # Even the smallest model keeps several statistics for each draw.
             numbers = int(self.chains) * int(self.draws) * (size + 10)
             _limits.DRAWN_NUMBERS.check(numbers, "The posterior")
-        return model, replace(training.rows, x=model.prepare(training.rows.x, training.index))
+        return model, model.prepare_rows(training.rows, training.index)
 
     def _build(self, training: Training, part: str = "") -> "pm.Model":
         model, rows = self._set_up(training)
@@ -207,14 +207,14 @@ class SingleModel(Classifier):
         self._remember(classes, shares, model.schema.width, model.schema.names)
 
     def _table(self, source: Source) -> Matrix:
-        return self._model.schema.encode(source, type(self).__name__, self._unseen_policy)[0]
+        return self._model.schema.view(source, type(self).__name__, self._unseen_policy)[0]
 
     def _scores(self, X: Any, source: Source) -> Array:
         return self._table_scores(self._table(source), source.index)
 
     def _table_scores(self, table: Matrix, index: pd.Index) -> Array:
         x = self._model.prepare(table, index)
-        return mean_scores(self._model, self._posterior, x, index)[0]
+        return mean_scores(self._model, self._posterior, x, index, offsets=False)[0]
 
     def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
         if self._method == "point":
@@ -227,7 +227,7 @@ class SingleModel(Classifier):
 
     def _rows(self, observed: Observed) -> tuple[Matrix, Rows]:
         """The table, and the same rows prepared for the model."""
-        table = self._table(observed.source)
+        table = whole(self._table(observed.source))
         x = self._model.prepare(table, observed.source.index)
         return table, Rows(x, observed.y, observed.weights, tuple(map(spelling, self.classes_)))
 

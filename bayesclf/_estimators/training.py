@@ -24,7 +24,7 @@ SIDES = ("rest", "one")
 @dataclass(frozen=True)
 class Training:
     schema: Schema
-    rows: Rows  # whose features are the schema's table
+    rows: Rows  # whose features are the schema's table, lazy if it is dense
     classes: Array
     index: pd.Index
 
@@ -65,7 +65,7 @@ def read_training(
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
     schema = Schema.learn(source, weights, categorical(source))
-    table, _ = schema.encode(source, "", "")
+    table, _ = schema.view(source, "", "")
     rows = Rows(table, codes, weights, tuple(map(spelling, classes)))
     return Training(schema, rows, classes, source.index)
 

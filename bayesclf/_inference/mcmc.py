@@ -34,7 +34,7 @@ _ITERATIONS_TO_COMPILE, _GENERATIVE_TO_COMPILE, _LOGISTIC_TO_COMPILE = 4_000, 20
 def sample(
     model: Model, rows: Rows, draws: int, chains: int, seed: int, progress: bool
 ) -> Posterior:
-    density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=True)
+    density = Density(model.build_brief(rows), model.shapes, model.start(rows), jacobian=True)
     if not np.isfinite(density(density.start)[0]):
         raise ConvergenceError(
             "The model's density is not finite where sampling would start. "

@@ -26,7 +26,7 @@ def optimise(model: Model, rows: Rows) -> Parameters:
 
 def expand(model: Model, rows: Rows) -> Expansion:
     """The mode of the unconstrained vector, and the Hessian by differences of exact gradients."""
-    density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=True)
+    density = Density(model.build_brief(rows), model.shapes, model.start(rows), jacobian=True)
     _limits.HESSIAN.check(len(density.start), "The model")
     mode = _maximise(density, rows.weights.sum())
     curvature = -(_hessian(density, mode) @ np.eye(len(mode)))

@@ -34,6 +34,7 @@ _ELEMENTWISE: dict[str, Step] = {
     "Pow": lambda x, power: x ** float(power.item()) if power.size == 1 else x**power,
     "Reciprocal": lambda x: 1.0 / x,
     "Second": lambda like, value: np.zeros(np.shape(like)) + value,
+    "Sign": np.sign,
     "Sigmoid": special.expit,
     "Softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     "Sqr": np.square,

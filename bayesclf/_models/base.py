@@ -10,7 +10,8 @@ from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.rows import Rows, split_missing
+from bayesclf._data.lazy import split_missing
+from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
 from bayesclf._models.conjugate import Factor, Product
@@ -49,6 +50,12 @@ class CodedModel:
         refuse_sparse(table)
         return self.coding.encode(table)
 
+    def prepare_rows(self, rows: Rows, index: "pd.Index") -> Rows:
+        prepared = replace(rows, cells=self.prepare(rows.cells, index))
+        if self.coding.width:
+            prepared.unscaled = self.coding.unscaled(rows)
+        return prepared
+
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes * (1 + self.coding.width)
 
@@ -57,7 +64,7 @@ class CodedModel:
 
     def log_jacobian(self, x: Matrix) -> Array:
         """What turns each row's log density in working units into the user's."""
-        return self.coding.log_jacobian(x)
+        return ~np.isnan(self._coded(x)) @ self.coding.log_jacobians
 
     def start(self, rows: Rows) -> Parameters:
         return {}
@@ -80,6 +87,10 @@ class CodedModel:
     def state(self) -> dict[str, Array]:
         return self.coding.state()
 
+    def _coded(self, x: Matrix) -> Matrix:
+        """The working features among prepared rows."""
+        return x
+
 
 @dataclass(frozen=True)
 class ConjugateModel(CodedModel, ABC):
@@ -92,7 +103,7 @@ class ConjugateModel(CodedModel, ABC):
 
     @abstractmethod
     def tally(self, rows: Rows) -> dict[str, Array]:
-        """The sufficient statistics of the features."""
+        """The sufficient statistics of the features, and the rows' summed log constants."""
 
     @abstractmethod
     def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
@@ -137,9 +148,8 @@ class ConjugateModel(CodedModel, ABC):
         return self.coding.state() | {"spread": np.array(self.spread)}
 
     def _all_tallies(self, rows: Rows) -> dict[str, Array]:
-        constants = self.log_constant(rows.x) + self.log_jacobian(rows.x)
-        common = {"class_sizes": rows.class_sizes, "log_constant": rows.weights @ constants}
-        return {name: np.asarray(v) for name, v in (common | self.tally(rows)).items()}
+        tallies = {"class_sizes": rows.class_sizes} | self.tally(rows)
+        return {name: np.asarray(values) for name, values in tallies.items()}
 
     @property
     def _n0(self) -> float:
@@ -181,12 +191,14 @@ def refuse_sparse(table: Matrix) -> None:
         )
 
 
-def within_class_coding(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, float]:
+def within_class_coding(
+    schema: Schema, rows: Rows, columns: Array, products: Products
+) -> tuple[Coding, float]:
     """Working units of pooled within-class deviations, and the largest overall variance in them.
 
     Scaled to the overall variance instead, a prior would swamp classes that are tight and apart.
     """
-    overall = Coding.learn(schema, rows, columns)
+    overall = Coding.learn(schema, rows, columns, products)
     within = overall.within_classes(rows)
     return within, float(np.square(ratio(overall.scale, within.scale)).max(initial=1.0))
 

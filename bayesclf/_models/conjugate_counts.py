@@ -1,7 +1,7 @@
 """Conjugate posteriors of the discrete families, and their predictives.
 
 Parameters are (class, entry). Only stored cells are visited, so sparse rows stay sparse. Like
-`Family.log_scores`, the predictives leave out the family's `log_constant`.
+`Family.scorer`, the predictives leave out the family's `log_constant`.
 """
 
 from collections.abc import Callable

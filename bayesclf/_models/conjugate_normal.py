@@ -44,6 +44,13 @@ class NormalWishart:
         scatter = squares + drift + covariance_rows * np.eye(d)
         return cls(centre, kappa, d + before + counts @ member, scatter)
 
+    @property
+    def mode(self) -> tuple[Array, Array]:
+        """The means and covariances at the joint mode of the means and the precisions."""
+        (classes, d), groups = self.centre.shape, len(self.scatter)
+        # Each mean adds one to the Wishart's power of |precision|.
+        return self.centre, self.scatter / (self.freedom - d - 1 + classes / groups)[:, None, None]
+
     @cached_property
     def _inverse(self) -> Array:
         return symmetric_inverse(self.scatter)

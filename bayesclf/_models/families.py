@@ -12,6 +12,7 @@ to a constant, and let sparse input stay sparse.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -20,11 +21,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse, special
 
-from bayesclf._data.rows import Rows, split_missing, take_columns
+from bayesclf._data.lazy import split_missing, take_columns
+from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._models.conjugate import Factor
 from bayesclf._models.conjugate_counts import Beta, Dirichlet, Gamma
 from bayesclf._numerics import Array, Matrix, Tensor, pick, ratio
+
+# From a table to numbers (draw, class, row)
+CellScorer = Callable[[Matrix], Array]
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,14 @@ class Family(ABC):
     def cells(self, table: Matrix) -> Matrix:
         return take_columns(table, self.columns)
 
-    @abstractmethod
     def tally(self, rows: Rows) -> tuple[Array, Array]:
         """How often each entry occurred, and out of how many chances (class, entry)."""
+        if (key := (self.parameter, self.columns.tobytes())) not in rows.known:
+            rows.known[key] = self._count(rows)
+        return rows.known[key]
+
+    @abstractmethod
+    def _count(self, rows: Rows) -> tuple[Array, Array]: ...
 
     @abstractmethod
     def mode(self, rows: Rows) -> Array: ...
@@ -61,8 +71,8 @@ class Family(ABC):
         """Add the prior and the likelihood to the open PyMC model, and give the parameter."""
 
     @abstractmethod
-    def log_scores(self, draws: Array, table: Matrix) -> Array:
-        """log p(cells | class) as (draw, class, row), less `log_constant`."""
+    def scorer(self, draws: Array) -> CellScorer:
+        """Gives log p(cells | class), less `log_constant`."""
 
     def log_constant(self, table: Matrix) -> Array:
         """The part of each row's log probability that no parameter affects."""
@@ -90,8 +100,8 @@ class Family(ABC):
 class Bernoulli(Family):
     parameter, dim = "bernoulli_probability", "bernoulli_feature"
 
-    def tally(self, rows: Rows) -> tuple[Array, Array]:
-        chances, ones = rows.counts_and_sums(self.cells(rows.x))
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        chances, ones = rows.counts_and_sums(self.cells)
         # Sums in different orders must not leave a trace of zeros where there were none.
         return ones, np.where(chances - ones <= 1e-13 * chances, ones, chances)
 
@@ -112,17 +122,25 @@ class Bernoulli(Family):
         pm.Binomial("bernoulli_totals", whole_ones + whole_zeros, p, observed=whole_ones)
         return p
 
-    def log_scores(self, draws: Array, table: Matrix) -> Array:
-        ones, missing = split_missing(self.cells(table))
+    def scorer(self, draws: Array) -> CellScorer:
+        def over_zeros(values: Array) -> Callable[[Matrix], Array]:
+            """Sums values over the cells that are not marked."""
+            total, marked = values.sum(axis=-1, keepdims=True), _weighted_sums(values)
+            return lambda marks: total - marked(marks)
 
-        def over_zeros(values: Array) -> Array:
-            total = values.sum(axis=-1, keepdims=True) - _weighted_sums(values, ones)
-            return total if missing is None else total - _weighted_sums(values, missing)
+        of_ones, certain = _log_product(draws), draws >= 1
+        of_zeros = over_zeros(np.log1p(-np.where(certain, 0.0, draws)))
+        surprises = over_zeros(certain.astype(float)) if certain.any() else None
 
-        scores = _log_product(draws, ones) + over_zeros(np.log1p(-np.where(draws < 1, draws, 0.0)))
-        if (certain := draws >= 1).any():
-            scores[over_zeros(certain.astype(float)) > 0] = -np.inf
-        return scores
+        def score(table: Matrix) -> Array:
+            ones, missing = split_missing(self.cells(table))
+            not_zeros = ones if missing is None else ones + missing
+            scores = of_ones(ones) + of_zeros(not_zeros)
+            if surprises:
+                scores[surprises(not_zeros) > 0] = -np.inf
+            return scores
+
+        return score
 
     def factor(self, occurred: Array, chances: Array) -> Factor:
         prior = 1 + self.smoothing
@@ -146,8 +164,8 @@ class _Tables(Family):
     def occurrences(self, table: Matrix) -> Matrix:
         """How often each entry occurs in each row (row, entry)."""
 
-    def tally(self, rows: Rows) -> tuple[Array, Array]:
-        counts = rows.totals(self.occurrences(rows.x))
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        counts = rows.totals(self.occurrences)
         totals = np.add.reduceat(counts, np.cumsum(self.sizes) - self.sizes, axis=1)
         return counts, np.repeat(totals, self.sizes, axis=1)
 
@@ -174,8 +192,9 @@ class _Tables(Family):
         joined = pt.concatenate(parts, axis=1)[:, order]
         return pm.Deterministic(self.parameter, joined, dims=("class", self.dim))
 
-    def log_scores(self, draws: Array, table: Matrix) -> Array:
-        return _log_product(draws, self.occurrences(table))
+    def scorer(self, draws: Array) -> CellScorer:
+        log_product = _log_product(draws)
+        return lambda table: log_product(self.occurrences(table))
 
     def factor(self, occurred: Array, chances: Array) -> Factor:
         alpha = 1 + self.smoothing + occurred
@@ -237,8 +256,8 @@ class Poisson(Family):
 
     parameter, dim = "poisson_rate", "poisson_feature"
 
-    def tally(self, rows: Rows) -> tuple[Array, Array]:
-        exposure, events = rows.counts_and_sums(self.cells(rows.x))
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        exposure, events = rows.counts_and_sums(self.cells)
         return events, exposure
 
     def mode(self, rows: Rows) -> Array:
@@ -260,10 +279,16 @@ class Poisson(Family):
         pm.Poisson("poisson_totals", (exposure * rate)[seen], observed=whole[seen])
         return rate
 
-    def log_scores(self, draws: Array, table: Matrix) -> Array:
-        counts, missing = split_missing(self.cells(table))
-        scores = _log_product(draws, counts) - draws.sum(axis=-1, keepdims=True)
-        return scores if missing is None else scores + _weighted_sums(draws, missing)
+    def scorer(self, draws: Array) -> CellScorer:
+        log_product, rates = _log_product(draws), _weighted_sums(draws)
+        all_rates = draws.sum(axis=-1, keepdims=True)
+
+        def score(table: Matrix) -> Array:
+            counts, missing = split_missing(self.cells(table))
+            scores = log_product(counts) - all_rates
+            return scores if missing is None else scores + rates(missing)
+
+        return score
 
     def log_constant(self, table: Matrix) -> Array:
         return -_log_factorials(split_missing(self.cells(table))[0])
@@ -293,19 +318,20 @@ def _whole_part(name: str, counts: Array, log_probability: Any) -> Array:
     return whole.astype(np.int64)
 
 
-def _weighted_sums(values: Array, counts: Matrix) -> Array:
-    """Values (draw, class, entry) summed with counts (row, entry), as (draw, class, row)."""
-    flat = counts @ values.reshape(-1, values.shape[-1]).T
-    return flat.T.reshape(*values.shape[:2], -1)
+def _weighted_sums(values: Array) -> CellScorer:
+    """Sums values (draw, class, entry) with counts (row, entry) for weights."""
+    by_entry = np.ascontiguousarray(values.transpose(2, 1, 0)).reshape(values.shape[-1], -1)
+    return lambda counts: (counts @ by_entry).reshape(-1, *values.shape[1::-1]).transpose(2, 1, 0)
 
 
-def _log_product(values: Array, counts: Matrix) -> Array:
-    """log prod(values ** counts), in which 0 ** 0 is 1."""
+def _log_product(values: Array) -> CellScorer:
+    """Gives log prod(values ** counts), in which 0 ** 0 is 1."""
     zero = values == 0
-    scores = _weighted_sums(np.log(np.where(zero, 1.0, values)), counts)
-    if zero.any():
-        scores[_weighted_sums(zero.astype(float), counts) > 0] = -np.inf
-    return scores
+    logs = _weighted_sums(np.log(np.where(zero, 1.0, values)))
+    if not zero.any():
+        return logs
+    zeros = _weighted_sums(zero.astype(float))
+    return lambda counts: np.where(zeros(counts) > 0, -np.inf, logs(counts))
 
 
 def _log_factorials(counts: Matrix) -> Array:

@@ -12,7 +12,7 @@ The mode is taken over the class prior, the means and the precision matrices, so
 depend on the order of the columns and a flat prior gives the maximum-likelihood estimate.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,19 +21,20 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesclf import _limits
-from bayesclf._data.coding import Coding
-from bayesclf._data.rows import Rows
+from bayesclf._data.coding import Coding, widths
+from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, gaussian_checks
+from bayesclf._models.condensed import condensed
 from bayesclf._models.conjugate import Factor, Product
 from bayesclf._models.conjugate_normal import NormalWishart
 from bayesclf._models.conjugate_rows import GivenRow
-from bayesclf._models.gaussian_mode import GaussianMode
-from bayesclf._models.missing_cells import fill, find_gaps
-from bayesclf._models.normal_scores import normal_scores
-from bayesclf._numerics import LOG_2PI, Array, Matrix, Tensor, symmetric_inverse
-from bayesclf._protocol import Conjugate, Estimates, Parameters, RowScorer, Scorer, Scores
+from bayesclf._models.gaussian_em import EM
+from bayesclf._models.missing_cells import missing_counts
+from bayesclf._models.normal_scores import full_scorer
+from bayesclf._numerics import Array, Matrix, Tensor, symmetric_inverse
+from bayesclf._protocol import Conjugate, Estimates, Parameters, RowScorer, Scorer
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
@@ -48,9 +49,15 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
     def learn(
         cls, schema: Schema, rows: Rows, shared: bool, prior: NormalInverseWishart | None
     ) -> "Gaussian":
-        base.refuse_sparse(rows.x)
-        coding, spread = base.within_class_coding(schema, rows, schema.used)
-        _limits.COVARIANCE_FEATURES.check(len(coding.centre), "A full covariance of this table")
+        base.refuse_sparse(rows.cells)
+        features = int(widths(schema, schema.used).sum())
+        groups = 1 if shared else len(rows.classes)
+        # Where a limit is about to refuse the table, nothing so large may be summed first.
+        small = features <= _limits.COVARIANCE_FEATURES.most
+        small &= groups * features**2 <= _limits.PARAMETERS.most
+        products = _products(shared) if small else "squares"
+        coding, spread = base.within_class_coding(schema, rows, schema.used, products)
+        _limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
         return cls(coding, len(rows.classes), prior, spread, shared)
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
@@ -83,7 +90,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
                 building.observe(
                     "x",
                     partial(normal_rows, group=group[rows.y], missing=np.isnan(rows.x)),
-                    building.by_class(mu, rows),
+                    building.by_class(mu, rows.y, self.classes),
                     precision,
                     values=np.nan_to_num(rows.x),
                     weights=rows.weights,
@@ -92,31 +99,11 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
             building.add_estimates(self, variables)
         return model
 
-    def scorer(self, draws: Parameters) -> Scorer:
-        precision = draws["precision"]
-        root = np.linalg.cholesky(precision)
-        log_root = np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
-        constant = np.log(draws["class_prior"]) + log_root
+    def build_brief(self, rows: Rows) -> "pm.Model":
+        return self.build(condensed(rows, self._products))
 
-        def score(x: Matrix) -> Scores:
-            missing = np.isnan(x)
-            gaps = list(find_gaps(missing, precision))
-            terms = constant[..., None] - (~missing).sum(axis=1) * LOG_2PI / 2
-            for some in gaps:
-                terms[..., some.rows] += some.log_determinant / 2
-
-            def whiten(residual: Array, rows: Array | slice) -> Array:
-                if gaps:
-                    residual = residual * ~missing[rows] * np.ones((*precision.shape[:2], 1, 1))
-                    for some in (
-                        gaps if isinstance(rows, slice) else find_gaps(missing[rows], precision)
-                    ):
-                        fill(residual, precision, some)
-                return residual @ root
-
-            return normal_scores(np.where(missing, 0.0, x), draws["mu"], whiten, terms)
-
-        return score
+    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+        return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], offsets=offsets)
 
     def numbers_per_row(self, x: Matrix) -> int:
         most_missing = int(np.isnan(x).sum(axis=1).max(initial=0))
@@ -163,47 +150,51 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         return slopes, xp.log(parameters["class_prior"]) - (slopes * mu).sum(axis=-1) / 2
 
     def check_estimable(self, rows: Rows) -> None:
-        if self.prior is None and self.coding.width:
-            gaussian_checks.check_spread(rows, self.coding, pooled=self.shared)
+        if self.prior is not None or not self.coding.width:
+            return
+        gaussian_checks.check_spread(rows, self.coding, pooled=self.shared)
+        if rows.has_gaps:
             for group in self._groups(rows):
                 gaussian_checks.check_enough_rows(group, self.coding)
+            return
+        sizes = [len(rows.y)] if self.shared else np.bincount(rows.y).tolist()
+        for size, classes in zip(sizes, self._sharers(rows), strict=True):
+            gaussian_checks.check_size(size, classes, self.coding)
 
     def start(self, rows: Rows) -> Parameters:
         if self.prior is None:
             # Singularity shows only in the estimate, and an optimiser would run off without end.
             self.mode(rows)
-        return {"mu": rows.moments(rows.x)[1]}
+        return {"mu": rows.moments().means}
 
     def mode(self, rows: Rows) -> Parameters:
         try:
-            found = [
-                GaussianMode(group, self._n0, self._kappa).find(partial(self._check_rank, group))
-                for group in self._groups(rows)
-            ]
-            precision = symmetric_inverse(np.array([group.covariance for group in found]))
+            groups = self._groups(rows) if rows.has_gaps else [rows]
+            mu, covariance = map(np.concatenate, zip(*map(self._own_mode, groups), strict=True))
+            precision = symmetric_inverse(covariance)
             np.linalg.cholesky(precision)
         except np.linalg.LinAlgError as error:
             raise ConvergenceError(
                 "A covariance matrix is too close to singular to invert. Drop columns that "
                 "nearly duplicate others, or use a stronger prior."
             ) from error
-        mu = np.concatenate([group.mean for group in found])
         return {"class_prior": rows.class_shares, "mu": mu, "precision": precision}
 
     def conjugate(self, rows: Rows) -> Product | None:
-        missing = np.isnan(rows.x)
-        if (missing.any(axis=1) & ~missing.all(axis=1)).any():
+        if rows.has_gaps and (missing_counts(rows.cells) % self.coding.width).any():
             return None
         if self.prior is None:
             self.mode(rows)  # refuses a singular scatter matrix
         return super().conjugate(rows)
 
-    def tally(self, rows: Rows) -> dict[str, Array]:
-        counts, means, _ = rows.moments(rows.x)
-        residual = np.nan_to_num(rows.x - means[rows.y]) * np.sqrt(rows.weights)[:, None]
-        parts = [residual] if self.shared else (residual[rows.y == k] for k in range(self.classes))
-        squares = np.array([part.T @ part for part in parts])
-        return {"counts": counts.max(axis=1, initial=0.0), "means": means, "squares": squares}
+    def tally(self, rows: Rows) -> dict[str, Any]:
+        moments = rows.moments(self._products)
+        return {
+            "log_constant": moments.counts.sum(axis=0) @ self.coding.log_jacobians,
+            "counts": moments.counts.max(axis=1, initial=0.0),
+            "means": moments.means,
+            "squares": moments.scatter,
+        }
 
     def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
         return [self._normal_wishart(tallies)]
@@ -241,23 +232,46 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
-        residual = np.nan_to_num(rows.x - rows.moments(rows.x)[1][rows.y])
+        residual = np.nan_to_num(rows.x - rows.moments().means[rows.y])
         n0 = self.prior.covariance_rows if self.prior else 1e-6 * rows.weights.sum()
         scatter = (residual.T * rows.weights) @ residual + n0 * np.eye(self.coding.width)
         # Each feature's pooled variance is 1, however many of its cells are missing.
         spread = np.sqrt(np.diag(scatter))
         return np.linalg.cholesky(symmetric_inverse(scatter / np.outer(spread, spread)))
 
-    def _check_rank(self, group: Rows, covariance: Array) -> None:
+    @property
+    def _products(self) -> Products:
+        return _products(self.shared)
+
+    def _own_mode(self, rows: Rows) -> tuple[Array, Array]:
+        """Means (class, d) and covariances (group, d, d). Rows with gaps must be of one group."""
+        if rows.has_gaps:
+            check = partial(self._check_rank, rows.classes)
+            found = EM(condensed(rows, self._products), self._n0, self._kappa).climb(check)
+            return found.mean, found.covariance[None]
+        mean, covariances = self._normal_wishart(self.tally(rows)).mode
+        for classes, covariance in zip(self._sharers(rows), covariances, strict=True):
+            self._check_rank(classes, covariance)
+        return mean, covariances
+
+    def _check_rank(self, classes: Sequence[str], covariance: Array) -> None:
         if self.prior is None:
-            gaussian_checks.check_full_rank(covariance, group, self.coding)
+            gaussian_checks.check_full_rank(covariance, classes, self.coding)
+
+    def _sharers(self, rows: Rows) -> list[Sequence[str]]:
+        """The classes behind each covariance matrix."""
+        return [rows.classes] if self.shared else [(name,) for name in rows.classes]
 
     def _groups(self, rows: Rows) -> Iterator[Rows]:
         """The rows behind each covariance matrix. Wholly empty rows say nothing of it."""
-        informative = ~np.isnan(rows.x).all(axis=1)
+        informative = missing_counts(rows.cells) < self.coding.width
         if self.shared:
             yield rows.subset(informative)
             return
         for k, name in enumerate(rows.classes):
             members = rows.subset(informative & (rows.y == k))
             yield replace(members, y=members.y - k, classes=(name,))
+
+
+def _products(shared: bool) -> Products:
+    return "pooled" if shared else "each"

@@ -1,7 +1,11 @@
 """When Gaussian classes have no maximum-likelihood estimate. No test depends on units."""
 
+import operator
+from collections.abc import Sequence
+
 import numpy as np
 
+from bayesclf import _blocks
 from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
 from bayesclf._errors import named, no_mle
@@ -10,8 +14,8 @@ from bayesclf._numerics import Array, dependent_features, ratio
 
 def check_spread(rows: Rows, coding: Coding, *, pooled: bool) -> None:
     """Refuse features that are absent from a class, or constant where a variance is needed."""
-    counts, means, squares = rows.moments(rows.x)
-    variance = ratio(squares, counts)
+    moments = rows.moments()
+    counts, means, variance = moments.counts, moments.means, ratio(moments.squares, moments.counts)
     constant = np.sqrt(variance) <= 1e-13 * np.maximum(1.0, np.abs(means))
     for k, name in enumerate(rows.classes):
         where = named("class", [name])
@@ -29,29 +33,36 @@ def check_spread(rows: Rows, coding: Coding, *, pooled: bool) -> None:
 
 def check_enough_rows(rows: Rows, coding: Coding) -> None:
     """Refuse classes that are too small or too empty to determine their one covariance matrix."""
-    where, everything = named("class", rows.classes), np.arange(coding.width)
-    needed = coding.width + len(rows.classes)
-    if len(rows.y) < needed:
-        raise no_mle(
-            f"the covariance of {coding.mention(everything)} is singular in {where}, with "
-            f"{len(rows.y):,} rows where {needed:,} are needed"
-        )
-    if (missing := np.isnan(rows.x)).any():
-        seen = (~missing).astype(float)
-        together = seen.T @ seen
+    check_size(len(rows.y), rows.classes, coding)
+
+    def pairs(at: slice) -> Array:
+        seen = (~np.isnan(rows.cells[at])).astype(float)
+        return seen.T @ seen
+
+    if rows.has_gaps:
+        together = _blocks.fold(pairs, _blocks.blocks(*rows.cells.shape), operator.add)
         if together.min() < 3:
             pair = list(np.unravel_index(together.argmin(), together.shape))
             raise no_mle(
-                f"fewer than three rows of {where} have values in all of {coding.mention(pair)}"
+                f"fewer than three rows of {named('class', rows.classes)} have values in all of "
+                f"{coding.mention(pair)}"
             )
 
 
-def check_full_rank(covariance: Array, rows: Rows, coding: Coding) -> None:
+def check_size(rows: int, classes: Sequence[str], coding: Coding) -> None:
+    if rows < (needed := coding.width + len(classes)):
+        raise no_mle(
+            f"the covariance of {coding.mention(np.arange(coding.width))} is singular in "
+            f"{named('class', classes)}, with {rows:,} rows where {needed:,} are needed"
+        )
+
+
+def check_full_rank(covariance: Array, classes: Sequence[str], coding: Coding) -> None:
     dependent = np.flatnonzero(np.diag(covariance) <= 0)
     if not len(dependent):
         dependent = dependent_features(covariance)
     if len(dependent):
         raise no_mle(
-            f"the covariance in {named('class', rows.classes)} is singular, because of a linear "
+            f"the covariance in {named('class', classes)} is singular, because of a linear "
             f"dependence (a duplicate, a sum, an absent level) in {coding.mention(dependent)}"
         )

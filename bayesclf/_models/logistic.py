@@ -18,13 +18,14 @@ import numpy as np
 
 from bayesclf import _limits
 from bayesclf._data.coding import Coding
+from bayesclf._data.lazy import column_ranges, mapped, split_missing
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._models import base
 from bayesclf._models.logistic_density import LogPosterior
 from bayesclf._models.logistic_mode import newton
-from bayesclf._models.separation import check_overlap
-from bayesclf._numerics import Array, Matrix, Tensor, contrasts, log_normalise
+from bayesclf._models.separation import check_overlap, overlap_is_plain
+from bayesclf._numerics import Array, Matrix, Tensor, contrasts, log_normalise, products_with_draws
 from bayesclf._protocol import Estimates, Expansion, Parameters, Scorer, Scores
 from bayesclf.priors import Normal
 
@@ -39,7 +40,7 @@ class Logistic(base.PolynomialModel):
 
     @classmethod
     def learn(cls, schema: Schema, rows: Rows, prior: Normal | None) -> "Logistic":
-        base.refuse_sparse(rows.x)
+        base.refuse_sparse(rows.cells)
         return cls(Coding.learn(schema, rows, schema.used), len(rows.classes), prior)
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
@@ -47,17 +48,10 @@ class Logistic(base.PolynomialModel):
 
         from bayesclf._models import building
 
-        def variable(name: str, scale: float) -> Tensor:
-            if self.prior is None:
-                return pm.Flat(name, shape=self.shapes[name])
-            return pm.Normal(name, 0.0, np.float64(scale), shape=self.shapes[name])
-
-        prior = self.prior or Normal()
         with building.new_model(self, rows, part) as model:
-            variables = {"bias": variable("bias", prior.intercept_scale)}
+            variables = self._variables()
             linear = variables["bias"] + np.zeros((len(rows.y), 1))
             if self.coding.width:
-                variables["weights"] = variable("weights", prior.scale)
                 linear = variables["bias"] + rows.x @ variables["weights"].T
             observed = {"values": rows.y, "weights": rows.weights}
             if self.classes == 2:
@@ -67,14 +61,34 @@ class Logistic(base.PolynomialModel):
             building.add_estimates(self, variables)
         return model
 
-    def scorer(self, draws: Parameters) -> Scorer:
-        slopes, levels = self.linear_terms(draws, np)
+    def build_brief(self, rows: Rows) -> "pm.Model":
+        """The rows' own scores add up to a linear term, which leaves one normaliser to a row."""
+        import pymc as pm
+        import pytensor.tensor as pt
 
-        def score(x: Matrix) -> Scores:
-            logits = slopes @ x.T + levels[..., None]
-            return Scores(log_normalise(logits.mT), np.zeros(len(x)))
+        from bayesclf._models import building
 
-        return score
+        density = self._density(rows)
+        phi = density.phi(density.given.rows.x)
+        with building.new_model(self, rows, "") as model:
+            variables = self._variables()
+            theta = variables["bias"][:, None]
+            if self.coding.width:
+                theta = pt.concatenate([theta, variables["weights"]], axis=1)
+            if self.classes == 2:
+                normalisers = building.log_cosh_of_half(theta[0] @ phi) + np.log(2)
+            else:
+                normalisers = building.log_sum_exp((self._basis.T @ theta) @ phi, axis=0)
+            pm.Potential("y", (theta * density.observed).sum() - (normalisers * rows.weights).sum())
+        return model
+
+    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+        logits = products_with_draws(*self.linear_terms(draws, np))
+        # Before draws are averaged, each must have its own normaliser.
+        normalised = offsets or len(draws["bias"]) > 1
+        return lambda x: Scores(
+            log_normalise(logits(x)) if normalised else logits(x), np.zeros(len(x))
+        )
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -83,8 +97,9 @@ class Logistic(base.PolynomialModel):
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
         # Zero is the training mean, of a numeric column and of a column's dummies alike.
         working = super().prepare(table, index)
-        working[np.isnan(working)] = 0.0
-        return working
+        if not column_ranges(table).gaps.any():
+            return working
+        return mapped(working, lambda block: split_missing(block)[0], self.coding.width)
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes
@@ -100,16 +115,15 @@ class Logistic(base.PolynomialModel):
         return square, linear, levels - linear @ self.coding.centre
 
     def check_estimable(self, rows: Rows) -> None:
-        if self.prior is None and self.coding.width:
+        if self.prior is None and self.coding.width and not overlap_is_plain(self._density(rows)):
             check_overlap(rows, self.coding)
 
     def mode(self, rows: Rows) -> Parameters:
-        return self._unpack(newton(rows, self._basis, self._penalty).ravel())
+        return self._unpack(newton(self._density(rows)).ravel())
 
     def expand(self, rows: Rows) -> Expansion:
         _limits.HESSIAN.check((self.classes - 1) * len(self._penalty), "The model")
-        theta = newton(rows, self._basis, self._penalty)
-        density = LogPosterior(rows, self._basis, self._penalty)
+        theta = newton(density := self._density(rows))
         _, curvature = density.averages(theta.reshape(1, -1))
         return Expansion(theta.ravel(), curvature, density, self._unpack, density.averages)
 
@@ -133,6 +147,23 @@ class Logistic(base.PolynomialModel):
             f"coef of the log-odds ~ Normal(0, {self.prior.scale:g} / sd)",
             f"sd: {self.coding.describe_scales()}",
         ]
+
+    def _variables(self) -> dict[str, Tensor]:
+        """The parameters, in the open PyMC model."""
+        import pymc as pm
+
+        prior = self.prior or Normal()
+        scales = {"bias": prior.intercept_scale, "weights": prior.scale}
+        return {
+            name: pm.Normal(name, 0.0, np.float64(scales[name]), shape=shape)
+            if self.prior
+            else pm.Flat(name, shape=shape)
+            for name, shape in self.shapes.items()
+            if 0 not in shape
+        }
+
+    def _density(self, rows: Rows) -> LogPosterior:
+        return LogPosterior(rows, self._basis, self._penalty)
 
     def _unpack(self, vectors: Array) -> Parameters:
         theta = vectors.reshape(*vectors.shape[:-1], self.classes - 1, -1)

@@ -1,75 +1,212 @@
-"""The log posterior of logistic and softmax regression for many draws at once, and its Hessian."""
+"""The log posterior of logistic and softmax regression, summed over blocks of rows."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesclf._data.rows import Rows
-from bayesclf._numerics import Array, batches, log_normalise, log_sum_exp
+from bayesclf import _blocks
+from bayesclf._data.lazy import column_ranges
+from bayesclf._data.rows import Rows, Unscaled
+from bayesclf._numerics import Array, batches, normalise
+
+# Centring the parameters instead of the features loses as many digits as this has, at most.
+_FARTHEST_CENTRE = 1e4
+_LOG_OF_LARGEST = 700
+
+
+class Point(NamedTuple):
+    theta: Array  # (contrast, 1 + d)
+    loss: float  # minus the log posterior
+    gradient: Array  # of the loss
+    own: Array  # (row,): the log probability of each row's class
 
 
 @dataclass(frozen=True)
 class LogPosterior:
-    """A function of theta (contrast, 1 + d), flattened, up to a constant."""
+    """A function of theta (contrast, 1 + d), up to a constant. Vectors are theta flattened."""
 
     rows: Rows
     basis: Array  # (contrast, class)
     penalty: Array  # (1 + d,), the prior's precisions
 
     @cached_property
-    def _phi(self) -> Array:
-        return np.vstack([np.ones(len(self.rows.y)), self.rows.x.T])
+    def given(self) -> Unscaled:
+        """The features in the form that is quickest to multiply."""
+        unscaled, d = self.rows.unscaled, len(self.penalty) - 1
+        usable = unscaled and not unscaled.rows.has_gaps
+        if unscaled and usable and (abs(unscaled.centre) < _FARTHEST_CENTRE * unscaled.scale).all():
+            return unscaled
+        return Unscaled(self.rows, np.zeros(d), np.ones(d))
 
     @cached_property
-    def _observed(self) -> Array:
-        return self.basis @ self.rows.totals(self._phi.T)
+    def blocks(self) -> list[slice]:
+        return _blocks.blocks(len(self.rows.y), len(self.penalty) / 2 + len(self.basis), least=512)
+
+    @cached_property
+    def extent(self) -> Array:
+        """The greatest size (1 + d,) of each entry of a row (1, x)."""
+        features, centre, scale = self.given
+        low, high, _ = column_ranges(features.cells)
+        return np.append(1.0, np.maximum(high - centre, centre - low) / scale)
+
+    @cached_property
+    def observed(self) -> Array:
+        """The gradient of the sum of each row's own class score, which is linear in theta."""
+        sums = self.rows.totals(lambda block: block)
+        return self.basis @ np.column_stack([self.rows.class_sizes, sums])
+
+    def sample(self, step: int) -> "LogPosterior":
+        """An estimate of this function from one row in every `step`."""
+        starts = np.arange(0, len(self.rows.y) - step + 1, step)
+        # A fixed stride could fall in step with the order of the rows.
+        chosen = starts + np.random.default_rng(0).integers(step, size=len(starts))
+        features, centre, scale = self.given
+        rows = self.rows.subset(chosen)
+        rows.weights = rows.weights * step
+        rows.unscaled = Unscaled(features.subset(chosen), centre, scale)
+        rows.unscaled.rows.has_gaps = False
+        return replace(self, rows=rows)
+
+    def linear(self, theta: Array, block: Array, centre: Array | None = None) -> Array:
+        """theta (..., 1 + d) times (1, x) for a block of the given features, as (..., row)."""
+        slopes = theta[..., 1:] / self.given.scale
+        level = theta[..., 0] - slopes @ (self.given.centre if centre is None else centre)
+        values = slopes @ block.T
+        values += level[..., None]
+        return values
+
+    def summed(self, values: Array, block: Array, centre: Array | None = None) -> Array:
+        """The transpose of `linear`: values (contrast, row) times (1, x), summed over the rows."""
+        totals = values.sum(axis=1, keepdims=True)
+        moved = values @ block - totals * (self.given.centre if centre is None else centre)
+        return np.hstack([totals, moved / self.given.scale])
+
+    def phi(self, block: Array, centre: Array | None = None) -> Array:
+        """(1, x) as (1 + d, row), from a block of the given features."""
+        phi = np.empty((len(self.penalty), len(block)))
+        phi[0], phi[1:] = 1.0, block.T
+        phi[1:] -= (self.given.centre if centre is None else centre)[:, None]
+        phi[1:] /= self.given.scale[:, None]
+        return phi
+
+    def probabilities(self, theta: Array, block: Array) -> Array:
+        """(class, row), from a block of the given features."""
+        return normalise(self.linear(self.basis.T @ theta, block).T).T
+
+    def at(self, theta: Array) -> Point:
+        own = np.empty(len(self.rows.y))
+        terms = _binary_terms if len(self.basis) == 1 else self._softmax_terms
+
+        def sums(at: slice) -> tuple[Array, Array]:
+            block, weights = self.given.rows.cells[at], self.rows.weights[at]
+            own[at], pull = terms(self.linear(theta, block), self.rows.y[at])
+            pull *= weights
+            return weights @ own[at], self.summed(pull, block)
+
+        log_likelihood, gradient = _blocks.fold(sums, self.blocks, _blocks.add)
+        loss = np.sum(self.penalty * theta**2) / 2 - log_likelihood
+        return Point(theta, float(loss), gradient + self.penalty * theta, own)
 
     def __call__(self, vectors: Array) -> Array:
+        """At many vectors (draw, size)."""
         theta = vectors.reshape(len(vectors), len(self.basis), -1)
-        weights, classes = self.rows.weights, self.basis.shape[1]
-        total = (theta * (self._observed - self.penalty * theta / 2)).sum(axis=(1, 2))
-        by_class = (self.basis.T @ theta).transpose(1, 0, 2)
-        for batch in batches(len(weights), len(vectors) * classes):
-            if classes == 2:
-                # The scores are plus and minus half the log-odds.
-                size = np.abs(theta[:, 0] @ self._phi[:, batch])
-                normaliser = size / 2 + np.log1p(np.exp(-size))
-            else:
-                normaliser = log_sum_exp(by_class @ self._phi[:, batch], axis=0)
-            total -= normaliser @ weights[batch]
-        return total
+        classes = self.basis.shape[1]
+        scores = theta if classes == 2 else self.basis.T @ theta
+        scores = np.ascontiguousarray(scores.transpose(1, 2, 0))  # (class, 1 + d, draw)
+        # Each row's sum of exponentials is between 1 and `classes`, so their product is finite.
+        step = min(512, int(_LOG_OF_LARGEST / np.log(classes)))
+
+        def normalisers(start: int) -> Array:
+            at = slice(start, start + step)
+            phi, weights = self.phi(self.given.rows.cells[at]).T, self.rows.weights[at]
+            found = np.empty(len(vectors))
+            for draws in _blocks.blocks(len(vectors), len(phi) * len(scores)):
+                found[draws] = _summed_log_normalisers(phi @ scores[..., draws], weights)
+            return found
+
+        total = (theta * (self.observed - self.penalty * theta / 2)).sum(axis=(1, 2))
+        return total - _blocks.fold(normalisers, range(0, len(self.rows.y), step), operator.add)
 
     def averages(self, vectors: Array) -> tuple[Array, Array]:
         """The gradient, and minus the Hessian, each averaged over vectors (draw, size)."""
         theta = vectors.reshape(len(vectors), len(self.basis), -1)
-        by_class, prior = self.basis.T @ theta, np.diag(self.penalty)
-        gradient = self._observed - self.penalty * theta.mean(axis=0)
-        curvature = np.kron(np.eye(len(self.basis)), prior)
-        for batch in batches(len(self.rows.y), by_class[..., 0].size):
-            phi, weights = self._phi[:, batch], self.rows.weights[batch]
-            p = np.exp(log_normalise((by_class @ phi).mT)).transpose(1, 0, 2)  # (row, draw, class)
-            mean, contrast = p.mean(axis=1), p @ self.basis.T
-            gradient -= (self.basis @ mean.T * weights) @ phi.T
-            # The mean of the draws' covariances is that at their mean, less that of their means.
-            contrast -= contrast.mean(axis=1, keepdims=True)
-            between = (contrast.mT @ contrast / len(vectors)).transpose(1, 2, 0)
-            curvature += hessian(phi, mean.T, weights, self.basis, 0 * prior, between)
-        return gradient.ravel(), curvature
+        by_class = self.basis.T @ theta
+
+        def sums(at: slice) -> tuple[Array, Array]:
+            phi, weights = self.phi(self.given.rows.cells[at]), self.rows.weights[at]
+            p = normalise((by_class @ phi).mT).transpose(1, 0, 2)  # (row, draw, class)
+            mean, between = p.mean(axis=1), None
+            if len(vectors) > 1:
+                # The draws' mean covariance is that at their mean, less that of their means.
+                contrast = (p - mean[:, None]) @ self.basis.T
+                between = (contrast.mT @ contrast / len(vectors)).transpose(1, 2, 0)
+            expected = (self.basis @ mean.T * weights) @ phi.T
+            return expected, hessian(phi, mean.T, weights, self.basis, between)
+
+        parts = list(batches(len(self.rows.y), by_class[..., 0].size + 4 * len(self.penalty)))
+        expected, curvature = _blocks.fold(sums, parts, _blocks.add)
+        gradient = self.observed - self.penalty * theta.mean(axis=0) - expected
+        return gradient.ravel(), curvature + np.diag(np.tile(self.penalty, len(self.basis)))
+
+    def _softmax_terms(self, contrasts: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's own log probability, and minus its gradient (contrast, row)."""
+        scores = self.basis.T @ contrasts
+        scores -= scores.max(axis=0)
+        truth = y * len(y) + np.arange(len(y))
+        own, p = scores.take(truth), np.exp(scores, out=scores)
+        total = p.sum(axis=0)
+        p /= total
+        p.ravel()[truth] -= 1
+        return own - np.log(total), self.basis @ p
 
 
-def hessian(
-    phi: Array, p: Array, weights: Array, basis: Array, prior: Array, less: Array | None = None
-) -> Array:
-    """Of minus the log posterior, from phi (1 + d, row), p (class, row) and a prior precision.
+def _binary_terms(log_odds: Array, y: Array) -> tuple[Array, Array]:
+    """The same for two classes, with one exponential."""
+    against = 1.0 - 2 * y
+    error = log_odds[0] * against  # the log-odds of the wrong class
+    lesser = np.exp(-np.abs(error))
+    # The numerator of the wrong class's probability is 1 where it is the likelier.
+    wrong = np.maximum(lesser, error > 0) / (1 + lesser)
+    return -np.maximum(error, 0.0) - np.log1p(lesser), (wrong * against)[None]
+
+
+def _summed_log_normalisers(scores: Array, weights: Array) -> Array:
+    """For each draw, from class scores (class, row, draw) or log-odds (1, row, draw)."""
+    if len(scores) == 1:
+        # The two scores are plus and minus half the log-odds.
+        sums = np.abs(scores[0], out=scores[0])
+        tops = weights @ sums / 2
+        np.exp(np.negative(sums, out=sums), out=sums)
+        sums += 1
+    else:
+        top = scores.max(axis=0)
+        scores -= top
+        tops, sums = weights @ top, np.exp(scores, out=scores).sum(axis=0)
+    if (weights == weights[0]).all():
+        return tops + weights[0] * np.log(sums.prod(axis=0))
+    return tops + weights @ np.log(sums)
+
+
+def hessian(phi: Array, p: Array, weights: Array, basis: Array, less: Array | None = None) -> Array:
+    """Of minus the log-likelihood, from phi (1 + d, row) and p (class, row).
 
     `less` (contrast, contrast, row) is taken off each row's covariance of the contrasts.
     """
-    mean = basis @ p
+    deviations = basis[:, :, None] - (basis @ p)[:, None]
+    weighted = deviations * (p * weights)
     blocks = np.empty((len(basis), len(phi), len(basis), len(phi)))
     for a, b in combinations_with_replacement(range(len(basis)), 2):
-        spread = ((basis[a, :, None] - mean[a]) * (basis[b, :, None] - mean[b]) * p).sum(axis=0)
-        spread = spread if less is None else spread - less[a, b]
-        blocks[a, :, b] = blocks[b, :, a] = (phi * (weights * spread)) @ phi.T + prior * (a == b)
+        spread = np.einsum("kr,kr->r", weighted[a], deviations[b])
+        if less is not None:
+            spread -= weights * less[a, b]
+        if a == b:
+            # A matrix times its own transpose takes half the work.
+            half = phi * np.sqrt(np.maximum(spread, 0.0))
+            blocks[a, :, a] = half @ half.T
+        else:
+            blocks[a, :, b] = blocks[b, :, a] = (phi * spread) @ phi.T
     return blocks.reshape(len(basis) * len(phi), -1)

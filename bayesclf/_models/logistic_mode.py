@@ -1,95 +1,103 @@
-"""The mode of logistic and softmax regression, by Newton's method."""
+"""The mode of logistic and softmax regression, by Newton's method.
+
+With many rows it starts from the mode of a sample of them, and keeps to that sample's Hessian for
+as long as its steps converge quickly. The gradient is always that of all the rows.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, cg
 
-from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError
-from bayesclf._models.logistic_density import hessian
-from bayesclf._numerics import Array, log_normalise
+from bayesclf._models.logistic_curvature import Curvature
+from bayesclf._models.logistic_density import LogPosterior, Point
+from bayesclf._numerics import Array
 
 # For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
-_AIM, _ACCEPT = 1e-15, 1e-9
+_AIM, _ACCEPT, _AIM_OF_SAMPLE = 1e-15, 1e-9, 1e-4
 _MOST_STEPS = 300
-# Past this, forming the Hessian costs more than multiplying by it.
-_DENSE_PARAMETERS = 600
+SAMPLING_STEP = 8
+# A sample may lack a level or be separated, and this much prior precision still gives it a mode.
+_SAMPLE_PENALTY = 0.1
+# A Hessian serves until some row's scores may have moved this far.
+_MOST_DRIFT = 3.0
+_LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
 
 
-def newton(rows: Rows, basis: Array, penalty: Array) -> Array:
-    """Minimise the cross-entropy plus sum(penalty * theta^2) / 2 over theta (contrast, 1 + d)."""
-    phi = np.vstack([np.ones(len(rows.y)), rows.x.T])
-    truth = (rows.y, np.arange(len(rows.y)))
+def newton(density: LogPosterior, aim: float = _AIM, steps: int = _MOST_STEPS) -> Array:
+    """The theta (contrast, 1 + d) that minimises the loss."""
+    return _descend(density, aim, steps)[0]
 
-    def evaluate(theta: Array) -> tuple[float, Array]:
-        log_p = log_normalise((basis.T @ (theta @ phi)).T).T
-        return np.sum(penalty * theta**2) / 2 - rows.weights @ log_p[truth], log_p
 
-    theta = np.zeros((len(basis), len(phi)))
-    theta[:, 0] = 2 * basis @ np.log(rows.class_shares)
-    loss, log_p = evaluate(theta)
-    for _ in range(_MOST_STEPS):
-        p = np.exp(log_p)
-        error = p.copy()
-        error[truth] -= 1
-        gradient = (basis @ error * rows.weights) @ phi.T + penalty * theta
-        step = -_solve_hessian(gradient, phi, p, rows.weights, basis, penalty)
-        decrement = abs(np.vdot(gradient, step))
-        if decrement <= _AIM * loss:
-            return theta + step
-        for length in 0.5 ** np.arange(60):
-            new_loss, new_log_p = evaluate(theta + length * step)
-            # A step that serves most rows can fling a few to where the curvature vanishes.
-            gentle = (new_log_p[truth] > 2 * log_p[truth] - 4).all()
-            if gentle and new_loss < loss - 1e-4 * length * decrement:
-                theta, loss, log_p = theta + length * step, new_loss, new_log_p
-                break
-        else:
+def can_sample(density: LogPosterior, step: int) -> bool:
+    """Whether one row in every `step` is enough to say roughly what all of them do."""
+    least = max(2_000, len(density.penalty) * max(100, 5 * len(density.basis)))
+    return len(density.rows.y) >= step * least
+
+
+def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curvature]:
+    here, sample, curvature = _start(density)
+    previous = np.inf
+    for _ in range(steps):
+        if not (sample and curvature) or _drift(density, here, curvature) > _MOST_DRIFT:
+            curvature = Curvature(sample or density, here.theta)
+        # There is no use in solving more exactly than the step will turn out.
+        tolerance = np.clip(np.sqrt(previous / here.loss), 0.02 if sample else 1e-4, 0.1)
+        step = -curvature.solve(here.gradient, tolerance)
+        decrement = abs(float(np.vdot(here.gradient, step)))
+        if decrement <= aim * here.loss:
+            return here.theta + step, curvature
+        if sample and decrement > previous / _LEAST_GAIN:
+            sample, previous = None, np.inf
+        elif there := _search(density, here, step, decrement, previous, 1 if sample else 60):
+            here, previous = there, decrement
+        elif sample:
+            sample, previous = None, np.inf
+        elif decrement <= _ACCEPT * here.loss:
             # Rounding error now hides any fall in the loss; the gradient decides.
-            if decrement <= _ACCEPT * loss:
-                return theta + step
+            return here.theta + step, curvature
+        else:
             break
     raise ConvergenceError(
-        f"Newton's method stopped short of the mode (gradient {np.abs(gradient).max():.1e}). "
+        f"Newton's method stopped short of the mode (gradient {np.abs(here.gradient).max():.1e}). "
         "Look for extreme values and nearly duplicate columns, or use a stronger prior."
     )
 
 
-def _solve_hessian(
-    gradient: Array, phi: Array, p: Array, weights: Array, basis: Array, penalty: Array
-) -> Array:
-    # Centre on the rows that are still in doubt: beside a huge outlier they sit in one spot, and
-    # the bias could not be told from a slope.
-    doubt = weights * (p * (1 - p)).sum(axis=0) + 1e-300
-    centre = np.append(0.0, phi[1:] @ doubt / doubt.sum())
-    centred = phi - centre[:, None]
-    bias = np.append(1.0, -centre[1:])  # the old bias, as a function of the centred parameters
-    target = gradient - np.outer(gradient[:, 0], centre)
-    slopes = np.append(0.0, penalty[1:])
-
-    if gradient.size <= _DENSE_PARAMETERS:
-        prior = np.diag(slopes) + penalty[0] * np.outer(bias, bias)
-        solution = _solve_dense(hessian(centred, p, weights, basis, prior), target.ravel())
-    else:
-
-        def times(vector: Array) -> Array:
-            theta = vector.reshape(gradient.shape)
-            change = basis.T @ (theta @ centred)
-            change = p * (change - (p * change).sum(axis=0))
-            prior = slopes * theta + penalty[0] * np.outer(theta @ bias, bias)
-            return ((basis @ change * weights) @ centred.T + prior).ravel()
-
-        operator = LinearOperator((gradient.size, gradient.size), matvec=times, dtype=float)
-        solution, _ = cg(operator, target.ravel(), rtol=1e-4, maxiter=5_000)
-    solution = solution.reshape(gradient.shape)
-    solution[:, 0] = solution @ bias
-    return solution
+def _start(density: LogPosterior) -> tuple[Point, LogPosterior | None, Curvature | None]:
+    sizes = density.rows.class_sizes
+    log_shares = np.log(np.where(sizes > 0, sizes, sizes[sizes > 0].min()) / sizes.sum())
+    if can_sample(density, SAMPLING_STEP):
+        sample = density.sample(SAMPLING_STEP)
+        sample = replace(sample, penalty=np.maximum(density.penalty, _SAMPLE_PENALTY))
+        with suppress(ConvergenceError):
+            theta, curvature = _descend(sample, _AIM_OF_SAMPLE, 30)
+            here = density.at(theta)
+            # A sample's mode may have flung rows that it never saw to where they have no curvature.
+            if here.loss < -1.01 * sizes @ log_shares and here.own.min() > -30:
+                return here, sample, curvature if curvature.density is sample else None
+    theta = np.zeros((len(density.basis), len(density.penalty)))
+    theta[:, 0] = 2 * density.basis @ log_shares
+    return density.at(theta), None, None
 
 
-def _solve_dense(matrix: Array, target: Array) -> Array:
-    unit = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-300))
-    scaled = matrix * unit * unit[:, None]
-    try:
-        return unit * linalg.cho_solve(linalg.cho_factor(scaled), unit * target)
-    except linalg.LinAlgError:
-        return unit * np.linalg.solve(scaled + 1e-12 * np.eye(len(unit)), unit * target)
+def _drift(density: LogPosterior, here: Point, curvature: Curvature) -> float:
+    return (np.abs(here.theta - curvature.theta) @ density.extent).max()
+
+
+def _search(
+    density: LogPosterior, here: Point, step: Array, decrement: float, previous: float, tries: int
+) -> Point | None:
+    """The first point along the step, halved again and again, that is clearly better."""
+    # While the gradient is small and shrinking fast, a fall that rounding hides is no failure.
+    closing_in = decrement <= min(_ACCEPT * here.loss, previous / _LEAST_GAIN)
+    slack = 1e-12 * here.loss if closing_in else 0.0
+    for length in 0.5 ** np.arange(tries):
+        there = density.at(here.theta + length * step)
+        # A step that serves most rows can fling a few to where the curvature vanishes.
+        flung = there.own < -4
+        gentle = (there.own[flung] > 2 * here.own[flung] - 4).all()
+        if gentle and there.loss < here.loss - 1e-4 * length * decrement + slack:
+            return there
+    return None

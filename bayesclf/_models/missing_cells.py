@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesclf._numerics import Array, batches
+from bayesclf import _blocks
+from bayesclf._numerics import Array, Matrix, batches
 
 
 class Gaps(NamedTuple):
@@ -22,6 +23,17 @@ class Gaps(NamedTuple):
     log_determinant: Array  # (..., row), of that covariance
 
 
+def missing_counts(table: Matrix) -> Array:
+    """How many cells each row lacks."""
+    counts = np.empty(table.shape[0], dtype=np.int32)
+
+    def count(at: slice) -> None:
+        counts[at] = np.isnan(table[at]).sum(axis=1)
+
+    _blocks.run(count, _blocks.blocks(*table.shape))
+    return counts
+
+
 def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
     counts = missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
@@ -29,10 +41,11 @@ def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
         for batch in batches(len(alike), count * count):
             rows = alike[batch]
             cells = np.nonzero(missing[rows])[1].reshape(len(rows), count)
-            if (cells == cells[0]).all():
-                patterns, which = cells[:1], np.zeros(len(rows), dtype=int)
-            else:
-                patterns, which = np.unique(cells, axis=0, return_inverse=True)
+            # As strings of bytes, patterns sort many times faster than as rows of numbers.
+            packed = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
+            keys = packed.view(f"S{packed.shape[1]}").ravel()
+            _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+            patterns = cells[first]
             block = precision[..., patterns[:, :, None], patterns[:, None, :]]
             covariance, log_determinant = np.linalg.inv(block), -np.linalg.slogdet(block)[1]
             if len(patterns) == 1:

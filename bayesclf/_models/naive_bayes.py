@@ -22,7 +22,8 @@ from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.rows import Rows, column_ranges, take_columns, varies
+from bayesclf._data.lazy import column_ranges, mapped, take_columns
+from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
 from bayesclf._models import base
@@ -30,8 +31,8 @@ from bayesclf._models.conjugate import Factor
 from bayesclf._models.conjugate_normal import NormalGamma
 from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomial, Poisson
 from bayesclf._models.gaussian_checks import check_spread
-from bayesclf._models.normal_scores import normal_scores
-from bayesclf._numerics import LOG_2PI, Array, Matrix, Tensor, ratio
+from bayesclf._models.normal_scores import diagonal_scorer
+from bayesclf._numerics import Array, Matrix, Tensor, ratio
 from bayesclf._protocol import Conjugate, Estimates, Parameters, Scorer, Scores
 from bayesclf.priors import NormalInverseWishart
 
@@ -61,29 +62,48 @@ class Naive(base.ConjugateModel):
         smoothing: float,
         keep_constant_counts: bool,
     ) -> "Naive":
-        low, high = column_ranges(rows.x)
-        changing, filled = varies(low, high), ~np.isnan(low)
-        useful = np.where(families == "multinomial", high > 0, changing)
+        ranges = column_ranges(rows.cells)
+        useful = np.where(families == "multinomial", ranges.high > 0, ranges.varies)
         if keep_constant_counts:
-            useful |= np.isin(families, ["bernoulli", "multinomial"]) & filled
+            useful |= np.isin(families, ["bernoulli", "multinomial"]) & ~np.isnan(ranges.low)
         columns = {name: np.flatnonzero((families == name) & useful) for name in FAMILIES}
         if len(columns["multinomial"]) == 1:
             columns["multinomial"] = columns["multinomial"][:0]  # its one probability is 1
         gaussian = columns.pop("gaussian")
         coding, spread = Coding(schema, gaussian, np.empty(0), np.empty(0)), 1.0
         if len(gaussian):
-            coding, spread = base.within_class_coding(schema, rows, gaussian)
-        exposure, events = rows.counts_and_sums(rows.x[:, columns["poisson"]])
-        mean = ratio(events.sum(axis=0), exposure.sum(axis=0))
+            coding, spread = base.within_class_coding(schema, rows, gaussian, "squares")
+        mean = np.empty(0)
+        if len(columns["poisson"]):
+            events, exposure = Poisson(schema, columns["poisson"], smoothing, mean).tally(rows)
+            mean = ratio(events.sum(axis=0), exposure.sum(axis=0))
         return cls(coding, len(rows.classes), prior, spread, smoothing, columns, mean)
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
+        x = self._gaussian(rows).x
+        return self._build(rows, part, rows, x, rows.y, np.repeat(rows.weights, x.shape[1]))
+
+    def build_brief(self, rows: Rows) -> "pm.Model":
+        """Two cells, a deviation above and below the mean, stand for a class's whole column."""
+        moments, each = self._gaussian(rows).moments(), np.arange(self.classes)
+        deviation = np.sqrt(ratio(moments.squares, moments.counts))
+        means = np.where(moments.counts > 0, moments.means, np.nan)
+        x = np.vstack([means - deviation, means + deviation])
+        classes = Rows(None, each, rows.class_sizes, rows.classes)
+        return self._build(
+            rows, "", classes, x, np.tile(each, 2), np.tile(moments.counts.ravel() / 2, 2)
+        )
+
+    def _build(
+        self, rows: Rows, part: str, classes: Rows, x: Array, y: Array, weights: Array
+    ) -> "pm.Model":
+        """Observe `classes`, the discrete totals of `rows`, and Gaussian cells of classes y."""
         import pymc as pm
 
         from bayesclf._models import building
 
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(rows)}
+            variables = {"class_prior": building.observe_classes(classes)}
             if self.coding.width:
                 shape = self.shapes["mu"]
                 if self.prior is None:
@@ -92,41 +112,32 @@ class Naive(base.ConjugateModel):
                     n0 = np.float64(self.prior.covariance_rows)
                     tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, shape=shape)
                     mu = pm.Normal("mu", 0.0, sigma=(self._kappa * tau) ** -0.5, shape=shape)
-                x = self._gaussian(rows).x
                 seen = np.flatnonzero(~np.isnan(x)) if np.isnan(x).any() else slice(None)
                 building.observe(
                     "x",
                     pm.Normal,
-                    building.by_class(mu, rows).ravel()[seen],
-                    sigma=building.by_class(tau**-0.5, rows).ravel()[seen],
+                    building.by_class(mu, y, self.classes).ravel()[seen],
+                    sigma=building.by_class(tau**-0.5, y, self.classes).ravel()[seen],
                     values=x.ravel()[seen],
-                    weights=rows.weights.repeat(x.shape[1])[seen],
+                    weights=weights[seen],
                 )
                 variables |= {"mu": mu, "tau": tau}
             variables |= {family.parameter: family.build(rows) for family in self._families}
             building.add_estimates(self, variables)
         return model
 
-    def scorer(self, draws: Parameters) -> Scorer:
-        root = np.sqrt(draws["tau"])
-        log_scale = np.log(root) - LOG_2PI / 2
+    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+        gaussian = diagonal_scorer(draws["mu"], draws["tau"])
+        discrete = [family.scorer(draws[family.parameter]) for family in self._families]
+        log_shares = np.log(draws["class_prior"])[..., None]
 
         def score(table: Matrix) -> Scores:
-            terms = np.log(draws["class_prior"])[..., None] + np.zeros(table.shape[0])
-            constant = self.log_constant(table)
-            for family in self._families:
-                terms += family.log_scores(draws[family.parameter], table)
+            rows = table.shape[0]
+            terms = sum((family_scores(table) for family_scores in discrete), log_shares)
+            constant = self.log_constant(table) if offsets else np.zeros(rows)
             if not self.coding.width:
-                return Scores(terms.mT, constant)
-            x = self._gaussian_cells(table)
-            seen = ~np.isnan(x)
-
-            def whiten(residual: Array, rows: Array | slice) -> Array:
-                whitened = residual * root[:, :, None]
-                return whitened if seen.all() else whitened * seen[rows]
-
-            terms += log_scale @ seen.T
-            relative, offset = normal_scores(np.where(seen, x, 0.0), draws["mu"], whiten, terms)
+                return Scores((terms + np.zeros(rows)).mT, constant)
+            relative, offset = gaussian(self._coded(table), terms)
             return Scores(relative, offset + constant)
 
         return score
@@ -139,16 +150,20 @@ class Naive(base.ConjugateModel):
             "is Bernoulli, but holds values besides 0 and 1. Pass X > 0, or use another family.",
             self.columns["bernoulli"],
         )
-        counts = np.union1d(self.columns["multinomial"], self.columns["poisson"])
+        counts = np.sort(np.append(self.columns["multinomial"], self.columns["poisson"]))
         refuse_negative_counts(self.schema, table, index, counts)
         if not self.coding.width:
             return table
         base.refuse_sparse(table)
         if self.coding.width == table.shape[1]:
             return self.coding.encode(table)
-        prepared = table.copy()
-        prepared[:, self.coding.columns] = self.coding.encode(table)
-        return prepared
+
+        def with_working_units(block: Array) -> Array:
+            prepared = block.copy()
+            prepared[:, self.coding.columns] = self.coding.encode(block)
+            return prepared
+
+        return mapped(table, with_working_units, table.shape[1])
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes if sparse.issparse(x) else super().numbers_per_row(x)
@@ -184,12 +199,11 @@ class Naive(base.ConjugateModel):
                     raise no_mle(f"{named('class', [name])} has nothing to count in {columns}")
 
     def start(self, rows: Rows) -> Parameters:
-        gaussian = self._gaussian(rows)
-        return {"mu": gaussian.moments(gaussian.x)[1]}
+        return {"mu": self._gaussian(rows).moments().means}
 
     def mode(self, rows: Rows) -> Parameters:
-        gaussian = self._gaussian(rows)
-        counts, means, squares = gaussian.moments(gaussian.x)
+        moments = self._gaussian(rows).moments()
+        counts, means, squares = moments.counts, moments.means, moments.squares
         mu = means * counts / (counts + self._kappa)
         tau = (counts + self._n0) / (squares + self._n0 + self._kappa * mu * means)
         discrete = {family.parameter: family.mode(rows) for family in self._families}
@@ -200,8 +214,11 @@ class Naive(base.ConjugateModel):
         return {**parameters, **settled}
 
     def tally(self, rows: Rows) -> dict[str, Array]:
-        gaussian = self._gaussian(rows)
-        tallies = dict(zip(_MOMENTS, gaussian.moments(gaussian.x), strict=True))
+        moments = self._gaussian(rows).moments()
+        constant = moments.counts.sum(axis=0) @ self.coding.log_jacobians
+        if self._families:
+            constant += rows.totals(lambda block: self.log_constant(block)[:, None]).sum()
+        tallies = {"log_constant": constant} | {name: getattr(moments, name) for name in _MOMENTS}
         return tallies | {family.dim: np.array(family.tally(rows)) for family in self._families}
 
     def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
@@ -276,9 +293,6 @@ class Naive(base.ConjugateModel):
         coding = Coding.restore(schema, state)
         return cls(coding, classes, prior, spread, smoothing, columns, state["poisson_mean"])
 
-    def log_jacobian(self, x: Matrix) -> Array:
-        return self.coding.log_jacobian(self._gaussian_cells(x))
-
     @cached_property
     def _families(self) -> list[Family]:
         # PyTensor would store a Python float such as 3.5 in single precision.
@@ -291,13 +305,15 @@ class Naive(base.ConjugateModel):
         ]
         return [family for family in families if len(family.columns)]
 
-    def _gaussian_cells(self, x: Matrix) -> Array:
+    def _coded(self, x: Matrix) -> Matrix:
         return (
             take_columns(x, self.coding.columns) if self.coding.width else np.empty((x.shape[0], 0))
         )
 
     def _gaussian(self, rows: Rows) -> Rows:
-        return replace(rows, x=self._gaussian_cells(rows.x))
+        gaussian = replace(rows, cells=self._coded(rows.cells))
+        gaussian.unscaled = rows.unscaled
+        return gaussian
 
 
 def refuse_negative_counts(

@@ -2,8 +2,10 @@
 
 It has one exactly when the features are linearly independent and no linear scores put every row's
 own class at least level with every other, and some strictly ahead. Such scores, which are complete
-or quasi-complete separation, are sought by linear programming.
+or quasi-complete separation, are sought by linear programming, unless the overlap is plain.
 """
+
+from itertools import chain
 
 import numpy as np
 from scipy import optimize, sparse
@@ -11,11 +13,38 @@ from scipy import optimize, sparse
 from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError, named, no_mle
+from bayesclf._models.logistic_curvature import DENSE_PARAMETERS
+from bayesclf._models.logistic_density import LogPosterior
+from bayesclf._models.logistic_mode import SAMPLING_STEP, can_sample, newton
 from bayesclf._numerics import Array, dependent_features
 
 # Margins are measured on rows and scores of size 1.
 _LEVEL, _AHEAD = 1e-9, 1e-6
 _CONSTRAINTS_AT_ONCE = 1_000
+_STEPS_IF_PLAIN = 20
+_ROUNDING = 1e-9  # a generous bound on the error in the gradient, for each row
+
+
+def overlap_is_plain(density: LogPosterior) -> bool:
+    """Whether a fit to some of the rows proves that all of them have an estimate.
+
+    More rows can only add overlap. Along a separating direction the curvature is at most the
+    gradient times the largest margin, so more curvature than that in every direction rules it out.
+    """
+    if len(density.basis) * len(density.penalty) > DENSE_PARAMETERS:
+        return False
+    steps = [SAMPLING_STEP**power for power in range(8, 0, -1)]
+    for some in chain((density.sample(s) for s in steps if can_sample(density, s)), [density]):
+        try:
+            theta = newton(some, steps=_STEPS_IF_PLAIN)
+        except (ConvergenceError, np.linalg.LinAlgError):
+            continue
+        gradient, curvature = some.averages(theta.reshape(1, -1))
+        size, margin = some.rows.weights.sum(), 2 * np.linalg.norm(density.extent)
+        doubt = margin * (np.linalg.norm(gradient) + _ROUNDING * size)
+        if np.linalg.eigvalsh(curvature)[0] > doubt:
+            return True
+    return False
 
 
 def check_overlap(rows: Rows, coding: Coding) -> None:
@@ -117,7 +146,7 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
             rest = named("class", [other for other in rows.classes if other != name])
             return f"{column} gives {kind} separation of {named('class', [name])} from {rest}"
     margins = _margins(scores, phi, rows.y)
-    apart = rows.totals((margins > _AHEAD).astype(float)) > 0
+    apart = np.array([(margins[rows.y == k] > _AHEAD).any(axis=0) for k in range(len(scores))])
     apart |= apart.T
     k = len(apart) - 1 - int(apart.sum(axis=1)[::-1].argmax())
     used = np.abs(scores[apart[k], 1:] - scores[k, 1:]).max(axis=0)

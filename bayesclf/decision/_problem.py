@@ -64,14 +64,18 @@ class Problem:
         stability, regret = np.empty((2, size))
         ends = np.empty((2, size, len(self._columns)))
         drawer = drawer._replace(numbers_per_row=drawer.numbers_per_row + len(self._columns))
-        for rows, p, _ in drawer.each_batch(self.table.index):
+        best = self.best
+
+        def weigh(rows: slice, p: Array) -> None:
             losses = self.losses if self.losses.ndim == 2 else self.losses[rows]
             risks = expected(p, losses)
-            taken = np.take_along_axis(risks, self.best[None, rows, None], axis=2)
+            taken = np.take_along_axis(risks, best[None, rows, None], axis=2)
             excess = taken[..., 0] - risks.min(axis=2)
             stability[rows] = (excess <= TIE * np.abs(taken[..., 0])).mean(axis=0)
             regret[rows] = excess.mean(axis=0)
             ends[:, rows] = bounds(np.concatenate([taken, p, *self._shown(risks)], axis=2), prob)
+
+        drawer.each_batch(self.table.index, weigh)
         clairvoyant = (self.table.to_numpy() * self.losses.min(axis=-2)).sum(axis=1)
         of_class = np.maximum(self.least_risk - clairvoyant, 0.0)
         # Knowing the class is worth at least as much, whatever the Monte Carlo error.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf._data.rows import column_ranges, varies
+from bayesclf._data.lazy import column_ranges
 from bayesclf._models import separation
 from bayesclf.theory._inputs import Design
 
@@ -39,7 +39,7 @@ def separability(X: Any, y: Any) -> Separability:
 def find_separation(design: Design) -> Separability:
     counted = design.counts > 0
     x, y, classes = design.phi[counted, 1:], design.y[counted], len(design.classes)
-    changing = varies(*column_ranges(x))
+    changing = column_ranges(x).varies
     phi, centre, scale = separation.balance(x[:, changing])
     if (loose := separation.separating_scores(phi, y, classes)) is None:
         return Separability("none")

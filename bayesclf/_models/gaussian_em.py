@@ -1,4 +1,4 @@
-"""The mode of classes that share one covariance matrix: in closed form, or by EM."""
+"""The mode of classes that share one covariance matrix and have missing cells, by EM."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesclf import _blocks
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError
 from bayesclf._models.missing_cells import fill, find_gaps
-from bayesclf._numerics import Array, symmetric_inverse
+from bayesclf._numerics import Array, ratio, symmetric_inverse
 
 # For the gradient per row, in the metric of the current covariance, which makes it unit-free.
 _AIM, _ACCEPT = 1e-10, 1e-6
@@ -22,31 +23,22 @@ class Estimate(NamedTuple):
 
 
 class _Expectation(NamedTuple):
-    residual: Array  # (row, d), with conditional means in the missing cells
+    """Sums over the residuals, which have conditional means in their missing cells."""
+
+    totals: Array  # (class, d)
+    scatter: Array  # (d, d), with the prior's
     doubt: Array  # (class, d, d), the summed conditional covariances of those cells
     precision: Array
     log_posterior: float  # up to a constant
 
 
 @dataclass(frozen=True)
-class GaussianMode:
+class EM:
     """Rows of one or more classes, and the prior's pseudo-rows, which are 0 for a flat prior."""
 
     rows: Rows
     covariance_rows: float
     mean_rows: float
-
-    def find(self, check: Callable[[Array], None]) -> Estimate:
-        """The mode. `check` sees each covariance on the way, and may refuse a singular one."""
-        x = self.rows.x
-        counts, mean, _ = self.rows.moments(x)
-        if self.mean_rows:
-            mean *= counts / (counts + self.mean_rows)
-        if np.isnan(x).any():
-            return self._climb(Estimate(mean, np.eye(x.shape[1])), check)
-        covariance = self._covariance(mean, x - mean[self.rows.y], 0.0)
-        check(covariance)
-        return Estimate(mean, covariance)
 
     @property
     def _divisor(self) -> float:
@@ -57,27 +49,31 @@ class GaussianMode:
     def _prior_scatter(self, mean: Array) -> Array:
         return self.covariance_rows * np.eye(mean.shape[1]) + self.mean_rows * mean.T @ mean
 
-    def _covariance(self, mean: Array, residual: Array, doubt: Array | float) -> Array:
-        weighted = residual * np.sqrt(self.rows.weights)[:, None]
-        return (weighted.T @ weighted + doubt + self._prior_scatter(mean)) / self._divisor
-
     def _expect(self, estimate: Estimate) -> _Expectation:
-        x, y, weights = self.rows.x, self.rows.y, self.rows.weights
-        precision = symmetric_inverse(estimate.covariance)
-        missing, d = np.isnan(x), x.shape[1]
-        residual = np.where(missing, 0.0, x - estimate.mean[y])
-        doubt = np.zeros(len(estimate.mean) * d * d)
-        twice = self._divisor * np.linalg.slogdet(precision)[1]
-        for gaps in find_gaps(missing, precision):
-            fill(residual, precision, gaps)
-            entries = (y[gaps.rows, None, None] * d + gaps.cells[:, :, None]) * d + gaps.cells[
-                :, None
-            ]
-            shares = weights[gaps.rows, None, None] * gaps.covariance
-            doubt += np.bincount(entries.ravel(), shares.ravel(), len(doubt))
-            twice += weights[gaps.rows] @ gaps.log_determinant
-        twice -= self._divisor * np.vdot(precision, self._covariance(estimate.mean, residual, 0.0))
-        return _Expectation(residual, doubt.reshape(-1, d, d), precision, twice / 2)
+        precision, (classes, d) = symmetric_inverse(estimate.covariance), estimate.mean.shape
+
+        def sums(at: slice) -> tuple[Array, ...]:
+            x, y, weights = self.rows.cells[at], self.rows.y[at], self.rows.weights[at]
+            missing = np.isnan(x)
+            residual = np.where(missing, 0.0, x - estimate.mean[y])
+            doubt, log_determinant = np.zeros((classes, d, d)), np.zeros(())
+            for gaps in find_gaps(missing, precision):
+                fill(residual, precision, gaps)
+                entries = (y[gaps.rows, None] * d + gaps.cells)[:, :, None] * d + gaps.cells[
+                    :, None
+                ]
+                shares = weights[gaps.rows, None, None] * gaps.covariance
+                np.add.at(doubt.reshape(-1), entries.ravel(), shares.ravel())
+                log_determinant += weights[gaps.rows] @ gaps.log_determinant
+            totals = (weights * (y == np.arange(classes)[:, None])) @ residual
+            residual *= np.sqrt(weights)[:, None]
+            return totals, residual.T @ residual, doubt, log_determinant
+
+        parts = _blocks.blocks(len(self.rows.y), d, least=classes * d)
+        totals, scatter, doubt, twice = _blocks.fold(sums, parts, _blocks.add)
+        scatter = scatter + self._prior_scatter(estimate.mean)
+        twice += self._divisor * np.linalg.slogdet(precision)[1] - np.vdot(precision, scatter)
+        return _Expectation(totals, scatter, doubt, precision, float(twice) / 2)
 
     def _step(self, estimate: Estimate) -> tuple[Estimate, float, float]:
         """One round of ECME, with the log posterior and the gradient's size at its start.
@@ -86,19 +82,22 @@ class GaussianMode:
         """
         here = self._expect(estimate)
         sizes = self.rows.class_sizes + self.mean_rows
-        pull = self.rows.totals(here.residual) - self.mean_rows * estimate.mean
+        pull = here.totals - self.mean_rows * estimate.mean
         curvature = sizes[:, None, None] * np.eye(len(here.precision)) - here.doubt @ here.precision
         mean = estimate.mean + np.linalg.solve(curvature, pull[..., None])[..., 0]
         moved = self._expect(Estimate(mean, estimate.covariance))
-        covariance = self._covariance(mean, moved.residual, moved.doubt.sum(axis=0))
+        covariance = (moved.scatter + moved.doubt.sum(axis=0)) / self._divisor
         # By Fisher's identity, these two differences are the gradient of the marginal posterior.
         root = np.linalg.cholesky(here.precision)
         by_mean = np.abs(pull / sizes[:, None] @ root).max()
         by_covariance = np.abs(root.T @ (covariance - estimate.covariance) @ root).max()
         return Estimate(mean, covariance), here.log_posterior, max(by_mean, by_covariance)
 
-    def _climb(self, estimate: Estimate, check: Callable[[Array], None]) -> Estimate:
-        previous = np.inf
+    def climb(self, check: Callable[[Array], None]) -> Estimate:
+        """The mode. `check` sees each covariance on the way, and may refuse a singular one."""
+        moments = self.rows.moments()
+        mean = moments.means * ratio(moments.counts, moments.counts + self.mean_rows)
+        estimate, previous = Estimate(mean, np.eye(mean.shape[1])), np.inf
         for _ in range(_MOST_ROUNDS):
             check(estimate.covariance)
             first, _, gradient = self._step(estimate)

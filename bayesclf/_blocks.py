@@ -1,0 +1,110 @@
+"""Working through many rows in cache-sized blocks, on as many threads as BLAS would use.
+
+Blocks depend only on the shape of the data, and their results are combined in order, so the
+number of threads changes no result.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import cache, reduce
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from bayesclf._numerics import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BLOCK_NUMBERS = 100_000
+_LEAST_ROWS, _MOST_ROWS = 32, 20_000
+# Each thread holds Python's lock between NumPy's calls, so many would mostly queue for it.
+_MOST_THREADS = 4
+_ROWS_PER_RUN = 64
+_blas_is_borrowed = Lock()
+
+
+def block_rows(numbers_per_row: float) -> int:
+    rows = int(np.clip(_BLOCK_NUMBERS // max(1, numbers_per_row), _LEAST_ROWS, _MOST_ROWS))
+    return rows - rows % _ROWS_PER_RUN or rows
+
+
+def blocks(rows: int, numbers_per_row: float, least: int = 1) -> list[slice]:
+    """Cut rows into runs that stay in the processor's cache. There is always at least one."""
+    step = max(least, block_rows(numbers_per_row))
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
+def fold(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    combine: Callable[[Result, Result], Result],
+) -> Result:
+    """The results of `work` on each item, combined from left to right."""
+    with _threads(len(items)) as threads:
+        if threads == 1:
+            return reduce(combine, map(work, items))
+        with ThreadPoolExecutor(threads) as pool:
+            return reduce(combine, _in_order(pool, work, items, ahead=3 * threads))
+
+
+def run(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """Do work that writes its own results, each item to a different place."""
+    if items:
+        fold(work, items, lambda *_: None)
+
+
+def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+def as_runs(block: Array) -> Array:
+    """A view with many rows side by side if it can be had, since NumPy is slow on short rows."""
+    narrow = 0 < block.shape[1] < _ROWS_PER_RUN and len(block) > 4 * _ROWS_PER_RUN
+    if narrow and block.flags.c_contiguous and len(block) % _ROWS_PER_RUN == 0:
+        return block.reshape(-1, _ROWS_PER_RUN * block.shape[1])
+    return block
+
+
+def by_column(operation: np.ufunc, block: Array, values: Array, *, in_place: bool = False) -> Array:
+    """`operation(block, values)` for one value to each column."""
+    runs = as_runs(block)
+    tiled = values if runs is block else np.tile(values, _ROWS_PER_RUN)
+    return operation(runs, tiled, out=runs if in_place else None).reshape(block.shape)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Sequence[Item], ahead: int
+) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        # The context carries NumPy's error settings.
+        pending.append(pool.submit(copy_context().run, work, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _threads(items: int) -> Iterator[int]:
+    """Take over BLAS's threads, which respects OMP_NUM_THREADS and joblib's limits alike."""
+    if items == 1 or not _blas_is_borrowed.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        allowed = min((library["num_threads"] or 1 for library in _blas().info()), default=1)
+        with _blas().limit(limits=1):
+            yield min(allowed, items, _MOST_THREADS)
+    finally:
+        _blas_is_borrowed.release()

@@ -1,0 +1,166 @@
+"""Dense tables that are read a block of rows at a time, so that they are never copied whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from bayesclf import _blocks
+from bayesclf._numerics import Array, Matrix
+
+At: TypeAlias = slice | Array  # some rows, by position
+Column: TypeAlias = Callable[[At], Array | float]
+
+_STORED_AT_ONCE = 500_000
+
+
+class Ranges(NamedTuple):
+    """The least and greatest value of each column, or NaN if it has none; and if it has gaps."""
+
+    low: Array
+    high: Array
+    gaps: Array
+
+    @property
+    def varies(self) -> Array:
+        """Whether a range is wider than rounding error, as 0.3 against 0.1 + 0.2 is not."""
+        return self.high / 2 - self.low / 2 > 2 * np.spacing(self.size)
+
+    @property
+    def size(self) -> Array:
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
+    def merged(self, other: "Ranges") -> "Ranges":
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Ranges(low, high, self.gaps | other.gaps)
+
+
+class Lazy:
+    """A float matrix whose rows are made on request. They may be the user's, so are read-only."""
+
+    def __init__(self, shape: tuple[int, int], read: Callable[[At], Array]) -> None:
+        self.shape, self._read = shape, read
+        if len(self.blocks) == 1:
+            held = read(slice(None))
+            self._read = lambda at: take_rows(held, at)
+
+    @classmethod
+    def of(cls, array: Array) -> "Lazy":
+        return cls(array.shape, lambda at: take_rows(array, at).astype(float, copy=False))
+
+    @classmethod
+    def of_columns(cls, rows: int, columns: list[Column]) -> "Lazy":
+        def read(at: At) -> Array:
+            size = len(range(rows)[at]) if isinstance(at, slice) else len(at)
+            block = np.empty((len(columns), size))
+            for cells, column in zip(block, columns, strict=True):
+                cells[:] = column(at)
+            return block.T
+
+        return cls((rows, len(columns)), read)
+
+    def __getitem__(self, at: At) -> Array:
+        return self._read(at)
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        return _blocks.blocks(*self.shape)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return _blocks.fold(lambda at: _dense_ranges(self[at]), self.blocks, Ranges.merged)
+
+    def only(self, rows: Array) -> "Lazy":
+        return Lazy((len(rows), self.shape[1]), lambda at: self[rows[at]])
+
+
+def whole(table: Matrix) -> Matrix:
+    return table[:] if isinstance(table, Lazy) else table
+
+
+def mapped(table: Matrix, change: Callable[[Matrix], Matrix], width: int) -> Matrix:
+    """`change` of each row, which is put off if the table is lazy."""
+    if isinstance(table, Lazy):
+        return Lazy((table.shape[0], width), lambda at: change(table[at]))
+    return change(table)
+
+
+def row_numbers(table: Matrix) -> float:
+    """How many numbers a row holds, on average."""
+    return table.nnz / max(1, table.shape[0]) if sparse.issparse(table) else table.shape[1]
+
+
+def take_rows(table: Matrix, at: At) -> Matrix:
+    # `take` is quicker than indexing, but first copies an array that is not contiguous.
+    if isinstance(table, np.ndarray) and not isinstance(at, slice):
+        if table.flags.c_contiguous:
+            return table.take(at, axis=0)
+        if table.flags.f_contiguous:
+            return table.T.take(at, axis=1).T
+    return table[at]
+
+
+def take_columns(table: Matrix, columns: Array) -> Matrix:
+    """Some columns, in rising order, of a table; all of them cost no copy."""
+    if len(columns) == table.shape[1]:
+        return table
+    return mapped(table, lambda block: block[:, columns], len(columns))
+
+
+def split_missing(values: Matrix) -> tuple[Matrix, Matrix | None]:
+    """Values with 0 for NaN, and a 0/1 matrix of where NaN was, or None if there was none."""
+    missing = np.isnan(values.data if sparse.issparse(values) else values)
+    if not missing.any():
+        return values, None
+    if not sparse.issparse(values):
+        return np.where(missing, 0.0, values), missing.astype(float)
+    filled, marks = values.copy(), values.copy()
+    filled.data[missing], marks.data = 0.0, missing.astype(float)
+    return filled, marks
+
+
+def any_cell(table: Matrix, holds: Callable[[Array], Array]) -> bool:
+    """Whether something holds for any cell that is stored."""
+    if sparse.issparse(table):
+        return bool(holds(table.data).any())
+    parts = _blocks.blocks(*table.shape)
+    return _blocks.fold(lambda at: bool(holds(table[at]).any()), parts, max)
+
+
+def column_ranges(table: Matrix) -> Ranges:
+    if sparse.issparse(table):
+        return _sparse_ranges(table)
+    return (table if isinstance(table, Lazy) else Lazy.of(table)).ranges
+
+
+def _dense_ranges(block: Array) -> Ranges:
+    runs, width = _blocks.as_runs(block), block.shape[1]
+
+    def extreme(operation: np.ufunc, start: float) -> Array:
+        found = operation.reduce(runs, initial=start)
+        return found if runs is block else operation.reduce(found.reshape(-1, width))
+
+    low = extreme(np.minimum, np.inf) if len(block) else np.full(width, np.nan)
+    gaps = np.isnan(low)
+    low = extreme(np.fmin, np.nan) if gaps.any() else low
+    return Ranges(low, extreme(np.fmax, np.nan), gaps & bool(len(block)))
+
+
+def _sparse_ranges(table: Matrix) -> Ranges:
+    rows, width = table.shape
+
+    def stored(start: int) -> tuple[Ranges, Array]:
+        at = slice(start, start + _STORED_AT_ONCE)
+        columns, values = table.indices[at].astype(np.intp), table.data[at]
+        low, high = np.full((2, width), np.nan)
+        np.fmin.at(low, columns, values)
+        np.fmax.at(high, columns, values)
+        gaps = np.bincount(columns[np.isnan(values)], minlength=width) > 0
+        return Ranges(low, high, gaps), np.bincount(columns, minlength=width)
+
+    starts = range(0, max(1, table.nnz), _STORED_AT_ONCE)
+    found, counts = _blocks.fold(stored, starts, lambda a, b: (a[0].merged(b[0]), a[1] + b[1]))
+    zeros = np.where(counts < rows, 0.0, np.nan)
+    return found.merged(Ranges(zeros, zeros, found.gaps))

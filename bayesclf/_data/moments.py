@@ -1,0 +1,82 @@
+"""The sufficient statistics of normal classes, which lose no digits however rows are split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesclf._blocks import by_column
+from bayesclf._numerics import Array, ratio
+
+
+class Moments(NamedTuple):
+    """Of the cells that are not missing: (column,) for one class, or (class, column).
+
+    A mean is held in two parts, since their sum would round away the differences between means
+    that are far from zero.
+    """
+
+    counts: Array
+    rough: Array
+    error: Array  # of the rough mean
+    squares: Array  # of deviations from the mean
+    # Products of deviations (..., column, column). They mean nothing if a row is partly missing.
+    scatter: Array | None = None
+
+    @classmethod
+    def of(cls, block: Array, weights: Array, *, products: bool) -> "Moments":
+        """Of rows that share a class. It writes over `block`."""
+        total = weights.sum()
+        counts, sums, missing = np.full(block.shape[1], total), weights @ block, None
+        if np.isnan(sums).any():
+            missing = np.isnan(block)
+            block[missing] = 0.0
+            counts, sums = weights @ ~missing, weights @ block
+        rough = ratio(sums, counts)
+        residual = by_column(np.subtract, block, rough, in_place=True)
+        if missing is not None:
+            residual[missing] = 0.0
+        # Summing again finds the rounding error of the first sum, so that constants stay constant.
+        error = ratio(weights @ residual, counts)
+        if not products:
+            squares = weights @ np.square(residual, out=residual) - counts * error**2
+            return cls(counts, rough, error, np.maximum(squares, 0.0))
+        if (weights != 1).any():
+            residual *= np.sqrt(weights)[:, None]
+        scatter = residual.T @ residual
+        scatter -= np.outer(counts * error, error)
+        return cls(counts, rough, error, np.maximum(scatter.diagonal(), 0.0), scatter)
+
+    @property
+    def means(self) -> Array:
+        return self.rough + self.error
+
+    def merged(self, other: "Moments") -> "Moments":
+        """Of the rows of both."""
+        counts = self.counts + other.counts
+        share = ratio(other.counts, counts)
+        # The heavier side is nearer the joint mean.
+        rough = np.where(share > 0.5, other.rough, self.rough)
+        own, others = self.rough - rough + self.error, other.rough - rough + other.error
+        gap, both = np.where(self.counts * other.counts > 0, others - own, 0.0), self.counts * share
+        squares = self.squares + other.squares + both * gap**2
+        error = ratio(self.counts, counts) * own + share * others
+        if self.scatter is None or other.scatter is None:
+            return Moments(counts, rough, error, squares)
+        apart = np.sqrt(both) * gap
+        scatter = self.scatter + other.scatter + apart[..., :, None] * apart[..., None, :]
+        return Moments(counts, rough, error, squares, scatter)
+
+    def standardised(self, centre: Array, scale: Array) -> "Moments":
+        """Of (cells - centre) / scale. A class without cells keeps a mean of 0."""
+        rough = np.where(self.counts > 0, self.rough - centre, 0.0) / scale
+        scatter = None if self.scatter is None else self.scatter / np.outer(scale, scale)
+        return Moments(self.counts, rough, self.error / scale, self.squares / scale**2, scatter)
+
+    def overall(self) -> tuple[Array, Array]:
+        """The mean and the variance of each column, over all classes."""
+        shares = ratio(self.counts, self.counts.sum(axis=0))
+        rough = self.rough[shares.argmax(axis=0), np.arange(shares.shape[1])]
+        apart = np.where(shares > 0, self.rough - rough + self.error, 0.0)
+        error = (shares * apart).sum(axis=0)
+        within = ratio(self.squares.sum(axis=0), self.counts.sum(axis=0))
+        return rough + error, within + (shares * (apart - error) ** 2).sum(axis=0)
