@@ -21,7 +21,8 @@ from bayesclf._numerics import Array
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BLOCK_NUMBERS = 100_000
+# Larger blocks spend less time waiting for Python's lock, but must stay a small share of a table.
+_LEAST_NUMBERS, _MOST_NUMBERS, _BLOCKS = 64_000, 320_000, 32
 _LEAST_ROWS, _MOST_ROWS = 32, 20_000
 # Each thread holds Python's lock between NumPy's calls, so many would mostly queue for it.
 _MOST_THREADS = 4
@@ -29,14 +30,15 @@ _ROWS_PER_RUN = 64
 _blas_is_borrowed = Lock()
 
 
-def block_rows(numbers_per_row: float) -> int:
-    rows = int(np.clip(_BLOCK_NUMBERS // max(1, numbers_per_row), _LEAST_ROWS, _MOST_ROWS))
-    return rows - rows % _ROWS_PER_RUN or rows
+def block_rows(rows: int, numbers_per_row: float) -> int:
+    numbers = min(max(rows * numbers_per_row / _BLOCKS, _LEAST_NUMBERS), _MOST_NUMBERS)
+    step = int(min(max(numbers // max(1, numbers_per_row), _LEAST_ROWS), _MOST_ROWS))
+    return step - step % _ROWS_PER_RUN or step
 
 
 def blocks(rows: int, numbers_per_row: float, least: int = 1) -> list[slice]:
     """Cut rows into runs that stay in the processor's cache. There is always at least one."""
-    step = max(least, block_rows(numbers_per_row))
+    step = max(least, block_rows(rows, numbers_per_row))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 
@@ -44,9 +46,14 @@ def fold(
     work: Callable[[Item], Result],
     items: Sequence[Item],
     combine: Callable[[Result, Result], Result],
+    *,
+    light: bool = False,
 ) -> Result:
-    """The results of `work` on each item, combined from left to right."""
-    with _threads(len(items)) as threads:
+    """The results of `work` on each item, combined from left to right.
+
+    `light` work is done before threads could start.
+    """
+    with borrowed_threads(1 if light else len(items)) as threads:
         if threads == 1:
             return reduce(combine, map(work, items))
         with ThreadPoolExecutor(threads) as pool:
@@ -97,7 +104,7 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def _threads(items: int) -> Iterator[int]:
+def borrowed_threads(items: int) -> Iterator[int]:
     """Take over BLAS's threads, which respects OMP_NUM_THREADS and joblib's limits alike."""
     if items == 1 or not _blas_is_borrowed.acquire(blocking=False):
         yield 1

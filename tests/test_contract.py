@@ -239,7 +239,7 @@ def test_the_laplace_shortcut_has_the_pymc_density_and_hessian(name):
 
 def test_the_hessian_of_the_pymc_model_is_the_shortcuts():
     it = subject("LogisticRegression K=2 d=4 strong")
-    close(expand(it.model, it.rows).curvature, it.model.expand(it.rows).curvature, 1e-6)
+    close(expand(it.model, it.rows, False).curvature, it.model.expand(it.rows).curvature, 1e-6)
     vectors = np.array([it.vector(seed) for seed in range(3)])
     close(it.density.values(vectors), [it.density(vector)[0] for vector in vectors])
 

@@ -25,8 +25,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, block: Array, weights: Array, *, products: bool) -> "Moments":
         """Of rows that share a class. It writes over `block`."""
+        # Unlike @, `dot` lets other threads run even when its result is small.
         total = weights.sum()
-        counts, sums, missing = np.full(block.shape[1], total), weights @ block, None
+        counts, sums, missing = np.full(block.shape[1], total), np.dot(weights, block), None
         if np.isnan(sums).any():
             missing = np.isnan(block)
             block[missing] = 0.0
@@ -36,13 +37,13 @@ class Moments(NamedTuple):
         if missing is not None:
             residual[missing] = 0.0
         # Summing again finds the rounding error of the first sum, so that constants stay constant.
-        error = ratio(weights @ residual, counts)
+        error = ratio(np.dot(weights, residual), counts)
         if not products:
-            squares = weights @ np.square(residual, out=residual) - counts * error**2
+            squares = np.dot(weights, np.square(residual, out=residual)) - counts * error**2
             return cls(counts, rough, error, np.maximum(squares, 0.0))
         if (weights != 1).any():
             residual *= np.sqrt(weights)[:, None]
-        scatter = residual.T @ residual
+        scatter = np.dot(residual.T, residual)
         scatter -= np.outer(counts * error, error)
         return cls(counts, rough, error, np.maximum(scatter.diagonal(), 0.0), scatter)
 

@@ -87,7 +87,7 @@ class Rows:
 
         # A sparse block must hold enough to be worth the dense sum that it gives.
         least = int(sums.shape[1] / max(1.0, row_numbers(self.cells))) * 4
-        k, last = _blocks.fold(block_sum, self._by_class(least), gather)
+        k, last = self._fold(block_sum, least, gather)
         sums[k] += last
         return sums
 
@@ -137,17 +137,20 @@ class Rows:
             return later
 
         # With fewer rows than features in a block, merging would cost more than multiplying.
-        store(*_blocks.fold(block_moments, self._by_class(2 * d if groups else 1), gather))
+        store(*self._fold(block_moments, 2 * d if groups else 1, gather))
         counts, rough, error, squares = vectors
         return Moments(counts, rough, error, squares, scatter if groups else None)
 
-    def _by_class(self, least: int) -> list[tuple[int, Array]]:
+    def _fold(self, work: Callable[..., Any], least: int, gather: Callable[..., Any]) -> Any:
+        step = max(least, _blocks.block_rows(len(self.y), row_numbers(self.cells)))
+        return _blocks.fold(work, self._by_class(step), gather, light=len(self.y) <= 2 * step)
+
+    def _by_class(self, step: int) -> list[tuple[int, Array]]:
         """Blocks of rows that share a class, class after class."""
         # Stable sorting of small integers is a radix sort.
         order = np.argsort(self.y.astype(np.min_scalar_type(len(self.classes))), kind="stable")
         ends = np.searchsorted(self.y, np.arange(len(self.classes)), "right", order)
         members = np.split(order, ends[:-1])
-        step = max(least, _blocks.block_rows(row_numbers(self.cells)))
         return [
             (k, rows[start : start + step])
             for k, rows in enumerate(members)

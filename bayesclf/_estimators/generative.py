@@ -10,8 +10,9 @@ from bayesclf import _novelty, _simulation
 from bayesclf._data.lazy import whole
 from bayesclf._data.source import as_source
 from bayesclf._errors import UnavailableError, check_count, check_share, warn
-from bayesclf._estimators.single import METHODS, SingleModel
+from bayesclf._estimators.single import SingleModel
 from bayesclf._loss import losses_for
+from bayesclf._names import METHODS
 from bayesclf._numerics import Array, Matrix, log_normalise, log_sum_exp
 from bayesclf._prediction import mean_scores
 from bayesclf._seeds import generator

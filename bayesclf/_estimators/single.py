@@ -46,8 +46,6 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-METHODS = ("mle", "map", "laplace", "exact", "mcmc")
-
 SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
         The posterior mode; the mode under a flat prior, which is the maximum-likelihood
         estimate; draws from Laplace's approximation, corrected by importance resampling; the
@@ -55,7 +53,7 @@ SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
     prior : {"weak", "flat"} or an object from `bayesclf.priors`
         "weak" is proper and scaled to the data.
     engine : {"auto", "pymc"}
-        "pymc" finds the mode and Hessian from the PyMC model; "auto" takes equivalent shortcuts.
+        "pymc" works on `pymc_model` itself, row by row; "auto" takes equivalent shortcuts.
     draws, chains : int
         Draws in each chain, and chains. "laplace" and "exact" arrange theirs in the same shape.
     random_state : int or NumPy generator, optional
@@ -198,7 +196,7 @@ class SingleModel(Classifier):
             return infer.exact(model, rows, shape, seed)
         if method == "laplace":
             return infer.laplace(model, rows, shape, seed, shortcuts)
-        return infer.mcmc(model, rows, shape, seed, bool(self.progress))
+        return infer.mcmc(model, rows, shape, seed, bool(self.progress), shortcuts)
 
     def _adopt(self, model: Model, posterior: Posterior, classes: Array, shares: Array) -> None:
         self._model, self._posterior, self.prior_ = model, posterior, model.prior or "flat"

@@ -13,9 +13,10 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
+from bayesclf._data.rows import Rows
 from bayesclf._inference.numpy_backend import Step, operation_name, to_numpy
 from bayesclf._numerics import Array, Tensor
-from bayesclf._protocol import CHOLESKY_FACTOR, Parameters
+from bayesclf._protocol import CHOLESKY_FACTOR, Model, Parameters
 
 _REWRITES = ["canonicalize", "stabilize"]
 
@@ -59,6 +60,11 @@ class Density:
             wanted = model.replace_rvs_by_values([model[name] for name in self._names])
             self._constrain = to_numpy(inputs, on_inputs(wanted))
 
+    @classmethod
+    def of(cls, model: Model, rows: Rows, shortcuts: bool, *, jacobian: bool) -> "Density":
+        built = model.build_brief(rows) if shortcuts else model.build(rows)
+        return cls(built, model.shapes, model.start(rows), jacobian=jacobian)
+
     def __call__(self, vector: Array) -> tuple[float, Array]:
         """The log density and its gradient; -inf where floating point gives out."""
         try:
@@ -75,13 +81,13 @@ class Density:
         """Go on through PyTensor's Numba backend, if that works here; and say whether it does.
 
         Each call is then about ten times quicker. Compiling takes up to a minute on a new machine,
-        and a second once PyTensor has cached this model and table.
+        and a second or two once PyTensor has cached a model of this shape.
         """
         probe = self._split(self.start + 0.1 * np.cos(np.arange(len(self.start))))
         try:
             with warnings.catch_warnings(), pytensor.config.change_flags(cxx=""):
                 warnings.simplefilter("ignore")
-                compiled = pytensor.function(*self._graph, mode="NUMBA", trust_input=True)
+                compiled = _compiled(*self._graph)
                 found = np.concatenate(compiled(*probe), axis=None)
         except Exception:  # such as a cache that cannot be written; NumPy needs none
             return False
@@ -115,6 +121,27 @@ class Density:
 
     def _split(self, vector: Array) -> list[Array]:
         return [vector[cells].reshape(shape) for cells, shape in self._layout]
+
+
+def _compiled(inputs: list[Tensor], outputs: list[Tensor]) -> Step:
+    """The data become arguments, so that what PyTensor caches serves any table of this shape."""
+    data = [
+        variable
+        for variable in ancestors(outputs)
+        if isinstance(variable, pt.TensorConstant)
+        and variable.dtype == "float64"
+        and not _is_structural(variable.data)
+    ]
+    stand_ins = [pt.tensor(shape=constant.data.shape, dtype="float64") for constant in data]
+    general = graph_replace(outputs, dict(zip(data, stand_ins, strict=True)))
+    function = pytensor.function([*inputs, *stand_ins], general, mode="NUMBA", trust_input=True)
+    values = [np.array(constant.data, order="C") for constant in data]
+    return lambda *parameters: function(*parameters, *values)
+
+
+def _is_structural(values: Array) -> bool:
+    """Whether a constant is one of the small numbers of a formula, which help to simplify it."""
+    return values.size == 1 and abs(values.item()) in (0, 0.5, 1, 2, np.inf)
 
 
 def _skip_refactoring(logp: Tensor) -> Tensor:

@@ -33,12 +33,14 @@ def laplace(model: Model, rows: Rows, shape: Shape, seed: int, shortcuts: bool) 
         before_importing_pymc()
         from bayesclf._inference.mode import expand
 
-        target = expand(model, rows)
+        target = expand(model, rows, shortcuts)
     return resample(target, shape, seed)
 
 
-def mcmc(model: Model, rows: Rows, shape: Shape, seed: int, progress: bool) -> Posterior:
+def mcmc(
+    model: Model, rows: Rows, shape: Shape, seed: int, progress: bool, shortcuts: bool
+) -> Posterior:
     before_importing_pymc()
     from bayesclf._inference.mcmc import sample
 
-    return sample(model, rows, shape[1], shape[0], seed, progress)
+    return sample(model, rows, shape, seed, progress, shortcuts)

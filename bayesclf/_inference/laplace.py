@@ -25,6 +25,10 @@ _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6
 _EVEN_ENOUGH = 0.5  # effective draws for each proposal, or for each draw asked for
 _HOPELESS_K = 1.0
+# Where the normal is this close, heavy tails would waste a quarter of the proposals.
+_NEAR_NORMAL, _LIGHTER_TAILS, _PROBES = 0.02, 10, 64
+# With fewer parameters they waste less, and show leave-one-out the tail that one row can cause.
+_MANY_PARAMETERS = 12
 _LEAST_SHARE = 0.025  # of effective draws, below which weights are tempered
 _AVERAGING_STEPS, _AVERAGING_PAIRS = 20, 100
 _DRAWS_FOR_A_COVARIANCE = 20  # effective ones, for each parameter
@@ -34,12 +38,13 @@ _DRAWS_FOR_A_COVARIANCE = 20  # effective ones, for each parameter
 class _Proposal:
     centre: Array
     root: Array  # root.T @ root is the scale matrix
+    near_normal: bool = False
 
     def batch(self, target: Expansion, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Vectors (draw, parameter) and their log importance ratios."""
         d = len(self.centre)
         # More freedom with d keeps the spread of the radius near the normal's.
-        freedom = 4 + d
+        freedom = (4 + d) * (_LIGHTER_TAILS if self.near_normal else 1)
         z = rng.standard_normal((size, d)) / np.sqrt(rng.chisquare(freedom, (size, 1)) / freedom)
         vectors = self.centre + z @ self.root
         own = -(freedom + d) / 2 * np.log1p(np.square(z).sum(axis=1) / freedom)
@@ -59,7 +64,9 @@ class _Proposal:
 def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
     rng, size = np.random.default_rng(seed), shape[0] * shape[1]
     batch_size = max(size, _LEAST_PROPOSALS)
-    proposal = _Proposal(target.mode, _covariance_root(target.curvature))
+    root = covariance_root(target.curvature)
+    near_normal = len(root) >= _MANY_PARAMETERS and departure(target, root) < _NEAR_NORMAL
+    proposal = _Proposal(target.mode, root, near_normal)
     for move in range(_MOST_MOVES + 1):
         vectors, ratios = proposal.batch(target, batch_size, rng)
         weights, k = _weigh(ratios)
@@ -86,6 +93,13 @@ def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
     return Posterior(target.parameters(vectors[chosen]), statistics)
 
 
+def departure(target: Expansion, root: Array) -> float:
+    """The variance of the log ratio of the posterior to its normal approximation, under that."""
+    z = np.random.default_rng(0).standard_normal((_PROBES, len(root)))
+    ratios = target.log_density(target.mode + z @ root) + np.square(z).sum(axis=1) / 2
+    return float(ratios.var()) if np.isfinite(ratios).all() else np.inf
+
+
 def _averaged(target: Expansion, rng: np.random.Generator) -> _Proposal:
     """The normal whose mean gradient is zero and whose precision is its mean curvature.
 
@@ -93,13 +107,13 @@ def _averaged(target: Expansion, rng: np.random.Generator) -> _Proposal:
     """
     assert target.averages
     centre, curvature = target.mode, target.curvature
-    root = _covariance_root(curvature)
+    root = covariance_root(curvature)
     for _ in range(_AVERAGING_STEPS):
         offsets = rng.standard_normal((_AVERAGING_PAIRS, len(centre))) @ root
         gradient, mean_curvature = target.averages(centre + np.vstack([offsets, -offsets]))
         # Half steps, since whole ones swing between too wide and too narrow.
         curvature = (curvature + mean_curvature) / 2
-        root = _covariance_root(curvature)
+        root = covariance_root(curvature)
         centre = centre + root.T @ (root @ gradient) / 2
     return _Proposal(centre, root)
 
@@ -124,7 +138,7 @@ def _weigh(log_ratios: Array) -> tuple[Array, float]:
     return np.exp(log_weights[0]), k[0]
 
 
-def _covariance_root(curvature: Array) -> Array:
+def covariance_root(curvature: Array) -> Array:
     try:
         factor = linalg.cholesky(curvature, lower=True)
     except (linalg.LinAlgError, ValueError) as error:

@@ -17,29 +17,33 @@ Objective = Callable[[Array], tuple[float, Array]]
 
 # For the gradient of the mean negative log density, in working units.
 _AIM, _ACCEPT = 1e-11, 1e-6
+_MOST_STEPS = 50_000
 
 
 def optimise(model: Model, rows: Rows) -> Parameters:
-    density = Density(model.build(rows), model.shapes, model.start(rows), jacobian=False)
+    density = Density.of(model, rows, shortcuts=False, jacobian=False)
     return model.settle(density.parameters(_maximise(density, rows.weights.sum())), rows)
 
 
-def expand(model: Model, rows: Rows) -> Expansion:
+def expand(model: Model, rows: Rows, shortcuts: bool) -> Expansion:
+    return expansion(Density.of(model, rows, shortcuts, jacobian=True), rows.weights.sum())
+
+
+def expansion(density: Density, size: float, steps: int = _MOST_STEPS) -> Expansion:
     """The mode of the unconstrained vector, and the Hessian by differences of exact gradients."""
-    density = Density(model.build_brief(rows), model.shapes, model.start(rows), jacobian=True)
     _limits.HESSIAN.check(len(density.start), "The model")
-    mode = _maximise(density, rows.weights.sum())
+    mode = _maximise(density, size, steps)
     curvature = -(_hessian(density, mode) @ np.eye(len(mode)))
     return Expansion(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
 
 
-def _maximise(density: Density, size: float) -> Array:
+def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:
     def objective(vector: Array) -> tuple[float, Array]:
         logp, gradient = density(vector)
         # L-BFGS backs away from a large value, but gives up on an infinite one.
         return min(-logp / size, 1e100), -gradient / size
 
-    options = {"maxiter": 50_000, "maxfun": 60_000, "maxcor": 40, "ftol": 0.0, "gtol": _AIM}
+    options = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 40, "ftol": 0.0, "gtol": _AIM}
     search = optimize.minimize(
         objective, density.start, jac=True, method="L-BFGS-B", options=options
     )

@@ -8,6 +8,8 @@ NumPy equivalents here, and any other runs by its own Python implementation.
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import numpy as np
@@ -34,7 +36,6 @@ _ELEMENTWISE: dict[str, Step] = {
     "Pow": lambda x, power: x ** float(power.item()) if power.size == 1 else x**power,
     "Reciprocal": lambda x: 1.0 / x,
     "Second": lambda like, value: np.zeros(np.shape(like)) + value,
-    "Sign": np.sign,
     "Sigmoid": special.expit,
     "Softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     "Sqr": np.square,
@@ -43,6 +44,7 @@ _ELEMENTWISE: dict[str, Step] = {
     "Switch": np.where,
     "TrueDiv": np.true_divide,
 }
+_OF_TWO: dict[str, Step] = {"Add": np.add, "Mul": np.multiply}
 _COMPARISONS: dict[str, Step] = {
     "AND": np.bitwise_and,
     "EQ": np.equal,
@@ -61,7 +63,11 @@ _COMPARISONS: dict[str, Step] = {
 def to_numpy(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Step:
     """A function from the values of `inputs` to the tuple of the values of `outputs`."""
     graph = FunctionGraph(list(inputs), list(outputs), clone=True)
-    return fgraph_to_python(graph, _step, fgraph_name="graph")
+    function = fgraph_to_python(graph, _step, fgraph_name="graph")
+    # PyTensor writes the source to a temporary file, and never removes it.
+    if (source := Path(function.__code__.co_filename)).parent == Path(gettempdir()):
+        source.unlink(missing_ok=True)
+    return function
 
 
 def operation_name(op: Any) -> str:
@@ -73,12 +79,14 @@ def _step(op: Any, node: Any, **_: Any) -> Step:
     step = _equivalent(op, node) or partial(_perform, op, node)
     if isinstance(step, np.ufunc):
         return step
-
-    # The generated source refers to each step by its name, which a partial lacks.
-    def run(*values: Any) -> Any:
-        return step(*values)
-
-    return step if getattr(step, "__name__", "").isidentifier() else run
+    # The generated source refers to each step by its name, which lambdas and partials lack.
+    named: Any = (
+        step
+        if isinstance(step, partial) or getattr(step, "__name__", "") == "<lambda>"
+        else partial(step)
+    )
+    named.__name__ = "step"
+    return named
 
 
 def _perform(op: Any, node: Any, *values: Any) -> Any:
@@ -92,7 +100,10 @@ def _equivalent(op: Any, node: Any) -> Step | None:
     match operation_name(op):
         case "Elemwise":
             table = {"float64": _ELEMENTWISE, "bool": _COMPARISONS}.get(node.outputs[0].dtype, {})
-            return table.get(type(op.scalar_op).__name__)
+            name = type(op.scalar_op).__name__
+            if table is _ELEMENTWISE and name in _OF_TWO and len(node.inputs) == 2:
+                return _OF_TWO[name]
+            return table.get(name)
         case "Alloc" if core is op:
             return lambda value, *shape: np.full(shape, value, dtype=node.outputs[0].dtype)
         case "Reshape" if core is op:

@@ -48,24 +48,14 @@ def add_estimates(model: Model, variables: Mapping[str, Tensor]) -> None:
             pm.Deterministic(name, values, dims=dims)
 
 
-def log_sum_exp(values: Tensor, axis: int) -> Tensor:
-    """PyTensor's own would differentiate the maximum too, only for that to cancel."""
-    top = disconnected_grad(values.max(axis=axis, keepdims=True))
-    return pt.log(pt.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
-
-
-def log_cosh_of_half(values: Tensor) -> Tensor:
-    """With one exponential, which serves the gradient too."""
-    size = pt.abs(values)
-    return size / 2 + pt.log(0.5 + 0.5 * pt.exp(-size))
-
-
 def softmax_choice(name: str, logits: Tensor, observed: Array) -> Tensor:
     """Categorical(softmax(logits)), with a finite log density where a probability underflows."""
     chosen = np.arange(logits.type.shape[-1])
 
     def logp(value: Tensor, logits: Tensor) -> Tensor:
-        return (logits * pt.eq(value[..., None], chosen)).sum(axis=-1) - log_sum_exp(logits, -1)
+        shifted = logits - disconnected_grad(logits.max(axis=-1, keepdims=True))
+        picked = (shifted * pt.eq(value[..., None], chosen)).sum(axis=-1)
+        return picked - pt.log(pt.exp(shifted).sum(axis=-1))
 
     def simulate(logits: Tensor, size: Any) -> Tensor:
         return pm.Categorical.dist(p=pt.special.softmax(logits, axis=-1), size=size)

@@ -62,24 +62,16 @@ class Logistic(base.PolynomialModel):
         return model
 
     def build_brief(self, rows: Rows) -> "pm.Model":
-        """The rows' own scores add up to a linear term, which leaves one normaliser to a row."""
+        """The likelihood of all the rows is one operation."""
         import pymc as pm
         import pytensor.tensor as pt
 
         from bayesclf._models import building
+        from bayesclf._models.logistic_operation import LogLikelihood
 
-        density = self._density(rows)
-        phi = density.phi(density.given.rows.x)
         with building.new_model(self, rows, "") as model:
-            variables = self._variables()
-            theta = variables["bias"][:, None]
-            if self.coding.width:
-                theta = pt.concatenate([theta, variables["weights"]], axis=1)
-            if self.classes == 2:
-                normalisers = building.log_cosh_of_half(theta[0] @ phi) + np.log(2)
-            else:
-                normalisers = building.log_sum_exp((self._basis.T @ theta) @ phi, axis=0)
-            pm.Potential("y", (theta * density.observed).sum() - (normalisers * rows.weights).sum())
+            at = {"weights": pt.zeros(self.shapes["weights"])} | self._variables()
+            pm.Potential("y", LogLikelihood(self._density(rows))(at["bias"], at["weights"])[0])
         return model
 
     def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:

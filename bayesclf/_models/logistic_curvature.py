@@ -33,7 +33,7 @@ class Curvature:
 
         def doubts(block: Array, p: Array, weights: Array) -> tuple[Array, Array]:
             doubt = _doubt(p, weights)
-            return doubt @ block, doubt.sum()
+            return np.dot(doubt, block), doubt.sum()
 
         sums, self._total_doubt = self._sum(doubts)
         self._centre = sums / self._total_doubt

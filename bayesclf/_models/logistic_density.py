@@ -82,7 +82,7 @@ class LogPosterior:
     def summed(self, values: Array, block: Array, centre: Array | None = None) -> Array:
         """The transpose of `linear`: values (contrast, row) times (1, x), summed over the rows."""
         totals = values.sum(axis=1, keepdims=True)
-        moved = values @ block - totals * (self.given.centre if centre is None else centre)
+        moved = np.dot(values, block) - totals * (self.given.centre if centre is None else centre)
         return np.hstack([totals, moved / self.given.scale])
 
     def phi(self, block: Array, centre: Array | None = None) -> Array:
@@ -206,7 +206,7 @@ def hessian(phi: Array, p: Array, weights: Array, basis: Array, less: Array | No
         if a == b:
             # A matrix times its own transpose takes half the work.
             half = phi * np.sqrt(np.maximum(spread, 0.0))
-            blocks[a, :, a] = half @ half.T
+            blocks[a, :, a] = np.dot(half, half.T)
         else:
-            blocks[a, :, b] = blocks[b, :, a] = (phi * spread) @ phi.T
+            blocks[a, :, b] = blocks[b, :, a] = np.dot(phi * spread, phi.T)
     return blocks.reshape(len(basis) * len(phi), -1)
