@@ -5,29 +5,26 @@ Anything whose name starts with an underscore is private.
 """
 
 from importlib import import_module as _import_module
-from importlib.metadata import version as _version
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from bayesclf import decision, priors, theory
-from bayesclf._comparison.compare import compare
-from bayesclf._comparison.stacking import Stack
-from bayesclf._comparison.validation import out_of_sample
-from bayesclf._errors import BayesclfError, BayesclfWarning
-from bayesclf._estimators.discriminant import LDA, QDA
-from bayesclf._estimators.logistic import LogisticRegression
-from bayesclf._estimators.naive_bayes import NaiveBayes
-from bayesclf._estimators.one_vs_rest import OneVsRest
-from bayesclf._estimators.persistence import load
-from bayesclf._loss import LossMatrix
-from bayesclf._report.report import Report, report
-from bayesclf._tables.reader import read_table
-from bayesclf.decision import decide
-from bayesclf.theory import cross_entropy
-
 if _TYPE_CHECKING:
-    from bayesclf import plots
+    from bayesclf import decision, plots, priors, theory
+    from bayesclf._comparison.compare import compare
+    from bayesclf._comparison.stacking import Stack
+    from bayesclf._comparison.validation import out_of_sample
+    from bayesclf._errors import BayesclfError, BayesclfWarning
+    from bayesclf._estimators.discriminant import LDA, QDA
+    from bayesclf._estimators.logistic import LogisticRegression
+    from bayesclf._estimators.naive_bayes import NaiveBayes
+    from bayesclf._estimators.one_vs_rest import OneVsRest
+    from bayesclf._estimators.persistence import load
+    from bayesclf._loss import LossMatrix
+    from bayesclf._report.report import Report, report
+    from bayesclf._tables.reader import read_table
+    from bayesclf.decision import decide
+    from bayesclf.theory import cross_entropy
 
-__version__ = _version("bayesclf")
+    __version__: str
 
 __all__ = [
     "LDA",
@@ -53,13 +50,38 @@ __all__ = [
     "theory",
 ]
 
+# Each name is imported on first use, so that nothing waits for libraries that it does not need.
+_HOMES = {
+    "compare": "_comparison.compare",
+    "Stack": "_comparison.stacking",
+    "out_of_sample": "_comparison.validation",
+    "BayesclfError": "_errors",
+    "BayesclfWarning": "_errors",
+    "LDA": "_estimators.discriminant",
+    "QDA": "_estimators.discriminant",
+    "LogisticRegression": "_estimators.logistic",
+    "NaiveBayes": "_estimators.naive_bayes",
+    "OneVsRest": "_estimators.one_vs_rest",
+    "load": "_estimators.persistence",
+    "LossMatrix": "_loss",
+    "Report": "_report.report",
+    "report": "_report.report",
+    "read_table": "_tables.reader",
+    "decide": "decision",
+    "cross_entropy": "theory",
+}
+
 
 def __getattr__(name: str) -> object:
-    # Fitting and predicting must not pay for importing matplotlib.
-    if name == "plots":
-        return _import_module("bayesclf.plots")
+    if name == "__version__":
+        return _import_module("importlib.metadata").version("bayesclf")
+    if name in _HOMES:
+        globals()[name] = getattr(_import_module(f"bayesclf.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return _import_module(f"bayesclf.{name}")
     raise AttributeError(f"module 'bayesclf' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, "__version__"})

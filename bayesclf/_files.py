@@ -1,15 +1,19 @@
-"""Reading and writing whole files, with errors that name them."""
+"""Reading and writing files, with errors that name them."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 from bayesclf._errors import InputError, did_you_mean
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_BYTES_IN_MEMORY = 20_000_000
 
 
 def as_path(path: PathLike) -> Path:
@@ -19,9 +23,23 @@ def as_path(path: PathLike) -> Path:
 
 
 def read_bytes(path: PathLike) -> bytes:
+    with opened(path) as stream:
+        return stream.read()
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[IO[bytes]]:
+    """A stream that can be read more than once, even if the file is a pipe."""
     file = as_path(path)
     try:
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            if stream.seekable():
+                yield stream
+                return
+            with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as copy:
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                yield copy
     except OSError as error:
         siblings = (other.name for other in file.parent.glob("*") if other != file)
         raise InputError(
@@ -53,29 +71,30 @@ def _same_file(first: Path, second: Path) -> bool:
     return first.exists() and second.is_file() and first.samefile(second)
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
+def write_atomically(path: PathLike, content: bytes | Iterable[bytes]) -> None:
     """Leave either the whole new file or the untouched old one."""
     check_writable(path)
-    file = as_path(path)
+    file, pieces = as_path(path), [content] if isinstance(content, bytes) else content
     try:
         if file.exists() and not file.is_file():
             # A pipe or a device must be written to, never replaced.
-            file.write_bytes(content)
+            with file.open("wb") as stream:
+                stream.writelines(pieces)
         else:
-            _replace(file.resolve(), content)
+            _replace(file.resolve(), pieces)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another place."
         ) from error
 
 
-def _replace(file: Path, content: bytes) -> None:
+def _replace(file: Path, pieces: Iterable[bytes]) -> None:
     draft = file.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as stream:
             if file.exists():
                 shutil.copymode(file, draft)
-            stream.write(content)
+            stream.writelines(pieces)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(file)

@@ -1,17 +1,12 @@
 """Flags that several commands share."""
 
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import reduce
 from typing import Any
 
 import click
 
-from bayesclf._cli.inputs import tell
-from bayesclf._comparison.zoo import MODELS
-from bayesclf._estimators.single import METHODS
-from bayesclf._tables.columns import Typing
-from bayesclf._tables.labelled import Reader
-from bayesclf._tables.reader import Format
+from bayesclf._names import METHODS, MODELS
 
 Command = Callable[..., Any]
 
@@ -21,18 +16,9 @@ def _apply(command: Command, *options: Callable[[Command], Command]) -> Command:
 
 
 def reading(command: Command) -> Command:
-    """Add the flags of `read_table`, and hand them to the command as `reader`."""
-
-    @wraps(command)
-    def with_reader(**flags: Any) -> Any:
-        form = Format(**{name: flags.pop(name) for name in Format.__dataclass_fields__})
-        columns = {name: flags.pop(name, ()) for name in ("missing", "text", "numeric")}
-        typing = Typing(flags.pop("decimal"), **columns)
-        reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
-        return command(reader=reader, **flags)
-
+    """Add the flags of `read_table`."""
     return _apply(
-        with_reader,
+        command,
         click.option("--separator", help="The character between cells, or 'tab'."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--encoding", help="The text encoding, such as cp1250."),

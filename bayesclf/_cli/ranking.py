@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesclf._cli.inputs import tell
+from bayesclf._cli.messages import tell
 from bayesclf._comparison import zoo
 from bayesclf._comparison.compare import tabulate
 from bayesclf._comparison.inputs import Data, assign_folds

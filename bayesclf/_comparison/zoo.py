@@ -10,9 +10,9 @@ from bayesclf._errors import BayesclfError, quietly
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import KINDS
+from bayesclf._names import MODELS
 from bayesclf._posterior import parameter_count
 
-MODELS = (*KINDS, OneVsRest._kind)
 IMPUTING = {LogisticRegression._kind, OneVsRest._kind}
 # Within these, a fit takes about half a minute at most.
 _NUTS_PARAMETERS, _NUTS_WORK = 100, 40_000  # the second is for rows x classes^2

@@ -12,8 +12,9 @@ import pandas as pd
 from bayesclf._comparison import zoo
 from bayesclf._errors import InputError, check_count, check_option, quote
 from bayesclf._estimators.one_vs_rest import OneVsRest
-from bayesclf._estimators.single import METHODS, SingleModel
+from bayesclf._estimators.single import SingleModel
 from bayesclf._files import PathLike, as_path, check_output, write_atomically
+from bayesclf._names import METHODS, MODELS
 from bayesclf._report import study
 from bayesclf._report.journal import Journal
 from bayesclf._report.question import Question
@@ -152,7 +153,8 @@ def make_report(
     chosen = _chosen(models, len(question.classes))
     if any(model is None and name in zoo.IMPUTING for name, model in chosen.items()):
         tables = [part.X for part in (question.train, question.test) if part]
-        if note := imputation_note(pd.concat(tables).iloc[:, question.training.schema.used]):
+        features = pd.concat(tables).iloc[:, question.training.schema.used]
+        if note := imputation_note(features.isna().sum()):
             notes.append(note)
             tell("note", note)
     found = study.run(question, chosen, settings, notes, journal)
@@ -185,7 +187,7 @@ def _chosen(models: Any, classes: int) -> dict[str, Any]:
         raise InputError('Give the models as names, such as ["lda"], or as {name: classifier}.')
     if not isinstance(models, Mapping):
         for name in models:
-            check_option("models", name, zoo.MODELS)
+            check_option("models", name, MODELS)
         return dict.fromkeys(models)
     for name, model in models.items():
         if not isinstance(model.estimator if isinstance(model, OneVsRest) else model, SingleModel):

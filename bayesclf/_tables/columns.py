@@ -13,8 +13,9 @@ import pandas as pd
 from bayesclf._data import words
 from bayesclf._data.labels import spelling
 from bayesclf._errors import InputError, named, quote, warn
+from bayesclf._numerics import Array
 from bayesclf._tables.grid import Cell
-from bayesclf._tables.numbers import Reading, read_number
+from bayesclf._tables.numbers import NOT_PLAIN, PROVES_POINT, Reading, read_number
 
 # No category is called these.
 _ALWAYS_MISSING = {"", "?", "#n/a", "#na", "#nv", "#null!", "n/a", "n.a.", "nan", "<na>", "\\n"}
@@ -41,15 +42,32 @@ class Typing:
             return cell == ""
         if spelling(cell) in self.missing:
             return True
-        return not words.CODE.fullmatch(str(cell)) and self._value(cell) in self._missing_numbers
+        return not words.CODE.fullmatch(str(cell)) and self._value(cell) in self.missing_numbers
 
     @cached_property
-    def _missing_numbers(self) -> set[float | None]:
-        return {self._value(word) for word in self.missing} - {None}
+    def missing_numbers(self) -> set[float]:
+        return {value for word in self.missing if (value := self._value(word)) is not None}
 
     def _value(self, cell: Cell) -> float | None:
         reading = read_number(cell)
         return reading.value(reading.proves or self.decimal or ".")
+
+
+@dataclass
+class Habits:
+    """How the lines read so far write their numbers, which later lines must keep to."""
+
+    marks: dict[str, str] = field(default_factory=dict)  # by column
+    units: dict[str, str] = field(default_factory=dict)
+    proven: set[str] = field(default_factory=set)  # the decimal marks that any cell has shown
+
+    @property
+    def file_mark(self) -> str | None:
+        return min(self.proven) if len(self.proven) == 1 else None
+
+
+class UnknownDecimalMark(InputError):
+    """No cell shows whether a comma or a point ends the whole part."""
 
 
 def is_missing_word(cell: Cell) -> bool:
@@ -103,10 +121,14 @@ class Column:
     def missing_words(self) -> set[Cell]:
         return {self.values[at] for at in np.flatnonzero(self.marked)}
 
-    def numbers(self, file_mark: str | None, separator: str | None) -> Any:
-        decimal = self.typing.decimal or self._decimal_mark(file_mark, separator)
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self.readings)
+
+    def numbers(self, habits: Habits, separator: str | None) -> Any:
+        decimal = self.typing.decimal or self._decimal_mark(habits, separator)
         units = Counter(reading.unit for reading in self.readings.values() if reading.is_number)
-        unit = units.most_common(1)[0][0] if units else ""
+        unit = habits.units.setdefault(self.name, units.most_common(1)[0][0]) if units else ""
         numbers = np.full(len(self.values), np.nan)
         for at, reading in self.readings.items():
             number = reading.value(decimal)
@@ -116,8 +138,7 @@ class Column:
                     f"it, declare it with --missing, or keep the column as text with --text."
                 )
             numbers[at] = number
-        whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
-        return (numbers.astype(np.int64) if whole else numbers)[self.codes]
+        return _whole_if_possible(numbers)[self.codes]
 
     def booleans(self) -> Any:
         values = [_BOOLEANS.get(str(value).lower()) for value in self.values]
@@ -149,17 +170,20 @@ class Column:
         lines = [self.lines[row] for row in np.flatnonzero(self.codes == at)]
         return f"{quote(self.values[at])} on {named('line', lines)}"
 
-    def _decimal_mark(self, file_mark: str | None, separator: str | None) -> str:
+    def _decimal_mark(self, habits: Habits, separator: str | None) -> str:
         if marks := self.decimal_marks:
-            return marks.most_common(1)[0][0]
+            return habits.marks.setdefault(self.name, marks.most_common(1)[0][0])
+        mark = habits.marks.get(self.name) or habits.file_mark
         for at, reading in self.readings.items():
-            doubtful = reading.is_ambiguous and (separator == ";" or "," in str(self.values[at]))
-            if doubtful and file_mark is None:
-                raise InputError(
+            if not reading.is_ambiguous:
+                continue
+            if mark is None and (separator == ";" or "," in str(self.values[at])):
+                raise UnknownDecimalMark(
                     f"Column {quote(self.name)} has {self._show(at)}, which could be "
                     f"{reading.point:g} or {reading.comma:g}. Give the decimal mark with --decimal."
                 )
-        return file_mark or "."
+            habits.marks[self.name] = mark or "."
+        return mark or "."
 
     def _means_missing(self, at: int, missing_elsewhere: set[Cell]) -> bool:
         word = str(self.values[at])
@@ -190,18 +214,67 @@ class Column:
             warn(f"{subject} {self._show(next(iter(self.readings)))}. Remove any units.")
 
 
-def type_columns(
-    cells: Mapping[str, list[Cell]], lines: list[int], separator: str | None, typing: Typing
-) -> dict[str, Any]:
-    columns = [Column(name, column, lines, typing) for name, column in cells.items()]
-    numeric = [column for column in columns if column.is_numeric]
-    marks = {mark for column in numeric for mark in column.decimal_marks}
-    file_mark = marks.pop() if len(marks) == 1 else None
-    missing_words = {word for column in numeric if column.readings for word in column.missing_words}
+@dataclass(frozen=True)
+class PlainColumn:
+    """Numbers as programs write them, which can be read all at once and in only one way."""
 
-    def typed(column: Column) -> Any:
-        if column.is_numeric:
-            return column.numbers(file_mark, separator)
-        return column.booleans() if column.is_boolean else column.text(missing_words)
+    name: str
+    values: Array
+    decimal_marks: Counter[str]
+    missing_words: set[Cell]
+
+    is_numeric = has_numbers = True
+
+    @classmethod
+    def read(
+        cls, name: str, cells: list[Any], typing: Typing, habits: Habits
+    ) -> "PlainColumn | None":
+        """None unless `Column` would surely find the same."""
+        commas = "," in (typing.decimal, habits.marks.get(name)) or habits.units.get(name)
+        if commas or name in typing.text or name in typing.levels or set(map(type, cells)) != {str}:
+            return None
+        lines = "\n".join(cells)
+        others = set(NOT_PLAIN.findall(lines))
+        words: set[Cell] = {word for word in others if not typing.declares_missing(word)}
+        if lines.count("\n") >= len(cells) or not all(map(is_missing_word, words)):
+            return None
+        proves_point = bool(PROVES_POINT.search(lines))
+        if "." in lines and not proves_point:
+            return None
+        values = np.array(["nan" if c in others else c for c in cells] if others else cells, float)
+        if np.isnan(values).all() or np.isin(values, [*typing.missing_numbers]).any():
+            return None
+        return cls(name, values, Counter("." * proves_point), words)
+
+    def numbers(self, habits: Habits, separator: str | None) -> Any:
+        habits.units[self.name] = ""
+        habits.marks.update([(self.name, mark) for mark in self.decimal_marks])
+        return _whole_if_possible(self.values)
+
+
+def _whole_if_possible(numbers: Array) -> Array:
+    whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
+    return numbers.astype(np.int64) if whole else numbers
+
+
+def type_columns(
+    cells: Mapping[str, list[Cell]],
+    lines: list[int],
+    separator: str | None,
+    typing: Typing,
+    habits: Habits,
+) -> dict[str, Any]:
+    columns = [
+        PlainColumn.read(name, column, typing, habits) or Column(name, column, lines, typing)
+        for name, column in cells.items()
+    ]
+    numeric = [column for column in columns if column.is_numeric]
+    habits.proven |= {mark for column in numeric for mark in column.decimal_marks}
+    missing = {word for column in numeric if column.has_numbers for word in column.missing_words}
+
+    def typed(column: Column | PlainColumn) -> Any:
+        if isinstance(column, PlainColumn) or column.is_numeric:
+            return column.numbers(habits, separator)
+        return column.booleans() if column.is_boolean else column.text(missing)
 
     return {column.name: typed(column) for column in columns}

@@ -1,7 +1,8 @@
 """Reading training files, and files that must match them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError, listing, named, quote, warn
 from bayesclf._files import PathLike
 from bayesclf._tables.columns import Typing
-from bayesclf._tables.reader import Format, read
+from bayesclf._tables.reader import Format, read_parts
 
 _LEAST_ROWS_TO_JUDGE = 20
+_PART_CELLS = 250_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Reader:
 
     def labelled(self, path: PathLike, target: str, drop: Sequence[str]) -> pd.DataFrame:
         """A training file, with the columns in `drop` kept as typed."""
-        frame = self._read(path, self.typing, [target, *drop], lambda name: name not in drop)
+        (frame,) = self._read(
+            path, self.typing, [target, *drop], lambda name: name not in drop, inf
+        )
         features = frame.drop(columns=[target, *drop])
         if features.shape[1] == 0:
             raise InputError(f"{path} has no column besides the target. Keep some features.")
@@ -46,6 +50,18 @@ class Reader:
 
         Beyond those, the columns in `verbatim` are kept as typed, and `numbers` are parsed.
         """
+        (frame,) = self.parts_like(path, schema, verbatim, numbers, inf)
+        return frame
+
+    def parts_like(
+        self,
+        path: PathLike,
+        schema: Schema,
+        verbatim: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        part_cells: float = _PART_CELLS,
+    ) -> Iterator[pd.DataFrame]:
+        """The same, a run of rows at a time."""
         names = [schema.name(column) for column in range(schema.width)]
         levels = {
             names[column]: labels
@@ -56,20 +72,28 @@ class Reader:
         text = [name for name in verbatim if name not in used]
         numeric = [name for name in used if name not in levels]
         typing = replace(self.typing, text=text, numeric=numeric, levels=levels)
-        return self._read(path, typing, [*used, *verbatim], {*used, *verbatim}.__contains__)
+        required = [*used, *verbatim]
+        return self._read(path, typing, required, set(required).__contains__, part_cells)
 
     def _read(
-        self, path: PathLike, typing: Typing, required: list[str], wanted: Callable[[str], bool]
-    ) -> pd.DataFrame:
-        table = read(path, self.form, typing, required, wanted)
-        for note in table.notes:
-            self.on_note(path, note)
-        return table.frame
+        self,
+        path: PathLike,
+        typing: Typing,
+        required: list[str],
+        wanted: Callable[[str], bool],
+        part_cells: float,
+    ) -> Iterator[pd.DataFrame]:
+        told = set()
+        for table in read_parts(path, self.form, typing, required, wanted, part_cells):
+            for note in table.notes:
+                if note not in told:
+                    told.add(note)
+                    self.on_note(path, note)
+            yield table.frame
 
 
-def imputation_note(features: pd.DataFrame) -> str | None:
-    """What to say if logistic regression is about to fill in missing cells."""
-    counts = features.isna().sum()
+def imputation_note(counts: pd.Series) -> str | None:
+    """What to say if logistic regression fills in so many missing cells of each column."""
     if not counts.any():
         return None
     return (

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise, zip_longest
+from math import inf
 
 from bayesclf._data.labels import spelling
 from bayesclf._errors import InputError, listing, named, quote
@@ -22,21 +24,43 @@ class Layout:
     lines: list[int]
     notes: list[str]
 
+    def joined(self, later: Iterable["Layout"]) -> "Layout":
+        parts = [self, *later]
+        columns = {
+            name: [
+                cell for part in parts for cell in part.columns.get(name, [""] * len(part.lines))
+            ]
+            for name in self.columns
+        }
+        return Layout(columns, [line for part in parts for line in part.lines], parts[-1].notes)
+
 
 def lay_out(
-    grid: Grid, header_line: int | None, *, keep_blank_rows: bool, numbers_as_names: bool = False
-) -> Layout:
-    filled = [record for record in grid.records if _count_filled(record[1])]
+    grid: Grid,
+    header_line: int | None,
+    *,
+    keep_blank_rows: bool,
+    numbers_as_names: bool = False,
+    part_cells: float = inf,
+) -> Iterator[Layout]:
+    """The table in parts of about `part_cells` cells. The last part has the notes."""
+    top, filled = [], []
+    for record in grid.records:
+        top.append(record)
+        filled += [record] * bool(_count_filled(record[1]))
+        if len(filled) >= _TOP_RECORDS and record[0] >= (header_line or 0):
+            break
     if not filled:
         raise InputError("It is empty. Give a table with a header row.")
     if header_line is None:
-        header_line = _find_header(filled[:_TOP_RECORDS], numbers_as_names)
+        header_line = _find_header(filled, numbers_as_names)
     header = next((cells for line, cells in filled if line == header_line), None)
     if header is None:
         raise InputError(f"No row starts on line {header_line}. Check --header-line.")
 
-    kept, blank, repeated = [], [], []
-    for line, cells in grid.records:
+    kept: list[Record] = []
+    blank, repeated, earlier_words = [], [], set()
+    for line, cells in chain(top, grid.records):
         if line <= header_line:
             continue
         if cells == header:
@@ -48,7 +72,12 @@ def lay_out(
                 kept.append((line, [""] * len(header)))
             else:
                 blank.append(line)
-    totals = [kept.pop()[0]] if _ends_in_totals(kept) else []
+        # Some rows are held back, so that the last part is enough to judge a row of totals by.
+        if len(kept) >= _TOP_RECORDS + max(_TOP_RECORDS, part_cells / len(header)):
+            part, kept = kept[:-_TOP_RECORDS], kept[-_TOP_RECORDS:]
+            earlier_words |= _words_for_totals(part)
+            yield Layout(_columns(header, part), [line for line, _ in part], [])
+    totals = [kept.pop()[0]] if _ends_in_totals(kept, earlier_words) else []
     skipped = {
         "a row of totals": totals,
         "above the header (--header-line moves it)": [n for n, _ in filled if n < header_line],
@@ -56,15 +85,22 @@ def lay_out(
         "the header again": repeated,
     }
     notes = [f"Skipped {named('line', lines)}: {why}." for why, lines in skipped.items() if lines]
-    return Layout(_columns(header, kept), [line for line, _ in kept], notes)
+    yield Layout(_columns(header, kept), [line for line, _ in kept], notes)
 
 
-def _ends_in_totals(records: list[Record]) -> bool:
+def _words_for_totals(records: list[Record]) -> set[Cell]:
+    cells = chain.from_iterable(cells for _, cells in records)
+    words = {cell for cell in cells if isinstance(cell, str) and cell >= "A"}
+    return {word for word in words if _TOTAL.fullmatch(word)}
+
+
+def _ends_in_totals(records: list[Record], earlier_words: set[Cell]) -> bool:
     if len(records) < 3:
         return False
-    *above, last = (cells for _, cells in records)
-    label = next((cell for cell in last if cell != ""), "")
-    return bool(_TOTAL.fullmatch(str(label))) and not any(label in cells for cells in above)
+    label = next((cell for cell in records[-1][1] if cell != ""), "")
+    if not _TOTAL.fullmatch(str(label)):
+        return False
+    return label not in earlier_words | _words_for_totals(records[:-1])
 
 
 def _count_filled(cells: list[Cell]) -> int:
@@ -136,8 +172,8 @@ def _columns(header: list[Cell], records: list[Record]) -> dict[str, list[Cell]]
                 "--separator or --header-line."
             )
     columns: dict[str, list[Cell]] = {}
-    for position, name in enumerate(names):
-        cells = [row[position] if position < len(row) else "" for _, row in records]
+    by_column = zip_longest(names, *(cells for _, cells in records), fillvalue="")
+    for position, (name, (_, *cells)) in enumerate(zip(names, by_column, strict=False)):
         if not name:
             if not _count_filled(cells):
                 continue

@@ -4,18 +4,17 @@ import pandas as pd
 
 from bayesclf._data.labels import spelling
 from bayesclf._errors import InputError
-from bayesclf._files import PathLike, read_bytes
-from bayesclf._tables.columns import Typing, type_columns
-from bayesclf._tables.grid import from_bytes
+from bayesclf._files import PathLike, opened
+from bayesclf._tables.columns import Habits, Typing, type_columns
+from bayesclf._tables.grid import from_stream
 from bayesclf._tables.layout import lay_out
 from bayesclf._tables.reader import in_file
 
 
 def read_losses(path: PathLike) -> pd.DataFrame:
-    content = read_bytes(path)
-    with in_file(path):
-        grid = from_bytes(content)
-        layout = lay_out(grid, None, keep_blank_rows=False, numbers_as_names=True)
+    with opened(path) as stream, in_file(path):
+        grid = from_stream(stream)
+        (layout,) = lay_out(grid, None, keep_blank_rows=False, numbers_as_names=True)
         first, *classes = layout.columns
         actions = [spelling(cell) for cell in layout.columns[first]]
         if len(classes) < 2 or not actions or not all(actions):
@@ -24,5 +23,7 @@ def read_losses(path: PathLike) -> pd.DataFrame:
                 "for each class: a header such as 'action,No,Yes', then rows such as 'treat,1,0'."
             )
         losses = {name: layout.columns[name] for name in classes}
-        typed = type_columns(losses, layout.lines, grid.separator, Typing(numeric=classes))
+        typed = type_columns(
+            losses, layout.lines, grid.separator, Typing(numeric=classes), Habits()
+        )
     return pd.DataFrame(typed, index=pd.Index(actions, name=first))

@@ -23,6 +23,13 @@ _POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
 _FROM_POINT = str.maketrans("", "", "," + _GROUP_SPACES)
 _FROM_COMMA = str.maketrans(",", ".", "." + _GROUP_SPACES)
 
+# For cells on lines of their own. A plain number is no code, so has no leading zero or 16 digits.
+_PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?"
+NOT_PLAIN = re.compile(rf"^(?!{_PLAIN}$).*", re.ASCII | re.MULTILINE)
+PROVES_POINT = re.compile(
+    rf"^(?!-?[1-9]\d{{0,2}}\.\d{{3}}(?!\d))(?=.*\.){_PLAIN}$", re.ASCII | re.MULTILINE
+)
+
 
 class Reading(NamedTuple):
     """A cell's value with a decimal point and with a decimal comma; None where it is no number."""

@@ -1,20 +1,23 @@
 """`read_table`: a user's file as a DataFrame."""
 
-import io
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from math import inf
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesclf._data.labels import is_default, spelling
 from bayesclf._errors import InputError, check_option, did_you_mean, listing, named, quote
-from bayesclf._files import PathLike, read_bytes
+from bayesclf._files import PathLike, opened
 from bayesclf._tables import grid
-from bayesclf._tables.columns import Typing, type_columns
-from bayesclf._tables.layout import lay_out
+from bayesclf._tables.columns import Habits, Typing, UnknownDecimalMark, type_columns
+from bayesclf._tables.layout import Layout, lay_out
+
+_PARQUET_BUFFER = 100_000  # bytes for each column
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def read_table(
     """
     typing = Typing(decimal, _words(missing), _words(text), _words(numeric))
     form = Format(separator, encoding, sheet, header_line, keep_blank_rows)
-    table = read(path, form, typing)
+    (table,) = read_parts(path, form, typing)
     frame = table.frame.reset_index(drop=True)
     if table.row_labels is not None:
         frame.index = table.row_labels
@@ -84,29 +87,42 @@ def read_table(
     return frame
 
 
-def read(
+def read_parts(
     path: PathLike,
     form: Format,
     typing: Typing,
     required: Collection[str] = (),
     wanted: Callable[[str], bool] = lambda _: True,
-) -> Table:
+    part_cells: float = inf,
+) -> Iterator[Table]:
     """Read a table that must have the `required` columns and those that `typing` names.
 
-    Columns that are not `wanted` are left as text, and cannot cause a refusal.
+    Columns that are not `wanted` are left as text, and cannot cause a refusal. The table comes
+    whole, or in parts of about `part_cells` cells, for which `typing` must name each column's type.
     """
     separator = {"tab": "\t", "\\t": "\t"}.get(form.separator or "", form.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"The separator {quote(separator)} cannot be used. Give one character.")
     if typing.decimal is not None:
         check_option("decimal", typing.decimal, (".", ","))
-    content = read_bytes(path)
     required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
-    with in_file(path):
-        if grid.is_parquet(content):
-            return _from_parquet(content, typing, required)
-        cells = grid.from_bytes(content, separator, form.encoding, form.sheet)
-        return _from_grid(cells, form, typing, required, wanted)
+    habits = Habits()
+    with opened(path) as stream, in_file(path):
+        if grid.is_parquet(stream):
+            for first, frame in _parquet_parts(stream, part_cells):
+                yield _from_parquet(frame, first, typing, required, habits)
+            return
+        cells = grid.from_stream(stream, separator, form.encoding, form.sheet)
+        parts = lay_out(
+            cells, form.header_line, keep_blank_rows=form.keep_blank_rows, part_cells=part_cells
+        )
+        typed = partial(_from_layout, cells.separator, typing, required, wanted, habits)
+        for part in parts:
+            try:
+                table = typed(part)
+            except UnknownDecimalMark:  # which a later line may show
+                table = typed(part.joined(parts))
+            yield table
 
 
 @contextmanager
@@ -138,16 +154,16 @@ def _words(given: Any) -> tuple[str, ...]:
     return tuple(map(spelling, [given] if np.isscalar(given) else given or ()))
 
 
-def _from_grid(
-    cells: grid.Grid,
-    form: Format,
+def _from_layout(
+    separator: str | None,
     typing: Typing,
     required: Collection[str],
     wanted: Callable[[str], bool],
+    habits: Habits,
+    layout: Layout,
 ) -> Table:
-    layout = lay_out(cells, form.header_line, keep_blank_rows=form.keep_blank_rows)
     columns, notes, labels = dict(layout.columns), layout.notes, None
-    if "" in columns and len(set(columns[""])) < len(layout.lines):
+    if "" in columns and ("column 1" in required or len(set(columns[""])) < len(layout.lines)):
         columns = {name or "column 1": column for name, column in columns.items()}
     elif "" in columns:
         labels = [spelling(cell) for cell in columns.pop("")]
@@ -155,24 +171,35 @@ def _from_grid(
     names, respelt = _spell_as(required, list(columns))
     columns, notes = dict(zip(names, columns.values(), strict=True)), notes + respelt
     chosen = {name: column for name, column in columns.items() if wanted(name)}
-    typed = type_columns(chosen, layout.lines, cells.separator, typing)
+    typed = type_columns(chosen, layout.lines, separator, typing, habits)
     return Table(pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line")), notes, labels)
 
 
-def _from_parquet(content: bytes, typing: Typing, required: Collection[str]) -> Table:
+def _parquet_parts(stream: IO[bytes], part_cells: float) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Frames, each with the number of its first row."""
     from pyarrow import parquet
 
     try:
-        # Integers with gaps would become floats, and long ids would lose digits.
-        frame = parquet.read_table(io.BytesIO(content)).to_pandas(integer_object_nulls=True)
+        file = parquet.ParquetFile(stream, buffer_size=_PARQUET_BUFFER, pre_buffer=False)
+        rows, first = max(1, part_cells / max(1, file.metadata.num_columns)), 1
+        whole = file.metadata.num_rows <= rows
+        for part in [file.read()] if whole else file.iter_batches(int(rows)):
+            # Integers with gaps would become floats, and long ids would lose digits.
+            yield first, part.to_pandas(integer_object_nulls=True)
+            first += len(part)
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"It cannot be opened as Parquet ({cause}). Export it again.") from error
+
+
+def _from_parquet(
+    frame: pd.DataFrame, first: int, typing: Typing, required: Collection[str], habits: Habits
+) -> Table:
     asked = [name for name in frame.index.names if name in required and name not in frame]
     frame = frame.reset_index(asked) if asked else frame
     labels = None if is_default(frame.index) else frame.index
     frame.columns, notes = _spell_as(required, list(map(str, frame.columns)))
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    frame.index = pd.RangeIndex(first, first + len(frame))
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "integer" and column.dtype.kind == "O":
             column = pd.Series(pd.array(column.tolist()), frame.index)
@@ -182,6 +209,6 @@ def _from_parquet(content: bytes, typing: Typing, required: Collection[str]) -> 
             column = column.astype(object).map(spelling, na_action="ignore").astype("category")
         elif name in typing.numeric and column.dtype.kind == "O":
             cells: list[grid.Cell] = ["" if pd.isna(x) else str(x).strip() for x in column]
-            column = type_columns({name: cells}, list(frame.index), None, typing)[name]
+            column = type_columns({name: cells}, list(frame.index), None, typing, habits)[name]
         frame[name] = column
     return Table(frame, notes, labels)

@@ -12,10 +12,11 @@ from bayesclf._data.words import NUMBER
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def to_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_cell, frame.columns))
+    if header:
+        writer.writerow(map(_cell, frame.columns))
     columns = (
         column.tolist() if column.dtype.kind == "f" and name != "action" else map(_cell, column)
         for name, column in frame.items()
