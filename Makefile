@@ -18,8 +18,8 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(VENV)/.package
-	$(BIN)/python benchmarks/against_sklearn.py
+benchmark: $(VENV)/.package $(VENV)-bambi/.installed
+	$(BIN)/python benchmarks/speed --bambi $(VENV)-bambi/bin/python $(PARTS)
 
 notebooks: $(VENV)/.package
 	$(BIN)/python notebooks/rebuild.py
@@ -29,6 +29,12 @@ $(BIN)/python:
 
 $(VENV)/.package: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# Bambi has its own environment, so that it cannot hold back the project's PyMC.
+$(VENV)-bambi/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet bambi nutpie
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python

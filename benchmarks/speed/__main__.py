@@ -1,0 +1,45 @@
+"""Speed and memory beside peers, as the tables of docs/performance.md.
+
+`make benchmark` runs all of it. Name parts to run only those.
+"""
+
+import argparse
+import os
+import platform
+import sys
+from functools import partial
+from importlib.metadata import version
+
+import against_samplers
+import against_sklearn
+import growth
+import starting
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bambi", default=sys.executable, help="a Python with Bambi and nutpie")
+    parser.add_argument("parts", nargs="*")
+    given = parser.parse_args()
+    parts = {
+        "points": against_sklearn.million_rows,
+        "shapes": against_sklearn.other_shapes,
+        "posteriors": partial(against_samplers.effective_draws, given.bambi),
+        "rows": growth.point_fits,
+        "nuts": growth.generative_nuts,
+        "intervals": growth.intervals,
+        "streaming": growth.streaming,
+        "starting": starting.commands,
+        "compiling": starting.compiling,
+    }
+    if unknown := set(given.parts) - set(parts):
+        parser.error(f"There is no part {min(unknown)!r}. Choose from {', '.join(parts)}.")
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "pymc"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    for name in given.parts or parts:
+        print(f"\n## {name}\n")
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
