@@ -140,6 +140,29 @@ def test_the_numpy_backend_computes_the_pymc_density(name):
 
 
 @every_case
+def test_the_brief_model_has_the_same_density(name):
+    it = subject(name)
+    brief = Density.of(it.model, it.rows, True, jacobian=True)
+    gaps = []
+    # The last vector is far out, where most probabilities round to 0 or 1.
+    for vector in (it.vector(0), it.vector(1), it.vector(2) * (3 if it.model.generative else 300)):
+        (logp, gradient), (found, slopes) = it.density(vector), brief(vector)
+        gaps.append((found - logp, abs(logp)))
+        close(slopes, gradient, 1e-9 * np.abs(gradient).max())
+    for gap, size in gaps:
+        close(gap, gaps[0][0], 1e-10 * size)
+
+
+@every_case
+def test_scores_without_offsets_differ_by_one_number_for_each_row(name):
+    it = subject(name)
+    for seeds in ([0], [0, 1, 2]):
+        draws = it.density.parameters(np.array([it.vector(seed) for seed in seeds]))
+        full, bare = (it.model.scorer(draws, offsets=on)(it.rows.x)[0] for on in (True, False))
+        close(np.ptp(full - bare, axis=(0, 2)), 0.0, 1e-8)
+
+
+@every_case
 def test_the_pymc_model_reports_the_same_estimates(name):
     it = subject(name)
     estimates = it.model.estimates(it.density.parameters(it.vector(0)), np)

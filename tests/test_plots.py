@@ -1,7 +1,5 @@
 """What the plots draw, read back from their artists."""
 
-import subprocess
-import sys
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -98,14 +96,6 @@ def test_a_new_figure_holds_all_of_its_plot(name):
 def test_the_users_names_stay_text():
     shown = texts(PLOTS["regions"](None).figure)
     assert {GLU, BMI, NO, YES, "clear", "treat", "refer"} <= {*shown}
-
-
-def test_matplotlib_loads_only_with_the_plots():
-    code = "import sys, bayesclf as bc; print('matplotlib' in sys.modules, bool(bc.plots.regions))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
-        "False",
-        "True",
-    ]
 
 
 def test_densities_and_posteriors_are_those_of_the_marginal_model():

@@ -1,0 +1,52 @@
+"""What is loaded, and when."""
+
+import subprocess
+import sys
+
+import pytest
+
+import bayesclf as bc
+from bayesclf import _names
+from bayesclf._comparison import zoo
+from bayesclf._estimators.persistence import KINDS
+
+HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib"}
+POINT_FITS = """
+import bayesclf as bc
+X, y = [[0, "a"], [1, "b"], [3, "a"], [2, "a"], [4, "b"], [5, "b"]], [0, 0, 0, 1, 1, 1]
+for model in bc.QDA(), bc.LDA(), bc.NaiveBayes(), bc.LogisticRegression(), bc.OneVsRest(bc.LDA()):
+    model.fit(X, y).predict_proba(X), model.predict(X), model.decide(X)
+"""
+HELP = """
+from contextlib import suppress
+from bayesclf._cli import main
+for command in [], ["fit"], ["predict"], ["compare"], ["report"]:
+    with suppress(SystemExit):
+        main([*command, "--help"])
+"""
+
+
+def loaded_by(code):
+    script = f"{code}\nimport sys\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_point_fits_and_predictions_need_no_sampler_and_no_plots():
+    assert not HEAVY & loaded_by(POINT_FITS)
+
+
+@pytest.mark.parametrize("code", ["import bayesclf", HELP], ids=["import", "help"])
+def test_starting_loads_no_numerical_library(code):
+    assert not (HEAVY | {"numpy", "pandas"}) & loaded_by(code)
+
+
+def test_every_public_name_loads_on_first_use():
+    assert "matplotlib" in loaded_by("import bayesclf as bc; bc.plots.regions")
+    assert "bayesclf.theory" in loaded_by("from bayesclf import *")
+    assert set(bc.__all__) <= set(dir(bc))
+    assert not hasattr(bc, "Forest")
+
+
+def test_the_command_line_offers_every_model():
+    assert set(KINDS) <= set(_names.MODELS)
+    assert len({type(zoo.new_classifier(name)) for name in _names.MODELS}) == len(_names.MODELS)
