@@ -84,7 +84,7 @@ def test_a_fault_in_a_late_block_is_named(make):
     X[39_990, 5] = np.inf
     with threadpool_limits(3, "blas"):
         for call in (lambda: make().fit(X, y), lambda: fitted.predict_proba(X)):
-            with refused("infinite", "x5", "39990"):
+            with refused("infinity", "x5", "39990"):
                 call()
 
 
@@ -193,13 +193,16 @@ def test_a_point_fit_makes_no_copy_of_the_table(make, form):
 
 
 def test_laplace_with_light_tails_matches_plain_importance_sampling():
-    X, y = blobs(2, 12, 4_000)
+    X, y = blobs(2, 12, 20_000)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     fitted = bc.LogisticRegression(method="laplace", prior="flat", random_state=0).fit(X, y)
     assert fitted.diagnose().ess_bulk > 3_400  # which the heavy tails cannot reach
     draws = fitted.idata_["posterior"]["coef"].values.reshape(4_000, -1)
 
-    point, phi = bc.LogisticRegression(method="mle").fit(X, y), np.column_stack([np.ones(4_000), X])
+    point, phi = (
+        bc.LogisticRegression(method="mle").fit(X, y),
+        np.column_stack([np.ones(len(X)), X]),
+    )
     p = point.predict_proba(X)[:, 1]
     root = np.linalg.cholesky(np.linalg.inv(phi.T * p * (1 - p) @ phi))
     z = np.random.default_rng(0).standard_normal((10_000, 13))

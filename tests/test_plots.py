@@ -1,6 +1,5 @@
 """What the plots draw, read back from their artists."""
 
-
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np

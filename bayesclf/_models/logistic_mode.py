@@ -27,7 +27,9 @@ _LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
 
 def newton(density: LogPosterior, aim: float = _AIM, steps: int = _MOST_STEPS) -> Array:
     """The theta (contrast, 1 + d) that minimises the loss."""
-    return _descend(density, aim, steps)[0]
+    # Towards separation a trial step can overflow, and is then turned down like any bad one.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _descend(density, aim, steps)[0]
 
 
 def can_sample(density: LogPosterior, step: int) -> bool:
