@@ -14,9 +14,9 @@ def seconds(method: str, folder: str) -> float:
     files = ["--test", DATA / "pima_test.csv", "--loss", DATA / "pima_loss.csv"]
     command = [sys.executable, "-m", "bayesclf", "report", DATA / "pima_train.csv", *files]
     command += ["--target", "type", "--method", method, "--out", f"{folder}/report.html"]
-    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+    caches = {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "NUMBA_CACHE_DIR": folder}
     start = time.perf_counter()
-    subprocess.run(command, env=environment, check=True, capture_output=True)
+    subprocess.run(command, env=os.environ | caches, check=True, capture_output=True)
     return time.perf_counter() - start
 
 

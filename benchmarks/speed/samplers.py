@@ -4,6 +4,7 @@ Bambi's environment runs this too, so each fit imports what it needs.
 """
 
 import json
+import os
 import resource
 import sys
 import time
@@ -16,6 +17,8 @@ import xarray as xr
 from tables import correlated_logistic
 
 IRIS = Path(__file__).parents[2] / "data" / "iris.csv"
+# Left to itself, PyMC would give the peers only half the cores.
+SAMPLING = {"chains": 4, "cores": os.cpu_count(), "progressbar": False}
 
 
 def logistic_table():
@@ -44,7 +47,7 @@ def bambi(X, y, seed):
     import bambi as bmb
 
     model = bmb.Model("y ~ " + " + ".join(X), X.assign(y=y), family="bernoulli")
-    trace = model.fit(inference_method="nutpie", chains=4, random_seed=seed, progressbar=False)
+    trace = model.fit(inference_method="nutpie", random_seed=seed, **SAMPLING)
     return [trace["posterior"][name] for name in ["Intercept", *X]], np.inf
 
 
@@ -59,7 +62,7 @@ def lkj(X, y, seed):
             factor, *_ = pm.LKJCholeskyCov(f"factor{k}", n=d, eta=2, sd_dist=pm.Exponential.dist(1))
             pm.Deterministic(f"covariance{k}", factor @ factor.T)
             pm.MvNormal(f"x{k}", means[k], chol=factor, observed=X[y == label].to_numpy())
-        trace = pm.sample(chains=4, random_seed=seed, progressbar=False)
+        trace = pm.sample(random_seed=seed, **SAMPLING)
     names = ["mean", *(f"covariance{k}" for k in range(len(classes)))]
     return [trace["posterior"][name] for name in names], np.inf
 
