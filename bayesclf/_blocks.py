@@ -53,8 +53,8 @@ def fold(
 
     `light` work is done before threads could start.
     """
-    with borrowed_threads(1 if light else len(items)) as threads:
-        if threads == 1:
+    with borrowed_threads(len(items)) as threads:
+        if light or threads == 1:
             return reduce(combine, map(work, items))
         with ThreadPoolExecutor(threads) as pool:
             return reduce(combine, _in_order(pool, work, items, ahead=3 * threads))

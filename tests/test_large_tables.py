@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesclf as bc
 from bayesclf import _blocks
-from bayesclf._models import separation
+from bayesclf._models import logistic, logistic_curvature
 
 ROWS = 40_000  # enough for Newton's method to start from a sample
 
@@ -144,7 +144,14 @@ def hard_for_a_sample(case, classes):
 @pytest.mark.parametrize(
     "case", ["plain", "sorted", "rare class", "rare level", "outlier", "almost separated"]
 )
-def test_newton_from_a_sample_ends_at_the_optimum_of_all_rows(case, classes):
+@pytest.mark.parametrize("as_if_wide", [False, True])
+def test_newton_from_a_sample_ends_at_the_optimum_of_all_rows(
+    case, classes, as_if_wide, monkeypatch
+):
+    if as_if_wide:
+        monkeypatch.setattr(logistic_curvature, "_DENSE_PARAMETERS", 0)
+        monkeypatch.setattr(logistic_curvature, "_FORMABLE_PARAMETERS", 0)
+        monkeypatch.setattr(logistic_curvature, "_FEATURES_PER_PRODUCT", 1)
     X, y = hard_for_a_sample(case, classes)
     assert remaining_step(bc.LogisticRegression(method="mle").fit(X, y), X, y) < 1e-5
 
@@ -157,6 +164,41 @@ def test_a_few_separated_rows_among_many_are_found(classes, rows):
     X[np.flatnonzero(y == 1)[-rows:], 2] = 1
     with refused("separation", "x2"):
         bc.LogisticRegression(method="mle").fit(X, y)
+
+
+@pytest.mark.parametrize("outlier", [1.0, 1e7, 1e10])
+def test_conjugate_gradients_reach_the_mode_of_the_whole_hessian(outlier, monkeypatch):
+    y = np.arange(3_000) % 4
+    X = np.random.default_rng(0).normal(size=(3_000, 210)) + 0.1 * np.cos(
+        np.outer(y, np.arange(210))
+    )
+    X[1, 0], X[:, 1] = outlier, np.arange(len(y)) < 20
+    model = bc.LogisticRegression(prior=bc.priors.Normal(scale=1e12))
+    found = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr(logistic_curvature, "_DENSE_PARAMETERS", np.inf)
+    close(found, model.fit(X, y).predict_proba(X), 1e-6)
+
+
+@pytest.mark.parametrize(("classes", "d"), [(2, 700), (40, 20)])
+def test_many_parameters_need_no_linear_program(classes, d, monkeypatch):
+    monkeypatch.delattr(logistic, "check_overlap")
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(6_000, d)), np.arange(6_000) % classes
+    p = bc.LogisticRegression(method="mle").fit(X, y).predict_proba(X)
+    close(X.T @ (np.eye(classes)[y] - p), 0, 1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_the_curvature_floor_is_below_the_hessian(classes):
+    X, y = blobs(classes, 3, 300)
+    model, rows = (fitted := bc.LogisticRegression(method="mle"))._set_up(fitted._read(X, y, y + 1))
+    density = model._density(rows)
+    for size in (0, 0.3, 3):
+        theta = size * np.random.default_rng(0).normal(size=(classes - 1, 4))
+        least = np.linalg.eigvalsh(density.averages(theta.reshape(1, -1))[1])[0]
+        # With equal probabilities the bound is tight.
+        assert 0 < density.curvature_floor(theta) <= least * (1 + 1e-12)
+        assert size or density.curvature_floor(theta) == pytest.approx(least)
 
 
 def test_a_dependent_column_among_many_rows_is_found():
@@ -175,7 +217,7 @@ def test_plain_overlap_is_never_claimed_where_the_linear_program_finds_none(monk
     rng = np.random.default_rng(0)
     tables = [(rng.integers(3, size=(12, 2)), np.arange(12) % (2 + n % 3)) for n in range(120)]
     quickly = [has_estimate(*table) for table in tables]
-    monkeypatch.setattr(separation, "DENSE_PARAMETERS", 0)
+    monkeypatch.setattr(logistic, "overlap_is_plain", lambda _: False)
     assert quickly == [has_estimate(*table) for table in tables]
     assert 10 < sum(quickly) < 110
 
@@ -183,7 +225,7 @@ def test_plain_overlap_is_never_claimed_where_the_linear_program_finds_none(monk
 @pytest.mark.parametrize("make", SINGLE)
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
 def test_a_point_fit_makes_no_copy_of_the_table(make, form):
-    X, y = blobs(3, 20, 200_000)
+    X, y = blobs(3, 20, 100_000)
     given = form(X)
     tracemalloc.start()
     make().fit(given, y)

@@ -12,9 +12,12 @@ from bayesclf._models.logistic_density import LogPosterior, hessian
 from bayesclf._numerics import Array
 
 # Past this, forming the Hessian costs more than multiplying by it.
-DENSE_PARAMETERS = 600
+_DENSE_PARAMETERS = 600
+_LIGHT_PARAMETERS, _FORMABLE_PARAMETERS = 50, 1_500
 _PRECONDITIONED_FEATURES = 2_000
 _FEW_NUMBERS = 200_000
+# A preconditioner costs as much as one product with the Hessian for every so many features.
+_FEATURES_PER_PRODUCT = 30
 
 
 class Curvature:
@@ -24,8 +27,9 @@ class Curvature:
     and the bias could not be told from a slope.
     """
 
-    def __init__(self, density: LogPosterior, theta: Array) -> None:
+    def __init__(self, density: LogPosterior, theta: Array, earlier: "Curvature | None") -> None:
         self.density, self.theta = density, theta
+        self._preconditioner: LinearOperator | None = earlier._preconditioner if earlier else None
         rows, (contrasts, width) = len(density.rows.y), theta.shape
         # Probabilities are kept if they are small beside the features.
         affordable = 4 * contrasts < width or rows * contrasts < _FEW_NUMBERS
@@ -35,7 +39,7 @@ class Curvature:
             doubt = _doubt(p, weights)
             return np.dot(doubt, block), doubt.sum()
 
-        sums, self._total_doubt = self._sum(doubts)
+        sums, self._total_doubt = self._sum(doubts, light=True)
         self._centre = sums / self._total_doubt
         self._shift = np.append(0.0, (self._centre - density.given.centre) / density.given.scale)
         # The old bias, as a function of the centred parameters
@@ -45,16 +49,36 @@ class Curvature:
     def solve(self, gradient: Array, tolerance: float) -> Array:
         """The Hessian's inverse times a gradient (contrast, 1 + d), to a relative tolerance."""
         target = (gradient - np.outer(gradient[:, 0], self._shift)).ravel()
-        if gradient.size <= DENSE_PARAMETERS:
+        if gradient.size <= _DENSE_PARAMETERS:
             solution = self._dense_solver(target)
         else:
-            times = LinearOperator((target.size,) * 2, self._times, dtype=float)
-            solution, _ = cg(times, target, rtol=tolerance, maxiter=5_000, M=self._preconditioner)
+            solution = self._iterate(target, tolerance)
         solution = solution.reshape(gradient.shape)
         solution[:, 0] = solution @ self._bias
         return solution
 
-    def _sum(self, terms: Callable[[Array, Array, Array], tuple[Array, ...]]) -> tuple[Array, ...]:
+    def _iterate(self, target: Array, tolerance: float) -> Array:
+        """By conjugate gradients, with an earlier preconditioner for as long as that is cheaper."""
+        times = LinearOperator((target.size,) * 2, self._times, dtype=float)
+        start, patience = None, self.theta.shape[1] // _FEATURES_PER_PRODUCT
+        if self._preconditioner is not None and patience:
+            start, unfinished = cg(
+                times, target, rtol=tolerance, maxiter=patience, M=self._preconditioner
+            )
+            if not unfinished:
+                return start
+        self._preconditioner = self._own_preconditioner
+        # Beside a huge outlier the iteration can crawl, where the whole Hessian has no trouble.
+        formable = target.size <= _FORMABLE_PARAMETERS
+        most = target.size // 2 if formable else 5_000
+        found, unfinished = cg(
+            times, target, start, rtol=tolerance, maxiter=most, M=self._preconditioner
+        )
+        return self._dense_solver(target) if unfinished and formable else found
+
+    def _sum(
+        self, terms: Callable[[Array, Array, Array], tuple[Array, ...]], *, light: bool = False
+    ) -> tuple[Array, ...]:
         """Of terms of each block's given features, probabilities and weights."""
         density, kept = self.density, self._kept
 
@@ -66,7 +90,8 @@ class Curvature:
                 kept[at.start] = p
             return terms(block, p, density.rows.weights[at])
 
-        return _blocks.fold(block_terms, density.blocks, _blocks.add)
+        parts = density.blocks_for(copies=1)
+        return _blocks.fold(block_terms, parts, _blocks.add, light=light and density.light)
 
     @cached_property
     def _dense_solver(self) -> Callable[[Array], Array]:
@@ -75,7 +100,7 @@ class Curvature:
         def terms(block: Array, p: Array, weights: Array) -> tuple[Array]:
             return (hessian(density.phi(block, self._centre), p, weights, density.basis),)
 
-        (matrix,) = self._sum(terms)
+        (matrix,) = self._sum(terms, light=density.size < _LIGHT_PARAMETERS)
         prior = np.diag(self._slopes_penalty) + density.penalty[0] * np.outer(
             self._bias, self._bias
         )
@@ -102,10 +127,10 @@ class Curvature:
 
         prior = self._slopes_penalty * theta
         prior += density.penalty[0] * np.outer(theta @ self._bias, self._bias)
-        return (density.basis @ self._sum(terms)[0] + prior).ravel()
+        return (density.basis @ self._sum(terms, light=True)[0] + prior).ravel()
 
     @cached_property
-    def _preconditioner(self) -> LinearOperator | None:
+    def _own_preconditioner(self) -> LinearOperator | None:
         """The inverse that the Hessian would have if all rows doubted the same classes."""
         density, width = self.density, self.theta.shape[1]
         if width > min(_PRECONDITIONED_FEATURES, len(density.rows.y)):

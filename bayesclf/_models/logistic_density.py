@@ -16,6 +16,7 @@ from bayesclf._numerics import Array, batches, normalise
 # Centring the parameters instead of the features loses as many digits as this has, at most.
 _FARTHEST_CENTRE = 1e4
 _LOG_OF_LARGEST = 700
+_NUMBERS_FOR_THREADS = 1_000_000
 
 
 class Point(NamedTuple):
@@ -33,6 +34,15 @@ class LogPosterior:
     basis: Array  # (contrast, class)
     penalty: Array  # (1 + d,), the prior's precisions
 
+    @property
+    def size(self) -> int:
+        return len(self.basis) * len(self.penalty)
+
+    @property
+    def light(self) -> bool:
+        """Whether a pass over the rows is too short to gain from threads."""
+        return len(self.rows.y) * (len(self.penalty) + 4 * len(self.basis)) < _NUMBERS_FOR_THREADS
+
     @cached_property
     def given(self) -> Unscaled:
         """The features in the form that is quickest to multiply."""
@@ -44,7 +54,12 @@ class LogPosterior:
 
     @cached_property
     def blocks(self) -> list[slice]:
-        return _blocks.blocks(len(self.rows.y), len(self.penalty) / 2 + len(self.basis), least=512)
+        return self.blocks_for(copies=0.5)
+
+    def blocks_for(self, copies: float) -> list[slice]:
+        """For work that holds so many copies of each row's features."""
+        numbers = copies * len(self.penalty) + 2 * len(self.basis)
+        return _blocks.blocks(len(self.rows.y), numbers, least=512)
 
     @cached_property
     def extent(self) -> Array:
@@ -107,7 +122,7 @@ class LogPosterior:
             pull *= weights
             return weights @ own[at], self.summed(pull, block)
 
-        log_likelihood, gradient = _blocks.fold(sums, self.blocks, _blocks.add)
+        log_likelihood, gradient = _blocks.fold(sums, self.blocks, _blocks.add, light=self.light)
         loss = np.sum(self.penalty * theta**2) / 2 - log_likelihood
         return Point(theta, float(loss), gradient + self.penalty * theta, own)
 
@@ -147,10 +162,26 @@ class LogPosterior:
             expected = (self.basis @ mean.T * weights) @ phi.T
             return expected, hessian(phi, mean.T, weights, self.basis, between)
 
-        parts = list(batches(len(self.rows.y), by_class[..., 0].size + 4 * len(self.penalty)))
+        per_row = by_class[..., 0].size + 4 * len(self.penalty) + self.basis.size
+        parts = list(batches(len(self.rows.y), per_row))
         expected, curvature = _blocks.fold(sums, parts, _blocks.add)
         gradient = self.observed - self.penalty * theta.mean(axis=0) - expected
         return gradient.ravel(), curvature + np.diag(np.tile(self.penalty, len(self.basis)))
+
+    def curvature_floor(self, theta: Array) -> float:
+        """A bound below the Hessian's eigenvalues, which costs no more for many classes.
+
+        A row's scores vary at least as much as if each class had only the least probability.
+        """
+
+        def products(at: slice) -> Array:
+            block = self.given.rows.cells[at]
+            half = self.phi(block)
+            half *= np.sqrt(self.probabilities(theta, block).min(axis=0) * self.rows.weights[at])
+            return np.dot(half, half.T)
+
+        total = _blocks.fold(products, self.blocks_for(copies=1), operator.add)
+        return float(np.linalg.eigvalsh(total)[0] / 2)
 
     def _softmax_terms(self, contrasts: Array, y: Array) -> tuple[Array, Array]:
         """Each row's own log probability, and minus its gradient (contrast, row)."""

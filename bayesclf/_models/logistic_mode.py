@@ -25,17 +25,21 @@ _MOST_DRIFT = 3.0
 _LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
 
 
-def newton(density: LogPosterior, aim: float = _AIM, steps: int = _MOST_STEPS) -> Array:
+def newton(density: LogPosterior, steps: int = _MOST_STEPS) -> Array:
     """The theta (contrast, 1 + d) that minimises the loss."""
-    # Towards separation a trial step can overflow, and is then turned down like any bad one.
-    with np.errstate(over="ignore", invalid="ignore"):
-        return _descend(density, aim, steps)[0]
+    # The test for separation may have found it already.
+    known, key = density.rows.known, ("mode", density.penalty.tobytes())
+    if key not in known:
+        # Towards separation a trial step can overflow, and is then turned down like any bad one.
+        with np.errstate(over="ignore", invalid="ignore"):
+            known[key] = _descend(density, _AIM, steps)[0]
+    return known[key].copy()
 
 
-def can_sample(density: LogPosterior, step: int) -> bool:
-    """Whether one row in every `step` is enough to say roughly what all of them do."""
+def _can_sample(density: LogPosterior) -> bool:
+    """Whether a sample of the rows is enough to say roughly what all of them do."""
     least = max(2_000, len(density.penalty) * max(100, 5 * len(density.basis)))
-    return len(density.rows.y) >= step * least
+    return len(density.rows.y) >= SAMPLING_STEP * least
 
 
 def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curvature]:
@@ -43,7 +47,7 @@ def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curv
     previous = np.inf
     for _ in range(steps):
         if not (sample and curvature) or _drift(density, here, curvature) > _MOST_DRIFT:
-            curvature = Curvature(sample or density, here.theta)
+            curvature = Curvature(sample or density, here.theta, curvature)
         # There is no use in solving more exactly than the step will turn out.
         tolerance = np.clip(np.sqrt(previous / here.loss), 0.02 if sample else 1e-4, 0.1)
         step = -curvature.solve(here.gradient, tolerance)
@@ -70,7 +74,7 @@ def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curv
 def _start(density: LogPosterior) -> tuple[Point, LogPosterior | None, Curvature | None]:
     sizes = density.rows.class_sizes
     log_shares = np.log(np.where(sizes > 0, sizes, sizes[sizes > 0].min()) / sizes.sum())
-    if can_sample(density, SAMPLING_STEP):
+    if _can_sample(density):
         sample = density.sample(SAMPLING_STEP)
         sample = replace(sample, penalty=np.maximum(density.penalty, _SAMPLE_PENALTY))
         with suppress(ConvergenceError):

@@ -10,18 +10,20 @@ from itertools import chain
 import numpy as np
 from scipy import optimize, sparse
 
+from bayesclf import _limits
 from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError, named, no_mle
-from bayesclf._models.logistic_curvature import DENSE_PARAMETERS
 from bayesclf._models.logistic_density import LogPosterior
-from bayesclf._models.logistic_mode import SAMPLING_STEP, can_sample, newton
+from bayesclf._models.logistic_mode import SAMPLING_STEP, newton
 from bayesclf._numerics import Array, dependent_features
 
 # Margins are measured on rows and scores of size 1.
 _LEVEL, _AHEAD = 1e-9, 1e-6
 _CONSTRAINTS_AT_ONCE = 1_000
 _STEPS_IF_PLAIN = 20
+# A smaller sample is too often separated by chance.
+_LEAST_ROWS, _ROWS_PER_PARAMETER = 2_000, 10
 _ROUNDING = 1e-9  # a generous bound on the error in the gradient, for each row
 
 
@@ -31,20 +33,26 @@ def overlap_is_plain(density: LogPosterior) -> bool:
     More rows can only add overlap. Along a separating direction the curvature is at most the
     gradient times the largest margin, so more curvature than that in every direction rules it out.
     """
-    if len(density.basis) * len(density.penalty) > DENSE_PARAMETERS:
-        return False
+    longest = len(density.rows.y) / max(_LEAST_ROWS, _ROWS_PER_PARAMETER * density.size)
     steps = [SAMPLING_STEP**power for power in range(8, 0, -1)]
-    for some in chain((density.sample(s) for s in steps if can_sample(density, s)), [density]):
-        try:
-            theta = newton(some, steps=_STEPS_IF_PLAIN)
-        except (ConvergenceError, np.linalg.LinAlgError):
-            continue
-        gradient, curvature = some.averages(theta.reshape(1, -1))
-        size, margin = some.rows.weights.sum(), 2 * np.linalg.norm(density.extent)
-        doubt = margin * (np.linalg.norm(gradient) + _ROUNDING * size)
-        if np.linalg.eigvalsh(curvature)[0] > doubt:
-            return True
-    return False
+    samples = (density.sample(step) for step in steps if step <= longest)
+    return len(density.penalty) <= _limits.HESSIAN.most and any(
+        map(_overlaps, chain(samples, [density]))
+    )
+
+
+def _overlaps(density: LogPosterior) -> bool:
+    try:
+        theta = newton(density, steps=_STEPS_IF_PLAIN)
+    except (ConvergenceError, np.linalg.LinAlgError):
+        return False
+    slope = np.linalg.norm(density.at(theta).gradient) + _ROUNDING * density.rows.weights.sum()
+    doubt = 2 * np.linalg.norm(density.extent) * slope
+    if density.curvature_floor(theta) > doubt:
+        return True
+    if density.size > _limits.HESSIAN.most:
+        return False
+    return bool(np.linalg.eigvalsh(density.averages(theta.reshape(1, -1))[1])[0] > doubt)
 
 
 def check_overlap(rows: Rows, coding: Coding) -> None:
