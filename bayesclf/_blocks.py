@@ -6,8 +6,8 @@ number of threads changes no result.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent import futures
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, reduce
 from threading import Lock
@@ -54,10 +54,8 @@ def fold(
     `light` work is done before threads could start.
     """
     with borrowed_threads(len(items)) as threads:
-        if light or threads == 1:
-            return reduce(combine, map(work, items))
-        with ThreadPoolExecutor(threads) as pool:
-            return reduce(combine, _in_order(pool, work, items, ahead=3 * threads))
+        alone = light or threads == 1
+        return reduce(combine, map(work, items) if alone else _in_order(work, items, threads))
 
 
 def run(work: Callable[[Item], None], items: Sequence[Item]) -> None:
@@ -86,16 +84,21 @@ def by_column(operation: np.ufunc, block: Array, values: Array, *, in_place: boo
 
 
 def _in_order(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Sequence[Item], ahead: int
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        # The context carries NumPy's error settings.
-        pending.append(pool.submit(copy_context().run, work, item))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    waiting, pending = deque(items), deque[futures.Future[Result]]()
+    # Once the main thread has ended, Python starts no work in pools, and the rest is done here.
+    with suppress(RuntimeError), futures.ThreadPoolExecutor(threads) as pool:
+        while waiting:
+            # The context carries NumPy's error settings.
+            pending.append(pool.submit(copy_context().run, work, waiting[0]))
+            waiting.popleft()
+            if len(pending) > 3 * threads:
+                if pending[0].exception():
+                    break  # to raise it below, where it cannot be suppressed
+                yield pending.popleft().result()
+    yield from (future.result() for future in pending)
+    yield from map(work, waiting)
 
 
 @cache

@@ -1,5 +1,7 @@
 """What only many rows set going: blocks, threads and samples. None may change an answer."""
 
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -75,6 +77,38 @@ def test_threads_change_no_bit_and_are_given_back(make):
             for found in pool.map(lambda _: results(*given), range(3)):
                 close(found, alone, 1e-10)
         assert threadpool_info() == before
+
+
+def test_a_thread_may_fit_after_the_main_one_has_ended():
+    code = """
+import threading, numpy as np, threadpoolctl
+from bayesclf import LDA
+X = np.random.default_rng(0).normal(size=(50_000, 8))
+def job():
+    threading.main_thread().join()
+    with threadpoolctl.threadpool_limits(2):
+        print(LDA().fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0))
+threading.Thread(target=job).start()
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert float(run.stdout or 0) > 0.98, run.stderr
+
+
+@pytest.mark.parametrize("bad", [0, 50, 99])
+def test_an_error_in_a_thread_reaches_the_caller(bad):
+    def work(item):
+        if item == bad:
+            raise RuntimeError("mine")
+
+    with threadpool_limits(3, "blas"), pytest.raises(RuntimeError, match="mine"):
+        _blocks.run(work, range(100))
+
+
+@pytest.mark.parametrize("dtype", [object, "boolean", "Int64", "Float32"])
+def test_a_long_nullable_column_may_have_gaps(dtype):
+    X = pd.DataFrame({"a": pd.Series([True, False, None, True, True] * 24_000, dtype=object)})
+    model, y = bc.NaiveBayes("bernoulli"), np.arange(len(X)) % 5 < 2
+    close(results(model, X.astype(dtype), y), results(model, X.astype(float), y), 1e-12)
 
 
 @pytest.mark.parametrize("make", SINGLE)

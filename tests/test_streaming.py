@@ -116,6 +116,61 @@ def test_totals_are_judged_by_the_whole_file(predict, rows):
     assert len(predict(["Total;1"] + ["1"] * (rows - 1) + ["Total;9"])) == rows + 1
 
 
+@pytest.fixture
+def two_columns(command):
+    """Fit a model of columns k and a, and give a check that a file streams as it is read whole."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(0, 3e3, (40, 2)), columns=["k", "a"])
+    fitted = bc.LDA().fit(frame, np.arange(40) % 2)
+    fitted.save("model.nc")
+
+    def check(file, first_k):
+        whole = bc.read_table(file, numeric=["k", "a"])[["k", "a"]]
+        assert whole["k"].iloc[0] == first_k
+        found = parse(command("predict", "model.nc", file)[1])
+        pd.testing.assert_frame_equal(found, fitted.decide(whole))
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "first_k"),
+    [
+        ("4.940\t1", "4.940\t1,5", 4940),
+        ("4.940\t1", "1.234.567\t1", 4940),
+        ("4.940\t1", "4.940\t2", 4.94),
+        ("4.940\t1,5", "0.5\t1,5", 4.94),
+    ],
+)
+def test_the_last_line_may_settle_the_decimal_mark(two_columns, usual, last, first_k):
+    Path("new.tsv").write_text(lines("k\ta", *[usual] * 200, last))
+    two_columns("new.tsv", first_k)
+
+
+def test_doubt_that_arises_late_loses_and_repeats_no_row(predict):
+    close(predict(["7"] * 170 + ["1.234"] * 170 + ["2,5"]), [7] * 170 + [1234] * 170 + [2.5], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "first_k"), [("4.940", "4.940", 4.94), ("4,940", "1,234,567", 4940)]
+)
+def test_each_text_column_of_parquet_has_its_own_mark(two_columns, usual, last, first_k):
+    pd.DataFrame({"a": "1,5", "k": [usual] * 200 + [last]}).to_parquet("new.parquet")
+    two_columns("new.parquet", first_k)
+
+
+def test_an_unnamed_column_is_judged_by_the_whole_file(command, two_columns):
+    Path("new.csv").write_text(lines("k,a,", *["5,1,x"] * 160, *["5,1,"] * 140))
+    two_columns("new.csv", 5)
+    Path("new.csv").write_text(lines("k,a,", *["5,1,x"] * 140, *["5,1,"] * 160))
+    assert "Line 2 has 'x' in column 3" in command("predict", "model.nc", "new.csv")[2]
+
+
+def test_parquet_streams_with_a_range_as_its_ids(command, penguins):
+    PENGUINS.set_axis(pd.RangeIndex(5, 693, 2, name="tag")).to_parquet("new.parquet")
+    found = parse(command("predict", "model.nc", "new.parquet", "--id", "tag")[1])
+    assert found["tag"].tolist() == list(range(5, 693, 2))
+
+
 def test_a_quoted_cell_may_span_pieces(command, penguins):
     remarks = PENGUINS.assign(remark='two\r\nlines, "quoted"')
     remarks.to_csv("new.csv", index=False)

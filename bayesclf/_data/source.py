@@ -72,6 +72,8 @@ class Source:
             return None
         if self.cells.size <= _FEW_CELLS:
             return self.numbers(np.arange(self.width))
+        if not all(isinstance(dtype, np.dtype) for dtype in self.cells.dtypes):
+            return None
         top = self.cells.iloc[:2].to_numpy()
         is_view = self.width == 1 or np.may_share_memory(top, self.cells.iloc[:2, 0].to_numpy())
         return self.cells.to_numpy() if is_view and top.dtype.kind in "biuf" else None

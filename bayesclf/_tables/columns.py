@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,9 @@ class Typing:
 class Habits:
     """How the lines read so far write their numbers, which later lines must keep to."""
 
-    marks: dict[str, str] = field(default_factory=dict)  # by column
+    # Whether the cells that prove a decimal mark are all in, are being sought, or may yet come
+    evidence: Literal["complete", "sought", "partial"] = "complete"
+    marks: dict[str, str] = field(default_factory=dict)  # proven, by column
     units: dict[str, str] = field(default_factory=dict)
     proven: set[str] = field(default_factory=set)  # the decimal marks that any cell has shown
 
@@ -66,8 +68,8 @@ class Habits:
         return min(self.proven) if len(self.proven) == 1 else None
 
 
-class UnknownDecimalMark(InputError):
-    """No cell shows whether a comma or a point ends the whole part."""
+class MarkInDoubt(Exception):
+    """A cell's value depends on its decimal mark, which later lines may still show."""
 
 
 def is_missing_word(cell: Cell) -> bool:
@@ -173,17 +175,19 @@ class Column:
     def _decimal_mark(self, habits: Habits, separator: str | None) -> str:
         if marks := self.decimal_marks:
             return habits.marks.setdefault(self.name, marks.most_common(1)[0][0])
-        mark = habits.marks.get(self.name) or habits.file_mark
+        if self.name in habits.marks or habits.evidence == "sought":
+            return habits.marks.get(self.name, ".")
         for at, reading in self.readings.items():
             if not reading.is_ambiguous:
                 continue
-            if mark is None and (separator == ";" or "," in str(self.values[at])):
-                raise UnknownDecimalMark(
+            if habits.evidence == "partial":
+                raise MarkInDoubt
+            if habits.file_mark is None and (separator == ";" or "," in str(self.values[at])):
+                raise InputError(
                     f"Column {quote(self.name)} has {self._show(at)}, which could be "
                     f"{reading.point:g} or {reading.comma:g}. Give the decimal mark with --decimal."
                 )
-            habits.marks[self.name] = mark or "."
-        return mark or "."
+        return habits.file_mark or "."
 
     def _means_missing(self, at: int, missing_elsewhere: set[Cell]) -> bool:
         word = str(self.values[at])

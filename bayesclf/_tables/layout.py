@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise, zip_longest
 from math import inf
@@ -24,15 +24,14 @@ class Layout:
     lines: list[int]
     notes: list[str]
 
-    def joined(self, later: Iterable["Layout"]) -> "Layout":
-        parts = [self, *later]
-        columns = {
-            name: [
-                cell for part in parts for cell in part.columns.get(name, [""] * len(part.lines))
-            ]
-            for name in self.columns
-        }
-        return Layout(columns, [line for part in parts for line in part.lines], parts[-1].notes)
+
+@dataclass
+class _Unnamed:
+    """A column without a name, which holds data if most rows fill it and else stray cells."""
+
+    line: int
+    cell: Cell  # the first that is filled
+    filled: int = 0
 
 
 def lay_out(
@@ -59,7 +58,8 @@ def lay_out(
         raise InputError(f"No row starts on line {header_line}. Check --header-line.")
 
     kept: list[Record] = []
-    blank, repeated, earlier_words = [], [], set()
+    unnamed: dict[int, _Unnamed] = {}
+    blank, repeated, earlier_words, earlier_rows = [], [], set(), 0
     for line, cells in chain(top, grid.records):
         if line <= header_line:
             continue
@@ -76,7 +76,8 @@ def lay_out(
         if len(kept) >= _TOP_RECORDS + max(_TOP_RECORDS, part_cells / len(header)):
             part, kept = kept[:-_TOP_RECORDS], kept[-_TOP_RECORDS:]
             earlier_words |= _words_for_totals(part)
-            yield Layout(_columns(header, part), [line for line, _ in part], [])
+            earlier_rows += len(part)
+            yield Layout(_columns(header, part, unnamed), [line for line, _ in part], [])
     totals = [kept.pop()[0]] if _ends_in_totals(kept, earlier_words) else []
     skipped = {
         "a row of totals": totals,
@@ -85,7 +86,14 @@ def lay_out(
         "the header again": repeated,
     }
     notes = [f"Skipped {named('line', lines)}: {why}." for why, lines in skipped.items() if lines]
-    yield Layout(_columns(header, kept), [line for line, _ in kept], notes)
+    columns = _columns(header, kept, unnamed)
+    for position, own in sorted(unnamed.items()):
+        if own.filled <= (earlier_rows + len(kept)) / 2:
+            raise InputError(
+                f"Line {own.line} has {quote(own.cell)} in column {position + 1}, which "
+                "has no name. Name the column, or clear the cell."
+            )
+    yield Layout(columns, [line for line, _ in kept], notes)
 
 
 def _words_for_totals(records: list[Record]) -> set[Cell]:
@@ -158,7 +166,10 @@ def _looks_like_data(header: list[Cell], below: list[list[Cell]]) -> bool:
     return not over_numbers and not (in_order and 0 not in steps) and len(numbers) > len(words)
 
 
-def _columns(header: list[Cell], records: list[Record]) -> dict[str, list[Cell]]:
+def _columns(
+    header: list[Cell], records: list[Record], unnamed: dict[int, _Unnamed]
+) -> dict[str, list[Cell]]:
+    """Cells by column. It adds to the tallies in `unnamed`."""
     names = [" ".join(spelling(cell).splitlines()) for cell in header]
     width = _reach(header)
     usual = Counter(len(cells) for _, cells in records).most_common(1)
@@ -175,14 +186,11 @@ def _columns(header: list[Cell], records: list[Record]) -> dict[str, list[Cell]]
     by_column = zip_longest(names, *(cells for _, cells in records), fillvalue="")
     for position, (name, (_, *cells)) in enumerate(zip(names, by_column, strict=False)):
         if not name:
-            if not _count_filled(cells):
-                continue
-            if _count_filled(cells) <= len(cells) / 2:
+            if filled := _count_filled(cells):
                 at = next(row for row, cell in enumerate(cells) if cell != "")
-                raise InputError(
-                    f"Line {records[at][0]} has {quote(cells[at])} in column {position + 1}, which "
-                    "has no name. Name the column, or clear the cell."
-                )
+                unnamed.setdefault(position, _Unnamed(records[at][0], cells[at])).filled += filled
+            if position not in unnamed:
+                continue
             name = f"column {position + 1}" if columns else ""
         if name in columns:
             raise InputError(f"The header has the column {quote(name)} twice. Rename one.")

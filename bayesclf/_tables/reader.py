@@ -1,9 +1,10 @@
 """`read_table`: a user's file as a DataFrame."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from math import inf
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from bayesclf._data.labels import is_default, spelling
 from bayesclf._errors import InputError, check_option, did_you_mean, listing, named, quote
 from bayesclf._files import PathLike, opened
 from bayesclf._tables import grid
-from bayesclf._tables.columns import Habits, Typing, UnknownDecimalMark, type_columns
+from bayesclf._tables.columns import Habits, MarkInDoubt, Typing, type_columns
 from bayesclf._tables.layout import Layout, lay_out
 
 _PARQUET_BUFFER = 100_000  # bytes for each column
@@ -106,23 +107,28 @@ def read_parts(
     if typing.decimal is not None:
         check_option("decimal", typing.decimal, (".", ","))
     required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
-    habits = Habits()
-    with opened(path) as stream, in_file(path):
+
+    def tables(stream: IO[bytes], habits: Habits) -> Iterator[Table]:
+        stream.seek(0)
         if grid.is_parquet(stream):
             for first, frame in _parquet_parts(stream, part_cells):
                 yield _from_parquet(frame, first, typing, required, habits)
             return
         cells = grid.from_stream(stream, separator, form.encoding, form.sheet)
-        parts = lay_out(
+        for part in lay_out(
             cells, form.header_line, keep_blank_rows=form.keep_blank_rows, part_cells=part_cells
-        )
-        typed = partial(_from_layout, cells.separator, typing, required, wanted, habits)
-        for part in parts:
-            try:
-                table = typed(part)
-            except UnknownDecimalMark:  # which a later line may show
-                table = typed(part.joined(parts))
-            yield table
+        ):
+            yield _from_layout(cells.separator, typing, required, wanted, habits, part)
+
+    with opened(path) as stream, in_file(path):
+        given = 0
+        try:
+            for table in tables(stream, Habits("complete" if part_cells == inf else "partial")):
+                yield table
+                given += 1
+        except MarkInDoubt:
+            deque(tables(stream, habits := Habits("sought")), maxlen=0)
+            yield from islice(tables(stream, replace(habits, evidence="complete")), given, None)
 
 
 @contextmanager
@@ -183,13 +189,26 @@ def _parquet_parts(stream: IO[bytes], part_cells: float) -> Iterator[tuple[int, 
         file = parquet.ParquetFile(stream, buffer_size=_PARQUET_BUFFER, pre_buffer=False)
         rows, first = max(1, part_cells / max(1, file.metadata.num_columns)), 1
         whole = file.metadata.num_rows <= rows
+        counter = _range_index(file)
         for part in [file.read()] if whole else file.iter_batches(int(rows)):
             # Integers with gaps would become floats, and long ids would lose digits.
-            yield first, part.to_pandas(integer_object_nulls=True)
+            frame = part.to_pandas(integer_object_nulls=True)
+            if counter is not None:
+                frame.index = counter[first - 1 :][: len(frame)]
+            yield first, frame
             first += len(part)
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"It cannot be opened as Parquet ({cause}). Export it again.") from error
+
+
+def _range_index(file: Any) -> pd.RangeIndex | None:
+    """Evenly spaced row labels, which pandas stores as a description that parts do not carry."""
+    match (file.schema_arrow.pandas_metadata or {}).get("index_columns"):
+        case [{"kind": "range", "start": start, "stop": stop, "step": step, "name": name}]:
+            index = pd.RangeIndex(start, stop, step, name=name)
+            return index if len(index) == file.metadata.num_rows else None
+    return None
 
 
 def _from_parquet(
@@ -209,6 +228,8 @@ def _from_parquet(
             column = column.astype(object).map(spelling, na_action="ignore").astype("category")
         elif name in typing.numeric and column.dtype.kind == "O":
             cells: list[grid.Cell] = ["" if pd.isna(x) else str(x).strip() for x in column]
-            column = type_columns({name: cells}, list(frame.index), None, typing, habits)[name]
+            # Such columns may differ in origin, so each has its own decimal mark.
+            alone = replace(habits, proven=set())
+            column = type_columns({name: cells}, list(frame.index), None, typing, alone)[name]
         frame[name] = column
     return Table(frame, notes, labels)
