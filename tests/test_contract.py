@@ -10,7 +10,7 @@ import pymc as pm
 import pytensor
 import pytest
 from pytensor.compile.mode import Mode
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 from support import blobs, close, mixed
 
 import bayesclf as bc
@@ -144,13 +144,38 @@ def test_the_brief_model_has_the_same_density(name):
     it = subject(name)
     brief = Density.of(it.model, it.rows, True, jacobian=True)
     gaps = []
-    # The last vector is far out, where most probabilities round to 0 or 1.
-    for vector in (it.vector(0), it.vector(1), it.vector(2) * (3 if it.model.generative else 300)):
+    for vector in (it.vector(0), it.vector(1), it.vector(2) * 3):
         (logp, gradient), (found, slopes) = it.density(vector), brief(vector)
         gaps.append((found - logp, abs(logp)))
         close(slopes, gradient, 1e-9 * np.abs(gradient).max())
     for gap, size in gaps:
         close(gap, gaps[0][0], 1e-10 * size)
+
+
+@every_case
+def test_the_brief_logistic_model_holds_where_probabilities_underflow(name):
+    """PyMC 5's own Bernoulli gives -inf there, so SciPy is the reference."""
+    it = subject(name)
+    if it.model.generative:
+        pytest.skip("for logistic models")
+    rows, posterior = it.rows, it.model._density(it.rows)
+    brief, phi = Density.of(it.model, rows, True, jacobian=True), np.insert(rows.x, 0, 1, axis=1)
+
+    def expected(vector):
+        at = brief.parameters(vector)
+        theta = np.column_stack([at["bias"], at["weights"]])
+        log_p = special.log_softmax(phi @ theta.T @ posterior.basis, axis=1)
+        error = (np.eye(it.model.classes)[rows.y] - np.exp(log_p)) * rows.weights[:, None]
+        slopes = posterior.basis @ error.T @ phi - posterior.penalty * theta
+        own = rows.weights @ log_p[np.arange(len(phi)), rows.y]
+        return own - np.sum(posterior.penalty * theta**2) / 2, np.append(
+            slopes[:, 0], slopes[:, 1:]
+        )
+
+    near, far = it.vector(0), it.vector(2) * 300
+    rise, gradient = expected(far)[0] - expected(near)[0], expected(far)[1]
+    assert brief(far)[0] - brief(near)[0] == pytest.approx(rise, rel=1e-10)
+    close(brief(far)[1], gradient, 1e-9 * np.abs(gradient).max())
 
 
 @every_case
