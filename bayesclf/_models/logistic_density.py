@@ -43,6 +43,11 @@ class LogPosterior:
         """Whether a pass over the rows is too short to gain from threads."""
         return len(self.rows.y) * (len(self.penalty) + 4 * len(self.basis)) < _NUMBERS_FOR_THREADS
 
+    @property
+    def rows_per_product(self) -> int:
+        """How many rows' normalisers, each from 1 to the number of classes, multiply safely."""
+        return min(512, int(_LOG_OF_LARGEST / np.log(self.basis.shape[1])))
+
     @cached_property
     def given(self) -> Unscaled:
         """The features in the form that is quickest to multiply."""
@@ -132,8 +137,7 @@ class LogPosterior:
         classes = self.basis.shape[1]
         scores = theta if classes == 2 else self.basis.T @ theta
         scores = np.ascontiguousarray(scores.transpose(1, 2, 0))  # (class, 1 + d, draw)
-        # Each row's sum of exponentials is between 1 and `classes`, so their product is finite.
-        step = min(512, int(_LOG_OF_LARGEST / np.log(classes)))
+        step = self.rows_per_product
 
         def normalisers(start: int) -> Array:
             at = slice(start, start + step)

@@ -16,8 +16,6 @@ from pytensor.graph import Apply, Op
 from bayesclf._models.logistic_density import LogPosterior
 from bayesclf._numerics import Array, Tensor
 
-_BLOCK_ROWS = 512
-_LOG_OF_LARGEST = 700
 # exp(-x) is lost beside 1 from here on.
 _NEGLIGIBLE, _SQUARINGS = 40.0, 6
 _TAYLOR = tuple(1 / factorial(power) for power in range(15, -1, -1))
@@ -34,9 +32,7 @@ class LogLikelihood(Op):
         first = density.basis[:, :1]
         to_odds = np.ascontiguousarray((density.basis[:, 1:] - first).T)
         observed = density.observed - first * (phi @ weights)
-        # A row's term is at most the number of classes, and a block's product must be finite.
-        most = min(_BLOCK_ROWS, int(_LOG_OF_LARGEST / log(density.basis.shape[1])))
-        count = -(-len(weights) // most)
+        count = -(-len(weights) // density.rows_per_product)
         size = -(-len(weights) // count)
         spare = (0, count * size - len(weights))  # rows of no weight, which fill the last block
         blocks = np.pad(phi, [(0, 0), spare]).reshape(len(phi), count, size).transpose(1, 0, 2)

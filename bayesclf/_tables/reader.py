@@ -109,7 +109,6 @@ def read_parts(
     required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
 
     def tables(stream: IO[bytes], habits: Habits) -> Iterator[Table]:
-        stream.seek(0)
         if grid.is_parquet(stream):
             for first, frame in _parquet_parts(stream, part_cells):
                 yield _from_parquet(frame, first, typing, required, habits)
