@@ -61,8 +61,8 @@ class Groups:
         _limits.DRAWN_NUMBERS.check(size * parameter_count(self.model), "The prior's sample")
         if (draws := self.model.draw_prior(self.rows, self.rng, size)) is None:
             raise UnavailableError(
-                "An improper, flat prior cannot be drawn from. Fit with a proper one, or ask only "
-                'for groups=["posterior_predictive", "log_likelihood"].'
+                "This prior is improper, or known only by its density, so cannot be drawn from. "
+                'Use another, or ask for groups=["posterior_predictive", "log_likelihood"].'
             )
         return Posterior({name: v.reshape(*shape, *v.shape[1:]) for name, v in draws.items()})
 

@@ -84,6 +84,10 @@ class Model(Protocol):
         """Whether its scores are log p(x, k)."""
 
     @property
+    def hierarchical(self) -> bool:
+        """Whether some parameters are the scales of others, which makes the posterior a funnel."""
+
+    @property
     def prior(self) -> Any:
         """An object from `bayesclf.priors`, or None if it is flat."""
 
@@ -139,8 +143,8 @@ class Model(Protocol):
     def start(self, rows: Rows) -> Parameters:
         """Rough values of some free variables, from which an optimiser or sampler sets out."""
 
-    def mode(self, rows: Rows) -> Parameters:
-        """A shortcut to the mode of the PyMC model."""
+    def mode(self, rows: Rows) -> Parameters | None:
+        """A shortcut to the mode of the PyMC model, if there is one."""
 
     def settle(self, parameters: Parameters, rows: Rows) -> Parameters:
         """Put on the boundary what an optimiser can only approach, such as a probability of 0."""
@@ -158,10 +162,10 @@ class Model(Protocol):
         """Exact draws of each row's scores given its own features, if there is a way to them."""
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
-        """Independent draws from the prior, unless it is improper."""
+        """Independent draws from the prior, if it can give them."""
 
     def with_prior_times(self, factor: float) -> "Model | None":
-        """The model whose prior has `factor` times the information, or None if that is flat."""
+        """The model whose prior has `factor` times the information, if it has a strength."""
 
     def describe_prior(self) -> list[str]:
         """The prior, as lines of text."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from bayesclf import _limits
 from bayesclf._blocks import by_column
-from bayesclf._data.lazy import Lazy, column_ranges, mapped, take_columns
+from bayesclf._data.lazy import Lazy, Ranges, mapped, take_columns
 from bayesclf._data.rows import Products, Rows, Unscaled
 from bayesclf._data.schema import Schema
 from bayesclf._numerics import Array, Matrix, Tensor, contrasts, ratio
@@ -45,7 +45,7 @@ class Coding:
         """
         plain, features = _unscaled(schema, rows, columns)
         mean, variance = features.moments(products).overall()
-        ranges = column_ranges(rows.cells)
+        ranges = rows.ranges
         # A constant column is centred on its value.
         middle = np.nan_to_num(ranges.low / 2 + ranges.high / 2)[columns] * (plain.scale == 0)
         centre = np.repeat(middle, plain._widths) + plain.offsets(mean)
@@ -109,6 +109,19 @@ class Coding:
     def mention(self, working_features: Any) -> str:
         """Name the columns from which some working features come."""
         return self.schema.mention(self.columns[self._sources[working_features]])
+
+    @cached_property
+    def membership(self) -> Array:
+        """A 0/1 matrix (working feature, column that varies) of where each feature comes from."""
+        firsts = np.flatnonzero(np.diff(self._sources, prepend=-1))
+        return (self._sources[:, None] == self._sources[firsts]).astype(float)
+
+    def reach(self, ranges: Ranges) -> float:
+        """A bound on the length of (1, working features) for rows within these ranges."""
+        ends = np.abs(self.encode(np.array([ranges.low, ranges.high]))).max(axis=0)
+        numeric = np.square(ends[: len(self._numeric)]).sum()
+        # Two levels lie sqrt(2) / scale apart, and the centre lies among them.
+        return float(np.sqrt(1 + numeric + (2 / self.scale[[*self._mixings]] ** 2).sum()))
 
     def describe_scales(self) -> str:
         shown = [
@@ -252,7 +265,7 @@ def _unscaled(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, Rows]
         if dummies := features_of[schema.has_levels[columns]].sum():
             _limits.DUMMIES.check(dummies, "The dummy-coded table")
             _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
-        ranges = column_ranges(rows.cells)
+        ranges = rows.ranges
         # Dividing by a power of two is exact, and keeps squares of 1e200 or 1e-200 representable.
         exponent = np.frexp(ranges.size[columns])[1] - 1
         unit = np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))

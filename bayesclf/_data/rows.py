@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bayesclf import _blocks
-from bayesclf._data.lazy import Lazy, column_ranges, row_numbers, split_missing, take_rows, whole
+from bayesclf._data.lazy import (
+    Lazy,
+    Ranges,
+    column_ranges,
+    row_numbers,
+    split_missing,
+    take_rows,
+    whole,
+)
 from bayesclf._data.moments import Moments
 from bayesclf._numerics import Array, Matrix
 
@@ -36,6 +44,8 @@ class Rows:
     unscaled: Unscaled | None = field(default=None, init=False)
     known: dict[Any, Any] = field(default_factory=dict, init=False)  # results of earlier passes
 
+    at_hand: ClassVar[bool] = True  # whether the rows themselves are here, not just their totals
+
     @cached_property
     def x(self) -> Matrix:
         """All the features in memory, which a point fit must do without."""
@@ -50,10 +60,14 @@ class Rows:
         return self.class_sizes / self.class_sizes.sum()
 
     @cached_property
+    def ranges(self) -> Ranges:
+        return column_ranges(self.cells)
+
+    @cached_property
     def has_gaps(self) -> bool:
         if self.unscaled:
             return self.unscaled.rows.has_gaps
-        return bool(column_ranges(self.cells).gaps.any())
+        return bool(self.ranges.gaps.any())
 
     def subset(self, keep: Array) -> "Rows":
         """The rows that a mask or some positions pick."""
@@ -62,6 +76,10 @@ class Rows:
         at = np.flatnonzero(keep) if keep.dtype == bool else keep
         cells = self.cells.only(at) if isinstance(self.cells, Lazy) else self.cells[at]
         return Rows(cells, self.y[at], self.weights[at], self.classes)
+
+    def summed(self, work: Callable[["Rows"], tuple[Array, ...]]) -> tuple[Array, ...]:
+        """The sums that `work` gives, added up over however many parts the rows are in."""
+        return work(self)
 
     def fingerprint(self) -> Array:
         """Numbers (class, 3), its size first, that tell these rows from others in any order."""

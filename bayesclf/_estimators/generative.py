@@ -17,11 +17,11 @@ from bayesclf._numerics import Array, Matrix, log_normalise, log_sum_exp
 from bayesclf._prediction import mean_scores
 from bayesclf._seeds import generator
 from bayesclf.decision._densities import Estimate, mean_least_risk
-from bayesclf.priors import NormalInverseWishart
+from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
 class Generative(SingleModel):
-    _prior_type = NormalInverseWishart
+    _prior_types = (NormalInverseWishart, Dirichlet)
     _methods = METHODS
 
     @property

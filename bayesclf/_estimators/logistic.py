@@ -9,14 +9,14 @@ from sklearn.utils import Tags
 from bayesclf._data.coding import Coding
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
-from bayesclf._errors import check_option
+from bayesclf._errors import InputError, check_option
 from bayesclf._estimators.geometry import Linear
 from bayesclf._estimators.training import Training
 from bayesclf._models.base import refuse_sparse
 from bayesclf._models.logistic import Logistic
 from bayesclf._numerics import Array, Matrix
 from bayesclf._protocol import Model
-from bayesclf.priors import Normal
+from bayesclf.priors import Horseshoe, Jeffreys, Normal, StudentT
 
 _MISSING = (
     "has a missing value (NaN), which logistic regression cannot integrate out. Pass "
@@ -37,7 +37,7 @@ class LogisticRegression(Linear):
     """
 
     _kind = "logistic"
-    _prior_type = Normal
+    _prior_types = (Normal, StudentT, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")
     _unseen_policy = "are scored as the average of the training levels"
 
@@ -72,6 +72,11 @@ class LogisticRegression(Linear):
     def _check_settings(self) -> None:
         super()._check_settings()
         check_option("missing", self.missing, ("error", "impute"))
+        if isinstance(self.prior, Horseshoe) and self.method != "mcmc":
+            raise InputError(
+                "The horseshoe's density is infinite at zero, so it has no useful mode and no "
+                'Laplace approximation. Use method="mcmc".'
+            )
 
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema

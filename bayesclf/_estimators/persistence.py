@@ -1,13 +1,12 @@
 """Fitted classifiers as model files, and back. docs/file-format.md defines what is stored."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from bayesclf import _storage
+from bayesclf import _storage, priors
 from bayesclf._data.labels import plain, spelling
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
@@ -22,17 +21,12 @@ from bayesclf._files import PathLike
 from bayesclf._numerics import Array
 from bayesclf._posterior import ExactPosterior, Posterior
 from bayesclf._protocol import Parameters
-from bayesclf.priors import Normal, NormalInverseWishart
 
 # Past this, an exact posterior is saved without its draws, which its seed gives again.
 _MOST_EXACT_NUMBERS = 10_000_000
 # The only types that a file can name.
 KINDS: dict[str, type[SingleModel]] = {
     kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
-}
-_PRIORS: dict[str, type[Normal | NormalInverseWishart]] = {
-    "normal": Normal,
-    "normal-inverse-wishart": NormalInverseWishart,
 }
 
 
@@ -171,16 +165,11 @@ def _dump_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _dump_prior(prior: Any) -> Any:
-    for kind, prior_type in _PRIORS.items():
-        if isinstance(prior, prior_type):
-            return {"kind": kind, **{name: float(v) for name, v in asdict(prior).items()}}
-    return prior
+    return prior if isinstance(prior, str) else prior.to_dict()
 
 
 def _load_prior(stored: Any) -> Any:
-    if isinstance(stored, str):
-        return stored
-    return _PRIORS[stored["kind"]](**{name: v for name, v in stored.items() if name != "kind"})
+    return stored if isinstance(stored, str) else priors.from_dict(stored)
 
 
 def _with_text_labels(group: Any) -> Any:

@@ -23,6 +23,7 @@ from bayesclf._errors import (
     check_count,
     check_option,
     check_random_state,
+    listing,
     quietly,
     quote,
     warn,
@@ -40,7 +41,7 @@ from bayesclf._protocol import Model
 from bayesclf._row_draws import drawer
 from bayesclf._seeds import draw_seed
 from bayesclf._uncertainty import Drawer
-from bayesclf.priors import Normal, NormalInverseWishart
+from bayesclf.priors import Horseshoe
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -63,7 +64,8 @@ SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
 
 
 class SingleModel(Classifier):
-    _prior_type: ClassVar[type[Normal | NormalInverseWishart]]
+    _prior_types: ClassVar[tuple[type, ...]]  # the first is the weak one
+    _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat")
     _methods: ClassVar[tuple[str, ...]]
     _unseen_policy: ClassVar[str] = "are treated as missing"
 
@@ -149,19 +151,20 @@ class SingleModel(Classifier):
         check_count("chains", self.chains)
         check_random_state(self.random_state)
         if isinstance(self.prior, str):
-            check_option("prior", self.prior, ("weak", "flat"))
-        elif not isinstance(self.prior, self._prior_type):
+            check_option("prior", self.prior, self._prior_names)
+        elif not isinstance(self.prior, self._prior_types):
+            kinds = ", ".join(f"bayesclf.priors.{kind.__name__}(...)" for kind in self._prior_types)
             raise InputError(
-                f"{type(self).__name__} cannot use prior={quote(self.prior)}. Give 'weak', 'flat' "
-                f"or bayesclf.priors.{self._prior_type.__name__}(...)."
+                f"{type(self).__name__} cannot use prior={quote(self.prior)}. "
+                f"Give one of {listing(self._prior_names)}, {kinds}."
             )
-        elif self.method == "mle":
+        if self.method == "mle" and self.prior not in ("weak", "flat"):
             raise InputError('method="mle" would ignore the prior that is given. Use method="map".')
 
     def _resolve_prior(self) -> Any:
         if self.method == "mle" or self.prior == "flat":
             return None
-        return self._prior_type() if self.prior == "weak" else self.prior
+        return self._prior_types[0]() if isinstance(self.prior, str) else self.prior
 
     def _set_up(self, training: Training) -> tuple[Model, Rows]:
         model = self._learn(training, self._resolve_prior())
@@ -249,7 +252,9 @@ class SingleModel(Classifier):
 
     def _without(self, rest: Rows) -> Posterior:
         """The posterior of the rows that are not left out."""
-        if self._method == "mcmc" and not self._model.generative:
+        if self._method == "mcmc" and not (
+            self._model.generative or isinstance(self.prior_, Horseshoe)
+        ):
             # Where Laplace's method passes its checks, it reaches the same posterior far sooner.
             with suppress(BayesclfError):
                 quick = self._refit(self._model, rest, "laplace")
@@ -259,7 +264,9 @@ class SingleModel(Classifier):
 
     def _with_prior_times(self, factor: float, observed: Observed) -> Self:
         if (model := self._model.with_prior_times(factor)) is None:
-            raise InputError("This fit's prior is flat, so has no strength to vary. Use a prior.")
+            raise InputError(
+                'This fit\'s prior is flat or has no strength to vary. Use one such as "weak".'
+            )
         rows, other = self._training_rows(observed), copy(self)
         other._adopt(model, self._refit(model, rows), self.classes_, rows.class_shares)
         return other

@@ -11,8 +11,8 @@ Shape = tuple[int, int]  # chains, and draws in each
 
 
 def point(model: Model, rows: Rows, shortcuts: bool) -> Posterior:
-    if shortcuts:
-        return Posterior.point(model.mode(rows))
+    if shortcuts and (mode := model.mode(rows)):
+        return Posterior.point(mode)
     before_importing_pymc()
     from bayesclf._inference.mode import optimise
 

@@ -87,13 +87,18 @@ def sample(
         )
     (chains, draws), size = shape, len(density.start)
     # The choice rests on the request alone, so that a seed gives the same draws every time.
-    if model.generative and chains * draws >= _DRAWS_TO_COMPILE and size >= _PARAMETERS_TO_COMPILE:
+    slow = model.hierarchical or (model.generative and size >= _PARAMETERS_TO_COMPILE)
+    if slow and chains * draws >= _DRAWS_TO_COMPILE:
         density.compile()
-    frame = _frame(density, rows)
+    frame = _Frame(density.start, None) if model.hierarchical else _frame(density, rows)
     options: dict[str, Any] = {"tune": 100, "target_accept": 0.8}
     if not frame.near_normal:
         options = {"tune": 500, "target_accept": 0.9}
         options |= low_rank_adaptation() if size <= _LOW_RANK_PARAMETERS else {}
+    thinning = 1
+    if model.hierarchical:
+        # Only short steps get through the neck of a funnel, and scales mix slowly even so.
+        options, thinning = options | {"target_accept": 0.99}, 2
 
     def scatter(chain_seed: Any) -> Array:
         # In either frame this is wider than most posteriors, as R-hat needs.
@@ -110,12 +115,12 @@ def sample(
         make_initial_point_fn=scatter,
     )
     # A density that is mostly Python's work holds its lock, and more threads would only queue.
-    heavy = not model.generative and len(rows.y) * size >= _WORK_FOR_THREADS
+    heavy = not (model.generative or model.hierarchical) and len(rows.y) * size >= _WORK_FOR_THREADS
     try:
         with borrowed_threads(chains if heavy else 1) as cores:
             trace = nutpie.sample(
                 target,
-                draws=draws,
+                draws=draws * thinning,
                 chains=chains,
                 seed=seed,
                 cores=cores,
@@ -127,9 +132,12 @@ def sample(
         raise ConvergenceError(
             f'NUTS failed: {str(error).splitlines()[0]}. Use a stronger prior, or method="map".'
         ) from error
-    vectors = frame.vector(trace["posterior"]["z"].to_numpy())
+    vectors = frame.vector(trace["posterior"]["z"].to_numpy())[:, thinning - 1 :: thinning]
     if vectors.shape[:2] != (chains, draws) or np.isnan(vectors).any():
         # nutpie swallows Ctrl-C and returns what it has, which must not pass for a posterior.
         raise KeyboardInterrupt
     statistics = {name: trace["sample_stats"][key].to_numpy() for name, key in _STATISTICS.items()}
-    return Posterior(density.parameters(vectors), statistics)
+    # A draw answers for any divergence on the way to it.
+    diverging = statistics["diverging"].reshape(chains, draws, thinning).any(axis=2)
+    statistics = {name: values[:, thinning - 1 :: thinning] for name, values in statistics.items()}
+    return Posterior(density.parameters(vectors), statistics | {"diverging": diverging})

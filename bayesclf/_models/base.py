@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.lazy import split_missing
+from bayesclf._data.lazy import column_ranges, mapped, split_missing
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
@@ -66,6 +66,10 @@ class CodedModel:
         """What turns each row's log density in working units into the user's."""
         return ~np.isnan(self._coded(x)) @ self.coding.log_jacobians
 
+    @property
+    def hierarchical(self) -> bool:
+        return False
+
     def start(self, rows: Rows) -> Parameters:
         return {}
 
@@ -86,6 +90,14 @@ class CodedModel:
 
     def state(self) -> dict[str, Array]:
         return self.coding.state()
+
+    def _imputed(self, table: Matrix) -> Matrix:
+        """Working features with zero, which is the training mean, in the missing cells."""
+        refuse_sparse(table)
+        working = self.coding.encode(table)
+        if not column_ranges(table).gaps.any():
+            return working
+        return mapped(working, lambda block: split_missing(block)[0], self.coding.width)
 
     def _coded(self, x: Matrix) -> Matrix:
         """The working features among prepared rows."""
@@ -130,8 +142,8 @@ class ConjugateModel(CodedModel, ABC):
     def with_prior_times(self, factor: float) -> Self | None:
         if self.prior is None:
             return None
-        rows = {name: factor * value for name, value in vars(self.prior).items()}
-        return replace(self, prior=NormalInverseWishart(**rows))
+        rows = {name: factor * v for name, v in vars(self.prior).items() if name.endswith("_rows")}
+        return replace(self, prior=replace(self.prior, **rows))
 
     def table(self, x: Array) -> Array:
         return self.coding.decode(x)

@@ -8,40 +8,64 @@ In working units, with K classes and the rows of B spanning the K-vectors that s
 
 B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
 scales. No class is a reference, and for K = 2 the log-odds are bias + weights x.
+Other priors are in `coefficient_priors`, `horseshoe` and `jeffreys`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayesclf import _limits
+from bayesclf import _limits, priors
 from bayesclf._data.coding import Coding
-from bayesclf._data.lazy import column_ranges, mapped, split_missing
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._models import base
-from bayesclf._models.logistic_density import LogPosterior
+from bayesclf._errors import ConvergenceError
+from bayesclf._models import base, jeffreys, logistic_sums, separation
+from bayesclf._models.coefficient_priors import (
+    CoefficientPrior,
+    NamedNormal,
+    RoundNormal,
+    Student,
+    split,
+)
+from bayesclf._models.horseshoe import Shrinkage
+from bayesclf._models.logistic_density import LogPosterior, class_basis
 from bayesclf._models.logistic_mode import newton
-from bayesclf._models.separation import check_overlap, overlap_is_plain
-from bayesclf._numerics import Array, Matrix, Tensor, contrasts, log_normalise, products_with_draws
+from bayesclf._models.newton import Terms, maximise
+from bayesclf._numerics import Array, Matrix, Tensor, log_normalise, products_with_draws
 from bayesclf._protocol import Estimates, Expansion, Parameters, Scorer, Scores
-from bayesclf.priors import Normal
 
 if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
 
+_PRIORS = {
+    type(None): CoefficientPrior,
+    priors.Normal: RoundNormal,
+    priors.StudentT: Student,
+    priors.Horseshoe: Shrinkage,
+    priors.Jeffreys: jeffreys.Invariant,
+}
+# Where Newton's method takes more steps than this, the classes are all but separated.
+_STEPS_IF_FLAT = 30
+
 
 @dataclass(frozen=True)
 class Logistic(base.PolynomialModel):
-    prior: Normal | None
+    prior: Any
 
     @classmethod
-    def learn(cls, schema: Schema, rows: Rows, prior: Normal | None) -> "Logistic":
+    def learn(cls, schema: Schema, rows: Rows, prior: Any) -> "Logistic":
         base.refuse_sparse(rows.cells)
-        return cls(Coding.learn(schema, rows, schema.used), len(rows.classes), prior)
+        return Logistic(Coding.learn(schema, rows, schema.used), len(rows.classes), prior).settled(
+            rows
+        )
+
+    def settled(self, rows: Rows) -> Self:
+        return replace(self, prior=self._coefficients.settled(rows))
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
@@ -49,10 +73,10 @@ class Logistic(base.PolynomialModel):
         from bayesclf._models import building
 
         with building.new_model(self, rows, part) as model:
-            variables = self._variables()
-            linear = variables["bias"] + np.zeros((len(rows.y), 1))
+            variables = self._coefficients.variables(rows)
+            linear = variables["bias"] + self._offsets(variables, rows)
             if self.coding.width:
-                linear = variables["bias"] + rows.x @ variables["weights"].T
+                linear += rows.x[:, : self.coding.width] @ variables["weights"].T
             observed = {"values": rows.y, "weights": rows.weights}
             if self.classes == 2:
                 building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **observed)
@@ -69,8 +93,10 @@ class Logistic(base.PolynomialModel):
         from bayesclf._models import building
         from bayesclf._models.logistic_operation import LogLikelihood
 
+        if self.hierarchical:
+            return self.build(rows)  # whose whole graph the sampler can compile
         with building.new_model(self, rows, "") as model:
-            at = {"weights": pt.zeros(self.shapes["weights"])} | self._variables()
+            at = {"weights": pt.zeros(self.shapes["weights"])} | self._coefficients.variables(rows)
             pm.Potential("y", LogLikelihood(self._density(rows))(at["bias"], at["weights"])[0])
         return model
 
@@ -84,20 +110,23 @@ class Logistic(base.PolynomialModel):
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"bias": (self.classes - 1,), "weights": (self.classes - 1, self.coding.width)}
+        return self._coefficients.shapes
+
+    @property
+    def hierarchical(self) -> bool:
+        return isinstance(self.prior, priors.Horseshoe)
 
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
-        # Zero is the training mean, of a numeric column and of a column's dummies alike.
-        working = super().prepare(table, index)
-        if not column_ranges(table).gaps.any():
-            return working
-        return mapped(working, lambda block: split_missing(block)[0], self.coding.width)
+        return self._imputed(table)
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        return self.linear_estimates(parameters, xp)
+        estimates = self.linear_estimates(parameters, xp)
+        if "global_scale" in self.shapes:
+            estimates["global_scale"] = ((), parameters["global_scale"])
+        return estimates
 
     def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
         """Each class's log score as x' A x + b' x + c, in the user's units."""
@@ -107,71 +136,102 @@ class Logistic(base.PolynomialModel):
         return square, linear, levels - linear @ self.coding.centre
 
     def check_estimable(self, rows: Rows) -> None:
-        if self.prior is None and self.coding.width and not overlap_is_plain(self._density(rows)):
-            check_overlap(rows, self.coding)
+        if not self.coding.width:
+            return
+        if isinstance(self.prior, priors.Jeffreys):
+            _limits.HESSIAN.check(self._start(rows).size, "The model")
+            information = logistic_sums.terms(rows, self._start(rows)).curvature
+            separation.check_independent(information, self.coding)
+        elif self.prior is None and not rows.at_hand:
+            self._check_overlap_by_sums(rows)
+        elif self.prior is None and not separation.overlap_is_plain(self._density(rows)):
+            separation.check_overlap(rows, self.coding)
 
     def mode(self, rows: Rows) -> Parameters:
-        return self._unpack(newton(self._density(rows)).ravel())
+        if rows.at_hand and self._coefficients.penalty is not None:
+            return split(newton(self._density(rows)))
+        return self._unpack(self._maximise(rows)[0])
 
-    def expand(self, rows: Rows) -> Expansion:
-        _limits.HESSIAN.check((self.classes - 1) * len(self._penalty), "The model")
-        theta = newton(density := self._density(rows))
-        _, curvature = density.averages(theta.reshape(1, -1))
-        return Expansion(theta.ravel(), curvature, density, self._unpack, density.averages)
+    def expand(self, rows: Rows) -> Expansion | None:
+        _limits.HESSIAN.check(self._start(rows).size, "The model")
+        prior, shape = self._coefficients, self._start(rows).shape
+        if isinstance(self.prior, priors.Jeffreys):
+            return None
+
+        def log_density(vectors: Array) -> Array:
+            theta = vectors.reshape(-1, *shape)
+            return logistic_sums.values(rows, vectors) + prior.log_density(theta)
+
+        def averages(vectors: Array) -> tuple[Array, Array]:
+            gradient, curvature = logistic_sums.averages(rows, vectors)
+            # A normal prior's averages are its values at the mean.
+            _, pull, bend = prior.terms(vectors.mean(axis=0).reshape(shape))
+            return gradient + pull, curvature + bend
+
+        mode = np.column_stack([*self.mode(rows).values()]).ravel()
+        usable = None if isinstance(self.prior, priors.StudentT) else averages
+        return Expansion(mode, averages(mode[None])[1], log_density, self._unpack, usable)
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
-        if self.prior is None:
-            return None
-        scales = np.tile(self._penalty**-0.5, self.classes - 1)
-        return self._unpack(rng.normal(0.0, scales, (size, len(scales))))
+        return self._coefficients.draw(rng, size)
 
-    def with_prior_times(self, factor: float) -> "Logistic | None":
-        if self.prior is None:
-            return None
-        scales = {name: scale / factor**0.5 for name, scale in vars(self.prior).items()}
-        return replace(self, prior=Normal(**scales))
+    def with_prior_times(self, factor: float) -> Self | None:
+        prior = self._coefficients.times(factor)
+        return prior and replace(self, prior=prior)
 
     def describe_prior(self) -> list[str]:
-        if self.prior is None:
-            return ["flat on the intercept and the coefficients"]
-        return [
-            f"log-odds at the average row ~ Normal(0, {self.prior.intercept_scale:g})",
-            f"coef of the log-odds ~ Normal(0, {self.prior.scale:g} / sd)",
-            f"sd: {self.coding.describe_scales()}",
-        ]
+        return self._coefficients.describe()
 
-    def _variables(self) -> dict[str, Tensor]:
-        """The parameters, in the open PyMC model."""
-        import pymc as pm
+    def _offsets(self, variables: dict[str, Tensor], rows: Rows) -> Tensor:
+        """What else is in each row's contrasts. Any parameters of it join `variables`."""
+        return np.zeros((len(rows.y), 1))
 
-        prior = self.prior or Normal()
-        scales = {"bias": prior.intercept_scale, "weights": prior.scale}
-        return {
-            name: pm.Normal(name, 0.0, np.float64(scales[name]), shape=shape)
-            if self.prior
-            else pm.Flat(name, shape=shape)
-            for name, shape in self.shapes.items()
-            if 0 not in shape
-        }
+    def _maximise(self, rows: Rows, steps: int = 200) -> tuple[Array, Terms]:
+        """By whole Hessians, which serves any smooth prior, and rows on other machines."""
+        start, firth = self._start(rows), isinstance(self.prior, priors.Jeffreys)
+        _limits.HESSIAN.check(start.size, "The model")
+
+        def terms(vector: Array) -> Terms:
+            theta = vector.reshape(start.shape)
+            if firth:
+                return jeffreys.penalised(rows, theta)
+            return logistic_sums.terms(rows, theta).plus(self._coefficients.terms(theta))
+
+        if (key := ("mode", repr(self.prior))) not in rows.known:
+            effort: tuple[float, int] = (1e-20, 2_000) if firth else (1e-15, steps)
+            rows.known[key] = maximise(terms, start.ravel(), *effort)
+        return rows.known[key]
+
+    def _check_overlap_by_sums(self, rows: Rows) -> None:
+        try:
+            found = self._maximise(rows, _STEPS_IF_FLAT)[1]
+        except ConvergenceError:
+            found = None
+        separation.check_proven_overlap(found, rows, self.coding)
+
+    def _start(self, rows: Rows) -> Array:
+        theta = np.zeros((self.classes - 1, 1 + self.coding.width))
+        theta[:, 0] = 2 * self._basis @ np.log(np.maximum(rows.class_shares, 1e-12))
+        return theta
 
     def _density(self, rows: Rows) -> LogPosterior:
-        return LogPosterior(rows, self._basis, self._penalty)
+        """With the prior if that is round and normal, and otherwise the likelihood alone."""
+        penalty = self._coefficients.penalty
+        flat = np.zeros(1 + self.coding.width)
+        return LogPosterior(rows, self._basis, flat if penalty is None else penalty)
 
     def _unpack(self, vectors: Array) -> Parameters:
-        theta = vectors.reshape(*vectors.shape[:-1], self.classes - 1, -1)
-        return {"bias": theta[..., 0], "weights": theta[..., 1:]}
+        return split(vectors.reshape(*vectors.shape[:-1], self.classes - 1, -1))
 
-    @property
-    def _penalty(self) -> Array:
-        """The prior precision of the bias and of each weight."""
-        penalty = np.zeros(1 + self.coding.width)
-        if self.prior:
-            penalty[0], penalty[1:] = self.prior.intercept_scale**-2, self.prior.scale**-2
-        return penalty
+    @cached_property
+    def _coefficients(self) -> CoefficientPrior:
+        named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
+        kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
+        return (NamedNormal if named else kind)(self.prior, self.coding, self.classes - 1)
 
     @property
     def _basis(self) -> Array:
-        return contrasts(self.classes) / np.sqrt(2)
+        return class_basis(self.classes)
 
     def linear_terms(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
         return (parameters["weights"].mT @ self._basis).mT, parameters["bias"] @ self._basis

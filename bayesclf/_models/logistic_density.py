@@ -11,12 +11,17 @@ import numpy as np
 from bayesclf import _blocks
 from bayesclf._data.lazy import column_ranges
 from bayesclf._data.rows import Rows, Unscaled
-from bayesclf._numerics import Array, batches, normalise
+from bayesclf._numerics import Array, batches, contrasts, log_normalise, normalise
 
 # Centring the parameters instead of the features loses as many digits as this has, at most.
 _FARTHEST_CENTRE = 1e4
 _LOG_OF_LARGEST = 700
 _NUMBERS_FOR_THREADS = 1_000_000
+
+
+def class_basis(classes: int) -> Array:
+    """B (contrast, class), such that the log-odds of any two classes have a contrast's scale."""
+    return contrasts(classes) / np.sqrt(2)
 
 
 class Point(NamedTuple):
@@ -131,6 +136,23 @@ class LogPosterior:
         loss = np.sum(self.penalty * theta**2) / 2 - log_likelihood
         return Point(theta, float(loss), gradient + self.penalty * theta, own)
 
+    def terms(self, theta: Array) -> tuple[Array, ...]:
+        """The log-likelihood, its gradient and minus its Hessian, from one pass."""
+
+        def sums(at: slice) -> tuple[Array, ...]:
+            phi, weights = self.phi(self.given.rows.cells[at]), self.rows.weights[at]
+            log_p, own = log_normalise((self.basis.T @ theta @ phi).T).T, self.rows.y[at]
+            p = np.exp(log_p)
+            error = self.basis.take(own, axis=1) - self.basis @ p
+            value = weights @ log_p[own, np.arange(len(own))]
+            return (
+                value,
+                np.dot(error * weights, phi.T).ravel(),
+                hessian(phi, p, weights, self.basis),
+            )
+
+        return _blocks.fold(sums, self.blocks_for(copies=2), _blocks.add, light=self.light)
+
     def __call__(self, vectors: Array) -> Array:
         """At many vectors (draw, size)."""
         theta = vectors.reshape(len(vectors), len(self.basis), -1)
@@ -187,9 +209,9 @@ class LogPosterior:
         total = _blocks.fold(products, self.blocks_for(copies=1), operator.add)
         return float(np.linalg.eigvalsh(total)[0] / 2)
 
-    def _softmax_terms(self, contrasts: Array, y: Array) -> tuple[Array, Array]:
+    def _softmax_terms(self, linear: Array, y: Array) -> tuple[Array, Array]:
         """Each row's own log probability, and minus its gradient (contrast, row)."""
-        scores = self.basis.T @ contrasts
+        scores = self.basis.T @ linear
         scores -= scores.max(axis=0)
         truth = y * len(y) + np.arange(len(y))
         own, p = scores.take(truth), np.exp(scores, out=scores)

@@ -13,9 +13,10 @@ from scipy import optimize, sparse
 from bayesclf import _limits
 from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
-from bayesclf._errors import ConvergenceError, named, no_mle
+from bayesclf._errors import ConvergenceError, InputError, named, no_mle
 from bayesclf._models.logistic_density import LogPosterior
 from bayesclf._models.logistic_mode import SAMPLING_STEP, newton
+from bayesclf._models.newton import Terms
 from bayesclf._numerics import Array, dependent_features
 
 # Margins are measured on rows and scores of size 1.
@@ -25,6 +26,7 @@ _STEPS_IF_PLAIN = 20
 # A smaller sample is too often separated by chance.
 _LEAST_ROWS, _ROWS_PER_PARAMETER = 2_000, 10
 _ROUNDING = 1e-9  # a generous bound on the error in the gradient, for each row
+_ROUNDING_OF_PARTS = 1e-13  # a tight one, where no linear program can settle a doubt
 
 
 def overlap_is_plain(density: LogPosterior) -> bool:
@@ -64,13 +66,39 @@ def check_overlap(rows: Rows, coding: Coding) -> None:
             f"{named('class', rows.classes)}"
         )
     phi = balance(rows.x)[0]
-    dependent = dependent_features(phi.T @ phi)
-    if len(dependent):
-        columns = coding.mention(dependent[dependent > 0] - 1)
-        raise no_mle(f"there is a linear dependence (a duplicate or a sum) among {columns}")
+    if dependence := _dependence(phi.T @ phi, coding):
+        raise no_mle(dependence)
     scores = separating_scores(phi, rows.y, len(rows.classes))
     if scores is not None:
         raise no_mle(_describe(scores, phi, rows, coding) + ", so coefficients grow without end")
+
+
+def check_proven_overlap(mode: Terms | None, rows: Rows, coding: Coding) -> None:
+    """The proof of `overlap_is_plain` alone, for rows that no linear program can reach."""
+    if mode:
+        slope = np.linalg.norm(mode.gradient) + _ROUNDING_OF_PARTS * rows.weights.sum()
+        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * coding.reach(rows.ranges) * slope:
+            return
+    raise no_mle(
+        f"either there is separation of {named('class', rows.classes)}, or some columns depend "
+        "linearly on others. A fit to a sample of the rows, in memory, can name the cause"
+    )
+
+
+def check_independent(information: Array, coding: Coding) -> None:
+    width = 1 + coding.width
+    if dependence := _dependence(information[:width, :width], coding):
+        raise InputError(
+            f"Jeffreys' prior is zero, since {dependence}. Drop one, or use another prior."
+        )
+
+
+def _dependence(products: Array, coding: Coding) -> str | None:
+    """Which columns depend on each other, from the products of rows (1, x)."""
+    if not len(dependent := dependent_features(products)):
+        return None
+    columns = coding.mention(dependent[dependent > 0] - 1)
+    return f"there is a linear dependence (a duplicate or a sum) among {columns}"
 
 
 def balance(x: Array) -> tuple[Array, Array, Array]:
