@@ -15,9 +15,11 @@ if _TYPE_CHECKING:
     from bayesclf._errors import BayesclfError, BayesclfWarning
     from bayesclf._estimators.discriminant import LDA, QDA
     from bayesclf._estimators.logistic import LogisticRegression
+    from bayesclf._estimators.multilevel import MultilevelLogisticRegression
     from bayesclf._estimators.naive_bayes import NaiveBayes
     from bayesclf._estimators.one_vs_rest import OneVsRest
     from bayesclf._estimators.persistence import load
+    from bayesclf._estimators.robust import RobustDiscriminant
     from bayesclf._loss import LossMatrix
     from bayesclf._report.report import Report, report
     from bayesclf._tables.reader import read_table
@@ -33,9 +35,11 @@ __all__ = [
     "BayesclfWarning",
     "LogisticRegression",
     "LossMatrix",
+    "MultilevelLogisticRegression",
     "NaiveBayes",
     "OneVsRest",
     "Report",
+    "RobustDiscriminant",
     "Stack",
     "compare",
     "cross_entropy",
@@ -62,6 +66,8 @@ _HOMES = {
     "LogisticRegression": "_estimators.logistic",
     "NaiveBayes": "_estimators.naive_bayes",
     "OneVsRest": "_estimators.one_vs_rest",
+    "RobustDiscriminant": "_estimators.robust",
+    "MultilevelLogisticRegression": "_estimators.multilevel",
     "load": "_estimators.persistence",
     "LossMatrix": "_loss",
     "Report": "_report.report",

@@ -23,6 +23,10 @@ class InputTypeError(InputError, TypeError):
     """A value is of a type that cannot be used."""
 
 
+class TooFewRowsError(InputError):
+    """These rows give no fit, though more might."""
+
+
 class NotFittedError(BayesclfError, exceptions.NotFittedError):
     """The classifier has not been fitted."""
 
@@ -40,7 +44,7 @@ class BayesclfWarning(UserWarning):
 
 
 def no_mle(cause: str) -> InputError:
-    return InputError(
+    return TooFewRowsError(
         f"There is no unique maximum-likelihood estimate: {cause}. "
         'Use a prior: the defaults, method="map" and prior="weak", fit such data.'
     )

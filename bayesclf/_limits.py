@@ -39,4 +39,5 @@ ROW_DRAWS = Limit(
 )
 NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
 HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
+GROUPED = Limit(5_000, "effects and coefficients", "Merge the smallest groups.")
 CHAINS = Limit(256, "chains", "Ask for fewer chains.")

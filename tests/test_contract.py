@@ -296,7 +296,7 @@ def test_the_precision_transform_has_the_right_jacobian():
     from bayesclf._models.matrix_distributions import wishart
 
     with pm.Model() as model:
-        wishart("precision", 1, 2.0, np.tril(np.arange(1, 10).reshape(3, 3)) / 8)
+        wishart("precision", np.eye(3)[None], 2.0, np.tril(np.arange(1, 10).reshape(3, 3)) / 8)
     shapes = {"precision": (1, 3, 3)}
     with_it, without = (Density(model, shapes, {}, jacobian=flag) for flag in (True, False))
     vector = np.random.default_rng(0).normal(0, 0.5, 6)

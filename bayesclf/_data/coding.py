@@ -73,6 +73,15 @@ class Coding:
         scale = self.scale[self._sources] / plain.scale[self._sources]
         return Unscaled(features, np.concatenate(centre), scale)
 
+    def with_units(self, centres: Mapping[int, float], scales: Mapping[int, float]) -> "Coding":
+        """With these for some numeric columns of the table. A constant one keeps its own."""
+        centre, scale = self.centre.copy(), self.scale.copy()
+        for position in self._numeric:
+            column, start = self.columns[position], self._starts[position]
+            centre[start] = centres.get(column, centre[start])
+            scale[position] = scales.get(column, scale[position])
+        return replace(self, centre=centre, scale=scale)
+
     def only(self, columns: Array) -> tuple["Coding", Array]:
         """The coding of some numeric columns that vary, and where their working features stand."""
         kept = np.isin(self.columns, columns)

@@ -13,6 +13,16 @@ from bayesclf._models.gaussian import Gaussian
 from bayesclf._numerics import Array, symmetric_inverse
 from bayesclf._posterior import ExactPosterior, Posterior
 from bayesclf._protocol import Model
+from bayesclf.priors import NormalInverseWishart
+
+
+def with_weak_strength(model: Gaussian, setting: Any) -> Any:
+    """The model with the default strength for a full covariance, unless `setting` gives one."""
+    if model.prior is None or isinstance(setting, NormalInverseWishart):
+        return model
+    # A row holds d numbers, so (d + 1) / 2 rows give one to each free entry of a covariance.
+    rows = 1 + (model.coding.width + 1) / 2
+    return replace(model, prior=replace(model.prior, covariance_rows=rows))
 
 
 class _Discriminant(Generative, WithBoundary):
@@ -20,25 +30,29 @@ class _Discriminant(Generative, WithBoundary):
 
     def _learn(self, training: Training, prior: Any) -> Model:
         model = Gaussian.learn(training.schema, training.rows, self._shared, prior)
-        if prior is None or self.prior != "weak":
+        model = with_weak_strength(model, self.prior).as_stated(training.rows)
+        if not (model.follows_data or (self.prior == "auto" and model.coding.width)):
             return model
-        # A row holds d numbers, so (d + 1) / 2 rows give one to each free entry of a covariance.
-        rows = 1 + (model.coding.width + 1) / 2
-        return replace(model, prior=replace(prior, covariance_rows=rows))
+        rows = model.prepare_rows(training.rows, training.index)
+        if model.follows_data:
+            return model.guessing_from(rows)
+        return self._chosen(model, model.variants(rows), rows)
 
     @property
     def _prior_leak(self) -> float:
-        if self.prior_ == "flat" or self._fingerprint is None:
+        if (prior := self.prior_) == "flat" or self._fingerprint is None:
             return 0.0
         # Each row has a share of 1 / N in the d variances that the prior's pseudo-rows carry.
-        rows = self._fingerprint[:, 0].sum()
-        return self._model.coding.width * self.prior_.covariance_rows / rows / 2
+        rows, d = self._fingerprint[:, 0].sum(), self._model.coding.width
+        more = prior.correlation * d * (d - 1) / 2 + prior.own_variance * d * len(self.classes_)
+        return (d + 2 * more) * prior.covariance_rows / rows / 2
 
     def _marginal(self, columns: Array) -> Self:
         """A copy for some numeric columns alone: as if the rest were missing, but quicker."""
         coding, kept = self._model.coding.only(columns)
         other, block = copy(self), (..., kept[:, None], kept)
-        other._model, other._cache = replace(self._model, coding=coding), {}
+        guess = None if self._model.given_guess is None else self._model.given_guess[block]
+        other._model, other._cache = replace(self._model, coding=coding, given_guess=guess), {}
         if isinstance(old := self._posterior, ExactPosterior):
             # The margin of a normal-inverse-Wishart is one too, with the same pseudo-rows.
             tallies = old.conjugate.tallies

@@ -1,13 +1,14 @@
 """Classifiers that model the features as well as the class."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from bayesclf import _novelty, _simulation
+from bayesclf import _auto_prior, _novelty, _simulation
 from bayesclf._data.lazy import whole
+from bayesclf._data.rows import Rows
 from bayesclf._data.source import as_source
 from bayesclf._errors import UnavailableError, check_count, check_share, warn
 from bayesclf._estimators.single import SingleModel
@@ -22,7 +23,8 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 class Generative(SingleModel):
     _prior_types = (NormalInverseWishart, Dirichlet)
-    _methods = METHODS
+    _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat", "auto")
+    _methods: ClassVar[tuple[str, ...]] = METHODS
 
     @property
     def log_evidence_(self) -> float:
@@ -129,6 +131,13 @@ class Generative(SingleModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _resolve_prior(self) -> Any:
+        prior = super()._resolve_prior()
+        return NormalInverseWishart(class_prior=prior) if isinstance(prior, Dirichlet) else prior
+
+    def _chosen(self, model: Any, candidates: list[Any], rows: Rows) -> Any:
+        return _auto_prior.choose(model, candidates, rows, at_mode=self.method == "map")
 
     def _normal_categories(self) -> list[int]:
         """The columns of categories whose dummies are modelled as normal."""

@@ -10,9 +10,9 @@ from bayesclf import _blocks
 from bayesclf._data.lazy import Lazy
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
-from bayesclf._errors import InputError, check_number, check_option, did_you_mean, listing, quote
+from bayesclf._errors import InputError, check_number, check_option, quote
 from bayesclf._estimators.generative import Generative
-from bayesclf._estimators.training import Training
+from bayesclf._estimators.training import Training, column_position
 from bayesclf._models.base import refuse_sparse
 from bayesclf._models.naive_bayes import FAMILIES, Naive, refuse_negative_counts
 from bayesclf._numerics import Array
@@ -95,15 +95,8 @@ class NaiveBayes(Generative):
         if not isinstance(self.families, Mapping):
             return np.full(width, self.families or "", dtype="U11")
         declared = np.full(width, "", dtype="U11")
-        known = {name: at for at, name in enumerate(names or (f"x{j}" for j in range(width)))}
         for column, family in self.families.items():
-            position = known.get(str(column), column)
-            if not (isinstance(position, int | np.integer) and 0 <= position < width):
-                raise InputError(
-                    f"families names the column {quote(column)}, which X lacks. Use a position or "
-                    f"one of {listing(known)}." + did_you_mean(column, known)
-                )
-            declared[position] = family
+            declared[column_position("families", column, names, width)] = family
         return declared
 
     def _categorical_columns(self, source: Source) -> Collection[int]:
@@ -153,7 +146,18 @@ class NaiveBayes(Generative):
         keep_constant_counts = bool(self.smoothing)
         counts = np.flatnonzero(np.isin(families, ["multinomial", "poisson"]))
         refuse_negative_counts(schema, training.rows.cells, training.index, counts)
-        return Naive.learn(schema, training.rows, families, prior, smoothing, keep_constant_counts)
+        model = Naive.learn(schema, training.rows, families, prior, smoothing, keep_constant_counts)
+        model = model.as_stated(training.rows)
+        if model.follows_data or model.given_guess is not None:
+            raise InputError(
+                "Naive Bayes has no correlations, and each class has its own variances already. "
+                "Give the prior only variances, and no correlation or own_variance."
+            )
+        if self.prior != "auto":
+            return model
+        rows = model.prepare_rows(training.rows, training.index)
+        model = self._chosen(model, model.variants(rows), rows)
+        return self._chosen(model, model.smoothings(), rows) if self.smoothing is None else model
 
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any

@@ -52,7 +52,8 @@ SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
         estimate; draws from Laplace's approximation, corrected by importance resampling; the
         conjugate posterior, which only generative models have; or draws by NUTS.
     prior : {"weak", "flat"} or an object from `bayesclf.priors`
-        "weak" is proper and scaled to the data.
+        "weak" is proper and scaled to the data. QDA, LDA and naive Bayes also take "auto", which
+        chooses the prior's strength by leave-one-out.
     engine : {"auto", "pymc"}
         "pymc" works on `pymc_model` itself, row by row; "auto" takes equivalent shortcuts.
     draws, chains : int
@@ -61,6 +62,8 @@ SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
         Makes the draws reproducible.
     progress : bool
         Whether "mcmc" shows a progress bar in a terminal or notebook."""
+MISSING_DOC = """missing : {"error", "impute"}
+        Refuse missing cells, or fill in the training mean (for text, the shares of its levels)."""
 
 
 class SingleModel(Classifier):
@@ -95,7 +98,9 @@ class SingleModel(Classifier):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", SETTINGS_DOC)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", SETTINGS_DOC).replace(
+            "{missing}", MISSING_DOC
+        )
 
     @abstractmethod
     def _learn(self, training: Training, prior: Any) -> Model:
@@ -285,7 +290,10 @@ class SingleModel(Classifier):
 
     def _unfitted(self) -> Self:
         method = "map" if self._method == "point" else self._method
-        return clone(type(self)(**self._settings | {"method": method, "prior": self.prior_}))
+        # A choice that was made by the rows' labels must be made again without those left out.
+        prior = "auto" if self._settings.get("prior") == "auto" else self.prior_
+        changed = {"method": method} | ({"prior": prior} if "prior" in self._settings else {})
+        return clone(type(self)(**self._settings | changed))
 
     def _more_groups(
         self, observed: Observed, wanted: Collection[str], rng: np.random.Generator

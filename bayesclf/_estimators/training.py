@@ -16,6 +16,7 @@ from bayesclf._data.targets import (
     read_targets,
     read_truth,
 )
+from bayesclf._errors import InputError, did_you_mean, listing, quote
 from bayesclf._numerics import Array
 
 SIDES = ("rest", "one")
@@ -57,6 +58,18 @@ class Observed:
 
 def rest_and_one(label: Any) -> Array:
     return np.array([f"not {spelling(label)}", spelling(label)], dtype=object)
+
+
+def column_position(setting: str, column: Any, names: tuple[str, ...] | None, width: int) -> int:
+    """Of a column that a setting gives by name or position."""
+    known = {name: at for at, name in enumerate(names or (f"x{j}" for j in range(width)))}
+    position = known.get(str(column), column)
+    if not (isinstance(position, int | np.integer) and 0 <= position < width):
+        raise InputError(
+            f"{setting} names the column {quote(column)}, which X lacks. Use a position or "
+            f"one of {listing(known)}." + did_you_mean(column, known)
+        )
+    return int(position)
 
 
 def read_training(

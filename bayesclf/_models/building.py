@@ -28,9 +28,9 @@ def observe(
         pm.Potential(f"{name}_weights", ((weights - 1) * pm.logp(variable, values)).sum())
 
 
-def observe_classes(rows: Rows) -> Tensor:
-    """class_prior ~ Dirichlet(1, ..., 1) and y ~ Categorical(class_prior)."""
-    class_prior = pm.Dirichlet("class_prior", np.ones(len(rows.classes)), dims="class")
+def observe_classes(rows: Rows, alpha: Array) -> Tensor:
+    """class_prior ~ Dirichlet(alpha) and y ~ Categorical(class_prior)."""
+    class_prior = pm.Dirichlet("class_prior", alpha, dims="class")
     observe("y", pm.Categorical, class_prior, values=rows.y, weights=rows.weights)
     return class_prior
 

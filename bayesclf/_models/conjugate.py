@@ -5,7 +5,7 @@ zero it is the prior itself, and the evidence is the ratio of the two normalisin
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -37,19 +37,21 @@ class Product:
     update: Callable[[Mapping[str, Array]], Sequence[Factor]]
     tallies: Mapping[str, Array]
     proper_prior: bool
+    alpha: Array  # of the prior on the class shares
 
     @cached_property
     def _factors(self) -> Sequence[Factor]:
-        return [ClassShares(1 + self.tallies["class_sizes"]), *self.update(self.tallies)]
+        return [ClassShares(self.alpha + self.tallies["class_sizes"]), *self.update(self.tallies)]
 
     @property
     def prior(self) -> "Product":
         nothing = {name: np.zeros_like(values) for name, values in self.tallies.items()}
-        return Product(self.update, nothing, self.proper_prior)
+        return replace(self, tallies=nothing)
 
     @property
     def class_shares(self) -> Array:
-        return (1 + self.tallies["class_sizes"]) / (1 + self.tallies["class_sizes"]).sum()
+        weights = self.alpha + self.tallies["class_sizes"]
+        return weights / weights.sum()
 
     @property
     def log_evidence(self) -> float:

@@ -29,19 +29,29 @@ class NormalWishart:
     kappa: Array  # (class,)
     freedom: Array  # (group,)
     scatter: Array  # (group, d, d)
+    plug_in: bool = False  # whether to predict by the mode alone
 
     @classmethod
     def updated(
-        cls, counts: Array, means: Array, squares: Array, covariance_rows: float, mean_rows: float
+        cls,
+        counts: Array,
+        means: Array,
+        squares: Array,
+        covariance_rows: float,
+        mean_rows: float,
+        guess: Array,
     ) -> "NormalWishart":
-        """From counts (class,), means (class, d) and squares (group, d, d) about those means."""
+        """From counts (class,), means (class, d) and squares (group, d, d) about those means.
+
+        The prior's covariance is `guess` (group, d, d).
+        """
         d, member = means.shape[1], np.eye(len(squares))[np.arange(len(counts)) % len(squares)]
         kappa = counts + mean_rows
         centre = means * ratio(counts, kappa)[:, None]
         drift = mean_rows * (member.T[:, None] * centre.T) @ means
         # A flat prior is a Wishart of d + 1 degrees of freedom, of which each mean takes one.
         before = covariance_rows or 1 - member.sum(axis=0)
-        scatter = squares + drift + covariance_rows * np.eye(d)
+        scatter = squares + drift + covariance_rows * guess
         return cls(centre, kappa, d + before + counts @ member, scatter)
 
     @property
@@ -107,7 +117,11 @@ class NormalWishart:
             kappa, freedom = kappa - removed, freedom - taken
 
         log_distance = safe_log(distance) + 2 * np.log(radius)[:, None]
-        scores = _log_student(log_distance, log_determinant, seen[:, None], freedom, kappa)
+        parts = log_distance, log_determinant, seen[:, None]
+        if self.plug_in:
+            scores = _log_normal(*parts, freedom - 2 + len(self.centre) / len(self.scatter))
+        else:
+            scores = _log_student(*parts, freedom, kappa)
         return np.where(seen[:, None] > 0, scores, 0.0)
 
     def log_normaliser(self) -> float:
@@ -126,6 +140,7 @@ class NormalGamma:
     kappa: Array
     freedom: Array
     scatter: Array
+    plug_in: bool = False
 
     @classmethod
     def updated(
@@ -160,7 +175,10 @@ class NormalGamma:
                 scatter = scatter * _positive(1 - taken * stretch * residual**2 / scatter)
                 residual, kappa, freedom = residual * stretch, kappa - taken, freedom - taken
         log_distance = 2 * safe_log(np.abs(residual)) - np.log(scatter)
-        scores = _log_student(log_distance, np.log(scatter), 1, freedom, kappa)
+        if self.plug_in:
+            scores = _log_normal(log_distance, np.log(scatter), 1, freedom - 1)
+        else:
+            scores = _log_student(log_distance, np.log(scatter), 1, freedom, kappa)
         return np.where(np.isnan(cells), 0.0, scores).sum(axis=2)
 
     def log_normaliser(self) -> float:
@@ -180,6 +198,11 @@ def bartlett_factors(freedom: Array, d: int, size: int, rng: np.random.Generator
 def _positive(shrink: Array) -> Array:
     """NaN where the other rows leave a flat prior's posterior improper."""
     return np.where(shrink > _LEAST_SHRINK, shrink, np.nan)
+
+
+def _log_normal(log_distance: Array, log_determinant: Array, d: Array | int, rows: Array) -> Array:
+    """Like `_log_student`, for the normal density whose covariance is the scatter over `rows`."""
+    return (d * (np.log(rows) - LOG_2PI) - log_determinant - rows * np.exp(log_distance)) / 2
 
 
 def _log_student(

@@ -35,7 +35,7 @@ class _Noise(NamedTuple):
 @dataclass(frozen=True)
 class GivenRow:
     normal: NormalWishart
-    class_sizes: Array
+    alpha: Array  # of the posterior of the class shares
     size: int
     seed: int
     _noises: dict[int, _Noise] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class GivenRow:
         member = (strata[:, None, None] > np.cumsum(p[:, :-1], axis=1)).sum(axis=2)
         joins = member[..., None] == np.arange(classes)
         if shares is None:
-            shares = rng.standard_gamma(1 + self.class_sizes, (self.size, 1, classes))
+            shares = rng.standard_gamma(self.alpha, (self.size, 1, classes))
             shares = shares + joins * rng.exponential(size=(self.size, 1, 1))
         scores = safe_log(shares) + np.zeros(joins.shape)
 

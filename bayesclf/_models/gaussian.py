@@ -2,11 +2,13 @@
 
 In working units, with d features and the prior's pseudo-rows n0 and kappa:
 
-    class_prior ~ Dirichlet(1, ..., 1)
-    precision   ~ Wishart(d + n0, I / n0)         one for each class, or one for all
+    class_prior ~ Dirichlet(alpha)
+    precision   ~ Wishart(d + n0, (n0 guess)^-1)  one for each class, or one for all
     mu[k]       ~ Normal(0, (kappa precision[k])^-1)
     y           ~ Categorical(class_prior)
     x | y       ~ Normal(mu[y], precision[y]^-1)  with missing cells integrated out
+
+Unless the prior says otherwise, alpha is 1 and the guess is the identity.
 
 The mode is taken over the class prior, the means and the precision matrices, so that it does not
 depend on the order of the columns and a flat prior gives the maximum-likelihood estimate.
@@ -15,7 +17,7 @@ depend on the order of the columns and a flat prior gives the maximum-likelihood
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -25,7 +27,7 @@ from bayesclf._data.coding import Coding, widths
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import ConvergenceError
-from bayesclf._models import base, gaussian_checks
+from bayesclf._models import base, conjugate_priors, gaussian_checks
 from bayesclf._models.condensed import condensed
 from bayesclf._models.conjugate import Factor, Product
 from bayesclf._models.conjugate_normal import NormalWishart
@@ -40,6 +42,9 @@ from bayesclf.priors import NormalInverseWishart
 if TYPE_CHECKING:
     import pymc as pm
 
+# The correlation and own_variance that "auto" tries: a diagonal, LDA, naive Bayes and between
+_SHAPES = ((0.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.5, 0.0), (0.5, 0.5), (1.0, 1.0))
+
 
 @dataclass(frozen=True)
 class Gaussian(base.ConjugateModel, base.PolynomialModel):
@@ -48,7 +53,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
     @classmethod
     def learn(
         cls, schema: Schema, rows: Rows, shared: bool, prior: NormalInverseWishart | None
-    ) -> "Gaussian":
+    ) -> Self:
         base.refuse_sparse(rows.cells)
         features = int(widths(schema, schema.used).sum())
         groups = 1 if shared else len(rows.classes)
@@ -69,11 +74,11 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         groups, d, _ = self.shapes["precision"]
         group = np.arange(self.classes) % groups
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(rows)}
+            variables = {"class_prior": building.observe_classes(rows, self.alpha)}
             if d:
                 n0 = self.prior.covariance_rows if self.prior else None
                 guide = self._rough_factor(rows)
-                precision = wishart("precision", groups, n0, guide)
+                precision = wishart("precision", self._guess, n0, guide)
                 zeros = np.zeros((self.classes, d))
                 if self.prior is None:
                     mu = pm.Flat("mu", shape=zeros.shape, default_transform=Whitening(guide))
@@ -87,15 +92,16 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
                         missing=zeros > 0,
                         default_transform=Whitening(guide),
                     )
+                variables |= {"mu": mu, "precision": precision}
+                tails = self._tails(variables)
                 building.observe(
                     "x",
-                    partial(normal_rows, group=group[rows.y], missing=np.isnan(rows.x)),
+                    partial(normal_rows, group=group[rows.y], missing=np.isnan(rows.x), df=tails),
                     building.by_class(mu, rows.y, self.classes),
                     precision,
                     values=np.nan_to_num(rows.x),
                     weights=rows.weights,
                 )
-                variables |= {"mu": mu, "precision": precision}
             building.add_estimates(self, variables)
         return model
 
@@ -169,8 +175,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
 
     def mode(self, rows: Rows) -> Parameters:
         try:
-            groups = self._groups(rows) if rows.has_gaps else [rows]
-            mu, covariance = map(np.concatenate, zip(*map(self._own_mode, groups), strict=True))
+            mu, covariance = self._mode_by_em(rows) if rows.has_gaps else self._closed_mode(rows)
             precision = symmetric_inverse(covariance)
             np.linalg.cholesky(precision)
         except np.linalg.LinAlgError as error:
@@ -178,7 +183,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
                 "A covariance matrix is too close to singular to invert. Drop columns that "
                 "nearly duplicate others, or use a stronger prior."
             ) from error
-        return {"class_prior": rows.class_shares, "mu": mu, "precision": precision}
+        return {"class_prior": self._shares_at_mode(rows), "mu": mu, "precision": precision}
 
     def conjugate(self, rows: Rows) -> Product | None:
         if rows.has_gaps and (missing_counts(rows.cells) % self.coding.width).any():
@@ -186,6 +191,21 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         if self.prior is None:
             self.mode(rows)  # refuses a singular scatter matrix
         return super().conjugate(rows)
+
+    def conjugate_rows(self, rows: Rows) -> Rows:
+        return rows.subset(missing_counts(rows.cells) == 0) if rows.has_gaps else rows
+
+    def variants(self, rows: Rows) -> list[Self]:
+        shapes = _SHAPES[:1] if self.shared else _SHAPES
+        return [m for c, v in shapes for m in self._with_rows(rows, correlation=c, own_variance=v)]
+
+    def guessing_from(self, rows: Rows) -> Self:
+        """With the correlations and variances that the prior takes from these prepared rows."""
+        if not (self.prior and self.coding.width):
+            return self
+        complete = self.conjugate_rows(rows)
+        guess = conjugate_priors.data_guess(self.prior, self.coding, complete, shared=self.shared)
+        return replace(self, given_guess=guess)
 
     def tally(self, rows: Rows) -> dict[str, Any]:
         moments = rows.moments(self._products)
@@ -201,7 +221,9 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
 
     def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer:
         tallies = conjugate.tallies
-        return GivenRow(self._normal_wishart(tallies), tallies["class_sizes"], size, seed)
+        return GivenRow(
+            self._normal_wishart(tallies), self.alpha + tallies["class_sizes"], size, seed
+        )
 
     def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
         root = np.linalg.inv(np.linalg.cholesky(draws["precision"]))
@@ -212,8 +234,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         return x
 
     def describe_prior(self) -> list[str]:
-        lines = base.describe_normal_prior(self.prior, self._kappa, self.coding, self.coding.width)
-        return [base.CLASS_PRIOR_TEXT, *lines]
+        return [self._describe_shares(), *self._describe_normal(self.coding.width)]
 
     @classmethod
     def restore(
@@ -223,12 +244,22 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         state: Mapping[str, Array],
         shared: bool,
         prior: NormalInverseWishart | None,
-    ) -> "Gaussian":
-        return cls(Coding.restore(schema, state), classes, prior, float(state["spread"]), shared)
+    ) -> Self:
+        coding = Coding.restore(schema, state)
+        return cls(coding, classes, prior, float(state["spread"]), shared).with_state(state)
+
+    def _tails(self, variables: dict[str, Tensor]) -> Tensor:
+        """The degrees of freedom of Student-t classes, which join `variables` if they are free."""
+        return None
+
+    @property
+    def _guess(self) -> Array:
+        guess = np.eye(self.coding.width) if self.given_guess is None else self.given_guess
+        return np.broadcast_to(guess, self.shapes["precision"])
 
     def _normal_wishart(self, tallies: Mapping[str, Array]) -> NormalWishart:
         counts, means, squares = (tallies[name] for name in ("counts", "means", "squares"))
-        return NormalWishart.updated(counts, means, squares, self._n0, self._kappa)
+        return NormalWishart.updated(counts, means, squares, self._n0, self._kappa, self._guess)
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
@@ -243,12 +274,17 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
     def _products(self) -> Products:
         return _products(self.shared)
 
-    def _own_mode(self, rows: Rows) -> tuple[Array, Array]:
-        """Means (class, d) and covariances (group, d, d). Rows with gaps must be of one group."""
-        if rows.has_gaps:
-            check = partial(self._check_rank, rows.classes)
-            found = EM(condensed(rows, self._products), self._n0, self._kappa).climb(check)
-            return found.mean, found.covariance[None]
+    def _mode_by_em(self, rows: Rows) -> tuple[Array, Array]:
+        found = [
+            EM(condensed(group, self._products), self._n0, self._kappa, guess).climb(
+                partial(self._check_rank, group.classes)
+            )
+            for group, guess in zip(self._groups(rows), self._guess, strict=True)
+        ]
+        return np.vstack([own.mean for own in found]), np.array([own.covariance for own in found])
+
+    def _closed_mode(self, rows: Rows) -> tuple[Array, Array]:
+        """Means (class, d) and covariances (group, d, d)."""
         mean, covariances = self._normal_wishart(self.tally(rows)).mode
         for classes, covariance in zip(self._sharers(rows), covariances, strict=True):
             self._check_rank(classes, covariance)

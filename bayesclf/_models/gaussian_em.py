@@ -39,6 +39,7 @@ class EM:
     rows: Rows
     covariance_rows: float
     mean_rows: float
+    guess: Array  # (d, d), the prior's covariance
 
     @property
     def _divisor(self) -> float:
@@ -47,7 +48,7 @@ class EM:
         return self.rows.weights.sum() + (from_prior if self.covariance_rows else 0)
 
     def _prior_scatter(self, mean: Array) -> Array:
-        return self.covariance_rows * np.eye(mean.shape[1]) + self.mean_rows * mean.T @ mean
+        return self.covariance_rows * self.guess + self.mean_rows * mean.T @ mean
 
     def _expect(self, estimate: Estimate) -> _Expectation:
         precision, (classes, d) = symmetric_inverse(estimate.covariance), estimate.mean.shape

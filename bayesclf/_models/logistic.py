@@ -19,9 +19,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayesclf import _limits, priors
-from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
-from bayesclf._data.schema import Schema
 from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, jeffreys, logistic_sums, separation
 from bayesclf._models.coefficient_priors import (
@@ -56,13 +54,6 @@ _STEPS_IF_FLAT = 30
 @dataclass(frozen=True)
 class Logistic(base.PolynomialModel):
     prior: Any
-
-    @classmethod
-    def learn(cls, schema: Schema, rows: Rows, prior: Any) -> "Logistic":
-        base.refuse_sparse(rows.cells)
-        return Logistic(Coding.learn(schema, rows, schema.used), len(rows.classes), prior).settled(
-            rows
-        )
 
     def settled(self, rows: Rows) -> Self:
         return replace(self, prior=self._coefficients.settled(rows))

@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 from scipy.special import multigammaln
 
-from bayesclf._numerics import LOG_2PI, Array, Tensor
+from bayesclf._numerics import LOG_2PI, Array, Tensor, symmetric_inverse
 from bayesclf._protocol import CHOLESKY_FACTOR
 
 # Up to this size, multiplying every row by every matrix is quicker than sorting rows into groups.
@@ -75,9 +75,9 @@ class Whitening(Transform):
         return pt.zeros_like(value[..., 0]) - np.log(np.diag(self.guide)).sum()
 
 
-def wishart(name: str, groups: int, rows: float | None, guide: Array) -> Tensor:
-    """Precision matrices ~ Wishart(d + rows, I / rows), or flat if `rows` is None."""
-    d = len(guide)
+def wishart(name: str, covariance: Array, rows: float | None, guide: Array) -> Tensor:
+    """Precisions (group, d, d) ~ Wishart(d + rows, (rows covariance)^-1); flat without `rows`."""
+    groups, d, _ = covariance.shape
     guess = np.tile(guide @ guide.T, (groups, 1, 1))
     common = {
         "support_point": lambda *_: pt.as_tensor(guess),
@@ -92,15 +92,17 @@ def wishart(name: str, groups: int, rows: float | None, guide: Array) -> Tensor:
         )
     freedom = d + rows
     constant = freedom * d / 2 * np.log(rows / 2) - multigammaln(freedom / 2, d)
+    constant += freedom / 2 * np.linalg.slogdet(covariance)[1]
 
     def logp(value: Tensor, _: Tensor) -> Tensor:
-        trace = (value * np.eye(d)).sum(axis=(-1, -2))
+        trace = (value * covariance).sum(axis=(-1, -2))
         return (rows - 1) / 2 * _log_determinant(value, d) - rows / 2 * trace + constant
 
     def bartlett(_: Tensor, size: Any) -> Tensor:
         squares = pm.ChiSquared.dist(freedom - np.arange(d), shape=(groups, d))
         below = pm.Normal.dist(shape=(groups, d, d)) * np.tril(np.ones((d, d)), -1)
-        factor = pt.sqrt(squares)[..., None] * np.eye(d) + below
+        triangle = pt.sqrt(squares)[..., None] * np.eye(d) + below
+        factor = np.linalg.cholesky(symmetric_inverse(covariance)) @ triangle
         return factor @ factor.mT / rows
 
     return pm.CustomDist(name, guess, dist=bartlett, logp=logp, **common)
@@ -114,9 +116,13 @@ def normal_rows(
     group: Array,
     missing: Array,
     strength: float = 1.0,
+    df: Tensor = None,
     **options: Any,
 ) -> Tensor:
-    """Row i ~ Normal(mean[i], (strength precision[group[i]])^-1), missing cells integrated out."""
+    """Row i ~ Normal(mean[i], (strength precision[group[i]])^-1), missing cells integrated out.
+
+    With `df`, the rows are Student-t with that location and scale.
+    """
     d = missing.shape[1]
     members = [np.flatnonzero(group == g) for g in range(group.max() + 1)]
     order = np.argsort(np.concatenate(members))
@@ -130,30 +136,39 @@ def normal_rows(
             return ((values @ matrices) * membership[..., None]).sum(axis=0)
         return pt.concatenate([values[rows] @ matrices[g] for g, rows in enumerate(members)])[order]
 
-    def logp(value: Tensor, mean: Tensor, precision: Tensor) -> Tensor:
+    def logp(value: Tensor, mean: Tensor, precision: Tensor, df: Tensor = None) -> Tensor:
         residual = (value - mean) * ~missing if missing.any() else value - mean
-        pull = by_group(residual, precision)
-        twice = membership.T @ _log_determinant(precision, d) - strength * (residual * pull).sum(1)
-        twice += (~missing).sum(axis=1) * (np.log(strength) - LOG_2PI)
+        pull, seen = by_group(residual, precision), (~missing).sum(axis=1)
+        distance = strength * (residual * pull).sum(axis=1)
+        height = membership.T @ _log_determinant(precision, d) + seen * (np.log(strength) - LOG_2PI)
         for rows in _rows_by_missing_count(missing):
             scaled = np.sqrt(strength) * pull[rows]
-            correction = _integrate_out(precision, scaled, group[rows], missing[rows])
-            twice = pt.inc_subtensor(twice[rows], correction)
-        return twice / 2
+            nearer, lower = _integrate_out(precision, scaled, group[rows], missing[rows])
+            distance = pt.inc_subtensor(distance[rows], -nearer)
+            height = pt.inc_subtensor(height[rows], -lower)
+        if df is None:
+            return (height - distance) / 2
+        tails = pt.gammaln((df + seen) / 2) - pt.gammaln(df / 2) - seen / 2 * pt.log(df / 2)
+        return height / 2 + tails - (df + seen) / 2 * pt.log1p(distance / df)
 
-    def simulate(mean: Tensor, precision: Tensor, size: Any) -> Tensor:
+    def simulate(mean: Tensor, precision: Tensor, *df_and_size: Any) -> Tensor:
         root = pt.linalg.inv(pt.linalg.cholesky(strength * precision))
-        return mean + by_group(pm.Normal.dist(shape=missing.shape), root)
+        noise = by_group(pm.Normal.dist(shape=missing.shape), root)
+        for df in df_and_size[:-1]:
+            noise *= pt.sqrt(df / pm.ChiSquared.dist(df, shape=(len(missing), 1)))
+        return mean + noise
 
+    student = [] if df is None else [df]
     return pm.CustomDist(
         name,
         mean,
         precision,
+        *student,
         dist=simulate,
         logp=logp,
-        support_point=lambda _, size, mean, precision: mean,
-        signature="(d),(g,d,d)->(d)",
-        class_name="MvNormalByPrecision",
+        support_point=lambda _, size, mean, *rest: mean,
+        signature="(d),(g,d,d),()->(d)" if student else "(d),(g,d,d)->(d)",
+        class_name="MvStudentTByPrecision" if student else "MvNormalByPrecision",
         shape=missing.shape,
         **options,
     )
@@ -167,10 +182,10 @@ def _rows_by_missing_count(missing: Array) -> list[Array]:
 
 
 def _integrate_out(precision: Tensor, pull: Tensor, group: Array, missing: Array) -> Tensor:
-    """Twice the gain in log density from integrating over missing cells m.
+    """What integrating over missing cells m takes from the squared distance and from log |P|.
 
-    For a residual r that is zero on m, it is (P r)_m' P_mm^-1 (P r)_m - log |P_mm|. Patterns are
-    padded with an identity to one size, so that the graph does not grow with their number.
+    For a residual r that is zero on m, that is (P r)_m' P_mm^-1 (P r)_m and log |P_mm|. Patterns
+    are padded with an identity to one size, so that the graph does not grow with their number.
     """
     size = missing.sum(axis=1).max()
     cells = np.argsort(~missing, axis=1, kind="stable")[:, :size]
@@ -182,7 +197,7 @@ def _integrate_out(precision: Tensor, pull: Tensor, group: Array, missing: Array
     factor = pt.linalg.cholesky(block)
     pulled = pull[np.arange(len(cells))[:, None], cells] * real
     whitened = pt.linalg.solve_triangular(factor, pulled, lower=True, b_ndim=1)
-    return pt.square(whitened).sum(axis=1) - 2 * pt.log(_diagonal(factor, size)).sum(axis=1)
+    return pt.square(whitened).sum(axis=1), 2 * pt.log(_diagonal(factor, size)).sum(axis=1)
 
 
 def _diagonal(matrices: Tensor, d: int) -> Tensor:

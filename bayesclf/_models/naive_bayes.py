@@ -1,6 +1,6 @@
 """Naive Bayes: columns are independent given the class, each from its own family.
 
-    class_prior ~ Dirichlet(1, ..., 1)
+    class_prior ~ Dirichlet(alpha)
     y           ~ Categorical(class_prior)
 
 A Gaussian column j is QDA in one dimension, in working units, with pseudo-rows n0 and kappa:
@@ -27,7 +27,7 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
 from bayesclf._models import base
-from bayesclf._models.conjugate import Factor
+from bayesclf._models.conjugate import Factor, Product
 from bayesclf._models.conjugate_normal import NormalGamma
 from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomial, Poisson
 from bayesclf._models.gaussian_checks import check_spread
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 FAMILIES = ("gaussian", "bernoulli", "categorical", "multinomial", "poisson")
 _MOMENTS = ("counts", "means", "squares")
+_SMOOTHINGS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Naive(base.ConjugateModel):
         from bayesclf._models import building
 
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(classes)}
+            variables = {"class_prior": building.observe_classes(classes, self.alpha)}
             if self.coding.width:
                 shape = self.shapes["mu"]
                 if self.prior is None:
@@ -207,7 +208,7 @@ class Naive(base.ConjugateModel):
         mu = means * counts / (counts + self._kappa)
         tau = (counts + self._n0) / (squares + self._n0 + self._kappa * mu * means)
         discrete = {family.parameter: family.mode(rows) for family in self._families}
-        return {"class_prior": rows.class_shares, "mu": mu, "tau": tau, **discrete}
+        return {"class_prior": self._shares_at_mode(rows), "mu": mu, "tau": tau, **discrete}
 
     def settle(self, parameters: Parameters, rows: Rows) -> Parameters:
         settled = {f.parameter: f.settle(parameters[f.parameter], rows) for f in self._families}
@@ -264,6 +265,18 @@ class Naive(base.ConjugateModel):
         both["squares"] += old["counts"] * share * np.where(share > 0, gap, 0.0) ** 2
         return self.conjugate_from(both)
 
+    def variants(self, rows: Rows) -> list[Self]:
+        return self._with_rows(rows) if self.coding.width else []
+
+    def smoothings(self) -> list[Self]:
+        """The same model under the other amounts of smoothing that "auto" chooses from."""
+        least = 1.0 if len(self.columns["poisson"]) else 0.0
+        return [replace(self, smoothing=a) for a in _SMOOTHINGS if self._families and a >= least]
+
+    def plug_in(self, rows: Rows) -> Product:
+        # A table's mode under smoothing a is its mean under a - 1.
+        return super(Naive, replace(self, smoothing=self.smoothing - 1)).plug_in(rows)
+
     def with_prior_times(self, factor: float) -> Self | None:
         model = super().with_prior_times(factor)
         return (
@@ -271,9 +284,9 @@ class Naive(base.ConjugateModel):
         )
 
     def describe_prior(self) -> list[str]:
-        gaussian = base.describe_normal_prior(self.prior, self._kappa, self.coding, 1)
+        gaussian = self._describe_normal(1)
         discrete = [family.describe_prior() for family in self._families]
-        return [base.CLASS_PRIOR_TEXT, *(gaussian if self.coding.width else []), *discrete]
+        return [self._describe_shares(), *(gaussian if self.coding.width else []), *discrete]
 
     def state(self) -> dict[str, Array]:
         arrays = {"smoothing": np.array(self.smoothing), "poisson_mean": self.poisson_mean}
@@ -291,7 +304,8 @@ class Naive(base.ConjugateModel):
         columns = {name: state[f"{name}_columns"] for name in FAMILIES[1:]}
         spread, smoothing = float(state["spread"]), float(state["smoothing"])
         coding = Coding.restore(schema, state)
-        return cls(coding, classes, prior, spread, smoothing, columns, state["poisson_mean"])
+        model = cls(coding, classes, prior, spread, smoothing, columns, state["poisson_mean"])
+        return model.with_state(state)
 
     @cached_property
     def _families(self) -> list[Family]:

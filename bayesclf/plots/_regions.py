@@ -52,7 +52,7 @@ def regions(
         How many posterior draws of the boundary to show as thin lines: by default 30, or none
         for more than seven classes.
     ellipses : bool, optional
-        Whether to outline the mass `prob` of each Gaussian class in these two features, whatever
+        Whether to outline the mass `prob` of each class in these two features, whatever
         the others. By default it does so for up to seven classes, unless `at` is given.
     """
     check_share("prob", prob)
@@ -130,6 +130,12 @@ def _ellipses(canvas: Canvas, section: Section, prob: float) -> None:
     own = [
         classifier._model.schema.name(section.table.columns.get_loc(f)) for f in section.features
     ]
+    # The squared distance that holds the mass `prob` of a normal or a Student-t in the plane
+    reach = -2 * np.log1p(-prob)
+    if "location" in params:
+        df = float(params.get("df", classifier._model.df))
+        reach = df * np.expm1(reach / df)
+        params = params.rename(location="mean", scale_matrix="covariance")
     if "mean" not in params or not {*own} <= {*params["feature"].values}:
         return
     means = params["mean"].sel(feature=own).to_numpy()
@@ -140,7 +146,7 @@ def _ellipses(canvas: Canvas, section: Section, prob: float) -> None:
     if not np.diagonal(covariances, axis1=-2, axis2=-1).all():
         return
     angle = np.linspace(0, 2 * np.pi, 120)
-    circle = np.sqrt(-2 * np.log1p(-prob)) * np.array([np.cos(angle), np.sin(angle)])
+    circle = np.sqrt(reach) * np.array([np.cos(angle), np.sin(angle)])
     outlines = means[..., None] + np.linalg.cholesky(covariances) @ circle
     for k, outline in enumerate(outlines):
         canvas.ax.plot(*outline, color=colour(k), linestyle="--", linewidth=1.1, zorder=4)
