@@ -6,9 +6,12 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 from sklearn import exceptions
+
+_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
 
 
 class BayesclfError(Exception):
@@ -52,6 +55,9 @@ def no_mle(cause: str) -> InputError:
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep the call."""
+    if (collector := _collector.get()) is not None:
+        collector.append(message)
+        return
     package = os.path.dirname(__file__) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
@@ -60,10 +66,20 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keep warnings instead of giving them. Unlike a filter, this is safe in threads."""
+    messages: list[str] = []
+    token = _collector.set(messages)
+    try:
+        yield messages
+    finally:
+        _collector.reset(token)
+
+
+@contextmanager
 def quietly() -> Iterator[None]:
     """For repeating work whose warnings the user has had."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BayesclfWarning)
+    with collected_warnings():
         yield
 
 

@@ -43,7 +43,7 @@ class Coding:
 
         The one pass over the rows also sums the `products` that a model will ask for.
         """
-        plain, features = _unscaled(schema, rows, columns)
+        plain, features = unscaled_rows(schema, rows, columns)
         mean, variance = features.moments(products).overall()
         ranges = rows.ranges
         # A constant column is centred on its value.
@@ -66,7 +66,7 @@ class Coding:
 
     def unscaled(self, rows: Rows) -> Unscaled:
         """How the working features of training rows follow from ones that need no arithmetic."""
-        plain, features = _unscaled(self.schema, rows, self.columns)
+        plain, features = unscaled_rows(self.schema, rows, self.columns)
         numeric = self._numeric
         centre = [self.centre[self._starts[numeric]] / plain.scale[numeric]]
         centre += [self._dummies_centre(at) @ mixing for at, mixing in plain._mixings.items()]
@@ -267,7 +267,13 @@ def widths(schema: Schema, columns: Array) -> Array:
     return counts[columns]
 
 
-def _unscaled(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, Rows]:
+def unit_sizes(ranges: Ranges) -> Array:
+    """Dividing by a power of two is exact, and keeps squares of 1e200 or 1e-200 representable."""
+    exponent = np.frexp(ranges.size)[1] - 1
+    return np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))
+
+
+def unscaled_rows(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, Rows]:
     """The coding that leaves ordinary numbers as they are, and the training rows under it."""
     if (key := columns.tobytes()) not in rows.known:
         features_of = widths(schema, columns)
@@ -275,11 +281,9 @@ def _unscaled(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, Rows]
             _limits.DUMMIES.check(dummies, "The dummy-coded table")
             _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
         ranges = rows.ranges
-        # Dividing by a power of two is exact, and keeps squares of 1e200 or 1e-200 representable.
-        exponent = np.frexp(ranges.size[columns])[1] - 1
-        unit = np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))
+        unit = unit_sizes(ranges)[columns]
         plain = Coding(schema, columns, np.zeros(features_of.sum()), unit * ranges.varies[columns])
-        features = replace(rows, cells=plain.encode(rows.cells))
+        features = rows.coded(plain)
         features.has_gaps = bool(ranges.gaps[columns][plain.scale > 0].any())
         rows.known[key] = plain, features
     return rows.known[key]

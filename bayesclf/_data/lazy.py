@@ -121,6 +121,15 @@ def split_missing(values: Matrix) -> tuple[Matrix, Matrix | None]:
     return filled, marks
 
 
+def indicators(cells: Array, sizes: Array) -> Matrix:
+    """A sparse 0/1 matrix (row, level), from the positions among columns' `sizes` levels."""
+    entries = cells + (np.cumsum(sizes) - sizes)
+    seen = ~np.isnan(entries)
+    starts = np.append(0, np.cumsum(seen.sum(axis=1)))
+    parts = (np.ones(starts[-1]), entries[seen].astype(int), starts)
+    return sparse.csr_array(parts, shape=(len(entries), sizes.sum()))
+
+
 def any_cell(table: Matrix, holds: Callable[[Array], Array]) -> bool:
     """Whether something holds for any cell that is stored."""
     if sparse.issparse(table):

@@ -1,5 +1,7 @@
 """The sufficient statistics of normal classes, which lose no digits however rows are split."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +66,37 @@ class Moments(NamedTuple):
         if self.scatter is None or other.scatter is None:
             return Moments(counts, rough, error, squares)
         apart = np.sqrt(both) * gap
+        if apart.ndim == 2 and len(self.scatter) == 1:  # which all the classes share
+            return Moments(
+                counts, rough, error, squares, self.scatter + other.scatter + apart.T @ apart
+            )
         scatter = self.scatter + other.scatter + apart[..., :, None] * apart[..., None, :]
         return Moments(counts, rough, error, squares, scatter)
+
+    def mapped(self, change: Callable[[Array], Array], counts: Array) -> "Moments":
+        """Under a linear change of the last axis. Squares need each class's scatter, or are NaN."""
+        scatter = None if self.scatter is None else change(change(self.scatter).mT)
+        squares = np.full(counts.shape, np.nan)
+        if scatter is not None and len(scatter) == len(counts):
+            squares = np.maximum(np.diagonal(scatter, axis1=1, axis2=2), 0.0)
+        return Moments(counts, change(self.rough), change(self.error), squares, scatter)
+
+    def regrouped(self, into: Array, *, pooled: bool) -> "Moments":
+        """With each class merged into the new class that `into` names."""
+        if np.array_equal(into, np.arange(len(into))):
+            return self
+        whole = self.scatter
+        own = (
+            [None] * len(into) if whole is None else [0 * whole[0]] * len(into) if pooled else whole
+        )
+        each = [Moments(*parts) for parts in zip(*self[:4], own, strict=True)]
+        groups = ([each[k] for k in np.flatnonzero(into == new)] for new in range(into.max() + 1))
+        joined = Moments(
+            *map(np.array, zip(*(reduce(Moments.merged, g) for g in groups), strict=True))
+        )
+        if whole is None or joined.scatter is None:
+            return joined._replace(scatter=None)
+        return joined._replace(scatter=whole + joined.scatter.sum(axis=0)) if pooled else joined
 
     def standardised(self, centre: Array, scale: Array) -> "Moments":
         """Of (cells - centre) / scale. A class without cells keeps a mean of 0."""

@@ -1,19 +1,22 @@
 """Training rows, and their totals by class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import sparse, special
 
 from bayesclf import _blocks
 from bayesclf._data.lazy import (
     Lazy,
     Ranges,
     column_ranges,
+    indicators,
     row_numbers,
     split_missing,
+    take_columns,
     take_rows,
     whole,
 )
@@ -55,6 +58,14 @@ class Rows:
     def class_sizes(self) -> Array:
         return np.bincount(self.y, self.weights, minlength=len(self.classes))
 
+    @cached_property
+    def class_rows(self) -> Array:
+        return np.bincount(self.y, minlength=len(self.classes))
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.cells)
+
     @property
     def class_shares(self) -> Array:
         return self.class_sizes / self.class_sizes.sum()
@@ -77,11 +88,14 @@ class Rows:
         cells = self.cells.only(at) if isinstance(self.cells, Lazy) else self.cells[at]
         return Rows(cells, self.y[at], self.weights[at], self.classes)
 
+    def coded(self, plain: Any) -> "Rows":
+        return replace(self, cells=plain.encode(self.cells))
+
     def summed(self, work: Callable[["Rows"], tuple[Array, ...]]) -> tuple[Array, ...]:
         """The sums that `work` gives, added up over however many parts the rows are in."""
         return work(self)
 
-    def fingerprint(self) -> Array:
+    def fingerprint(self) -> Array | None:
         """Numbers (class, 3), its size first, that tell these rows from others in any order."""
         mixture = np.cos(1 + np.arange(self.cells.shape[1]))
 
@@ -109,21 +123,49 @@ class Rows:
         sums[k] += last
         return sums
 
-    def counts_and_sums(self, values: Callable[[Matrix], Matrix]) -> tuple[Array, Array]:
-        """The weight and the weighted sum (class, entry) of the values that are not missing."""
-        sums = self.totals(values)
-        sizes = np.repeat(self.class_sizes[:, None], sums.shape[1], axis=1)
-        if not np.isnan(sums).any():
-            return sizes, sums
+    def column_totals(self, columns: Array) -> tuple[Array, Array]:
+        """The weight and the weighted sum (class, column) of the cells that are not missing."""
+        if "columns" not in self.known:
+            sums = self.totals(lambda block: block)
+            counts = np.broadcast_to(sizes := self.class_sizes[:, None], sums.shape)
+            if np.isnan(sums).any():
+                counts = sizes - self.totals(_missing_marks)
+                sums = self.totals(lambda block: split_missing(block)[0])
+                # Subtraction leaves rounding dust where every cell is missing.
+                counts = np.where(counts > 1e-12 * sizes, counts, 0.0)
+            self.known["columns"] = counts, sums
+        counts, sums = self.known["columns"]
+        return counts[:, columns], sums[:, columns]
 
-        def missing(block: Matrix) -> Matrix:
-            filled, marks = split_missing(values(block))
-            return 0 * filled if marks is None else marks
+    def level_totals(self, columns: Array, sizes: Array) -> list[Array]:
+        """The weight (class, level) of each level, for columns of these numbers of levels."""
+        totals = self.totals(lambda block: indicators(block[:, columns], sizes))
+        return np.split(totals, np.cumsum(sizes)[:-1], axis=1)
 
-        counts = sizes - self.totals(missing)
-        sums = self.totals(lambda block: split_missing(values(block))[0])
-        # Subtraction leaves rounding dust where every cell is missing.
-        return np.where(counts > 1e-12 * sizes, counts, 0.0), sums
+    def log_factorials(self, each: Array, together: Array) -> Array:
+        """Weighted sums of log(count!) for each of these columns, and zero for the others.
+
+        A last entry has minus that sum for the totals of the columns in `together`.
+        """
+        columns, found = np.union1d(each, together).astype(int), np.zeros(self.cells.shape[1] + 1)
+
+        def of_cells(block: Matrix) -> Matrix:
+            cells = sparse.csr_array(split_missing(take_columns(block, columns))[0])
+            return sparse.csr_array(
+                (special.gammaln(1 + cells.data), cells.indices, cells.indptr), cells.shape
+            )
+
+        def of_totals(block: Matrix) -> Array:
+            return special.gammaln(1 + split_missing(take_columns(block, together))[0].sum(axis=1))[
+                :, None
+            ]
+
+        if len(columns):
+            found[columns], found[-1] = (
+                self.totals(of_cells).sum(axis=0),
+                -self.totals(of_totals).sum(),
+            )
+        return found
 
     def moments(self, products: Products = "squares") -> Moments:
         """Of each class, in one pass. A pooled scatter has one matrix along its first axis."""
@@ -174,3 +216,8 @@ class Rows:
             for k, rows in enumerate(members)
             for start in range(0, len(rows), step)
         ] or [(0, order)]
+
+
+def _missing_marks(block: Matrix) -> Matrix:
+    filled, marks = split_missing(block)
+    return 0 * filled if marks is None else marks

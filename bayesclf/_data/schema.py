@@ -6,15 +6,12 @@ category is the position of its level and a missing cell is NaN. Sparse input st
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesclf import _limits
-from bayesclf._data import words
 from bayesclf._data.labels import (
     FEW_DISTINCT,
     Label,
@@ -22,14 +19,19 @@ from bayesclf._data.labels import (
     places,
     plain,
     spelling,
-    warn_of_look_alikes,
 )
 from bayesclf._data.lazy import Column, Lazy, any_cell, take_columns, whole
+from bayesclf._data.levels import (
+    INFINITE,
+    ColumnType,
+    check_labels,
+    in_order,
+    is_number,
+    is_usable_text,
+)
 from bayesclf._data.source import Source, check_distinct
 from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
 from bayesclf._numerics import Array, Matrix
-
-_IDENTIFIER_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ class Schema:
             check_distinct(source.names, source.names)
         levels: dict[int, tuple[Label, ...]] = {}
         schema = cls(source.width, source.names, levels)
-        rows = max(len(weights), weights.sum())
         for column in sorted({*np.flatnonzero(~source.holds_numbers).tolist(), *categorical}):
+            kind = source.types.get(column, "text")
+            kind = () if column in categorical and not isinstance(kind, tuple) else kind
             cells = source.cells.iloc[:, column]
-            declared = column in categorical or isinstance(cells.dtype, pd.CategoricalDtype)
-            levels[column] = _learn_levels(cells, schema.name(column), declared, rows)
+            levels[column] = _learn_levels(cells, schema.name(column), kind, weights.sum())
         return schema
 
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
@@ -85,7 +87,7 @@ class Schema:
 
     def view(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """The same, with a dense table left lazy."""
-        positions = self._match(source, owner)
+        positions = self.positions(source, owner)
         unseen_cells = np.empty((0, 2), dtype=int)
         if source.is_sparse:
             if self.levels:
@@ -93,7 +95,7 @@ class Schema:
                     f"Sparse input cannot hold the categories of {self.mention(list(self.levels))}."
                     " Pass a dense table."
                 )
-            self.refuse_cells(source.cells, np.isinf, source.index, _INFINITE)
+            self.refuse_cells(source.cells, np.isinf, source.index, INFINITE)
             return source.cells, unseen_cells
 
         if not self.levels and source.holds_numbers[positions].all():
@@ -145,7 +147,7 @@ class Schema:
         name = self.name(first if columns is None else columns[first])
         raise InputError(f"Column {quote(name)} ({where}) {fault}")
 
-    def _match(self, source: Source, owner: str) -> Array:
+    def positions(self, source: Source, owner: str) -> Array:
         """Where each training column stands in the source."""
         if self.names is not None and source.names is not None:
             check_distinct(source.names, self.names)
@@ -178,11 +180,8 @@ class Schema:
 
     def _finite(self, table: Lazy, index: pd.Index) -> Lazy:
         if np.isinf(table.ranges.size).any():
-            self.refuse_cells(table, np.isinf, index, _INFINITE)
+            self.refuse_cells(table, np.isinf, index, INFINITE)
         return table
-
-
-_INFINITE = "holds an infinity. Correct the value, or mark it as missing (NaN)."
 
 
 def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
@@ -206,10 +205,6 @@ def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
     return renumbered[codes], [value for value, keep in zip(values, filled, strict=False) if keep]
 
 
-def _is_number(value: Label) -> bool:
-    return isinstance(value, Real) or bool(words.NUMBER.fullmatch(str(value).strip()))
-
-
 def _looking_up(values: Array, codes: Array) -> Column:
     return lambda at: values.take(codes[at])
 
@@ -217,7 +212,7 @@ def _looking_up(values: Array, codes: Array) -> Column:
 def _parse(cells: pd.Series, name: str) -> Column:
     codes, values = _factorise(cells, name)
     for position, value in enumerate(values):
-        if not _is_number(value):
+        if not is_number(value):
             raise InputError(
                 f"Column {quote(name)} held numbers in training, but has {quote(value)} in "
                 f"{places(cells.index, codes == position)}. Correct it, or mark it as missing."
@@ -225,56 +220,17 @@ def _parse(cells: pd.Series, name: str) -> Column:
     return _looking_up(np.array([*map(float, values), np.nan]), codes)
 
 
-def _learn_levels(cells: pd.Series, name: str, declared: bool, rows: float) -> tuple[Label, ...]:
+def _learn_levels(
+    cells: pd.Series, name: str, kind: ColumnType, weight: float
+) -> tuple[Label, ...]:
     codes, values = _factorise(cells, name)
-    if not declared:
-        _refuse_numbers_as_text(codes, values, name, cells.index)
-        filled = np.count_nonzero(codes >= 0)
-        if len(values) >= _IDENTIFIER_LEVELS and len(values) > filled / 2:
-            # Weights may be counts, by which each value is common after all.
-            ignored = len(values) > rows * filled / len(codes) / 2
-            fate = "and is ignored" if ignored else "but is used"
-            warn(
-                f"Column {quote(name)} looks like an identifier ({len(values):,} different values "
-                f"in {len(codes):,} rows) {fate}. Drop it, "
-                'or to use it give it the type "category" (--text on the command line).'
-            )
-            if ignored:
-                return ()
-        elif len(values) > 1 and all(words.DATE.match(str(value)) for value in values):
-            warn(
-                f"Column {quote(name)} holds dates, and each is used as a category. Drop it, turn "
-                'it into numbers, or give it the type "category" (--text on the command line).'
-            )
-    _limits.LEVELS.check(len(values), f"Column {quote(name)}")
-    if any(isinstance(value, float) and np.isinf(value) for value in values):
-        raise InputError(f"Column {quote(name)} {_INFINITE}")
-    if len({spelling(value) for value in values}) < len(values):
-        raise InputError(
-            f"Column {quote(name)} has the same value both as a number and as text. "
-            "Give it one type, for instance with astype(str)."
-        )
-    warn_of_look_alikes(values, f"Column {quote(name)}")
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        present = set(values)
-        return tuple(level for level in map(plain, cells.dtype.categories) if level in present)
-    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+    if kind == "text":
+        counts = np.bincount(codes[codes >= 0], minlength=len(values))
 
+        def where(position: int) -> str:
+            return places(cells.index, codes == position)
 
-def _refuse_numbers_as_text(codes: Array, values: list[Label], name: str, index: pd.Index) -> None:
-    if any(isinstance(value, str) and words.CODE.fullmatch(value) for value in values):
-        return
-    is_number = np.array([_is_number(value) for value in values], dtype=bool)
-    otherwise = 'or if the values are categories give the column the type "category"'
-    if words.words_are_strays(is_number, np.bincount(codes[codes >= 0], minlength=len(values))):
-        stray = np.flatnonzero(~is_number)[0]
-        raise InputError(
-            f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
-            f"{places(index, codes == stray)}. Correct it or mark it as missing, {otherwise}."
-        )
-    measured = len(values) > words.FEW_VALUES or any("." in str(value) for value in values)
-    if is_number.all() and measured:
-        raise InputError(
-            f"Column {quote(name)} holds numbers stored as text. Convert them with "
-            f"pandas.to_numeric, {otherwise}."
-        )
+        if not is_usable_text(values, counts, name, len(codes), weight, where):
+            return ()
+    check_labels(values, name)
+    return in_order(values, kind)

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesclf._data.labels import plain
 from bayesclf._data.lazy import Column, Lazy, mapped
+from bayesclf._data.levels import ColumnType
 from bayesclf._errors import InputError, named
 from bayesclf._numerics import Array
 
@@ -39,6 +41,17 @@ class Source:
         if self.is_sparse:
             return np.ones(self.width, dtype=bool)
         return np.array([dtype.kind in "biuf" for dtype in self.cells.dtypes], dtype=bool)
+
+    @cached_property
+    def types(self) -> dict[int, ColumnType]:
+        """Of the columns that are not plain numbers."""
+        types: dict[int, ColumnType] = {}
+        for column, dtype in enumerate(() if self.is_sparse else self.cells.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):
+                types[column] = tuple(map(plain, dtype.categories))
+            elif dtype.kind not in "iuf":
+                types[column] = "boolean" if dtype.kind == "b" else "text"
+        return types
 
     def numbers(self, columns: Array) -> Array:
         every = np.array_equal(columns, np.arange(self.width))
@@ -82,8 +95,17 @@ class Source:
         return Source(self.cells[keep], self.names, self.index[keep])
 
 
+def is_dask(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__") and hasattr(values, "npartitions")
+
+
 def as_source(X: Any) -> Source:
     """Accept pandas, polars, Arrow, NumPy, SciPy sparse, nested lists or a dict of columns."""
+    if is_dask(X):
+        raise InputError(
+            "This needs its rows in memory; Dask's parts serve only for fitting, "
+            "probabilities and decisions. Pass X.compute(), or a sample of it."
+        )
     if sparse.issparse(X):
         _check_array(X)
         matrix = sparse.csr_array(X, dtype=float)

@@ -10,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from bayesclf import _limits
 from bayesclf._data.labels import FEW_DISTINCT, locate, places, warn_of_look_alikes
-from bayesclf._errors import InputError, listing, quote, warn
+from bayesclf._errors import InputError, TooFewRowsError, listing, quote, warn
 from bayesclf._numerics import Array
 
 
@@ -60,17 +60,25 @@ def _are_blank(labels: Array) -> Array:
 
 
 def learn_classes(labels: Array) -> tuple[Array, Array]:
+    classes, codes = sorted_classes(labels)
+    check_classes(classes)
+    return classes, codes
+
+
+def sorted_classes(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     codes, distinct = pd.factorize(labels, sort=True, size_hint=FEW_DISTINCT)
-    classes = np.asarray(distinct, dtype=labels.dtype)
+    return np.asarray(distinct, dtype=labels.dtype), codes
+
+
+def check_classes(classes: Array) -> None:
     if len(classes) < 2:
-        raise InputError(
+        raise TooFewRowsError(
             f"The labels hold only one class, {quote(classes[0])}. "
             "Supply rows, with positive weight, from two classes or more."
         )
     _limits.CLASSES.check(len(classes), "The target")
     warn_of_look_alikes(classes, "The target")
-    return classes, codes
 
 
 def read_targets(X: Any, y: Any, sample_weight: Any, index: pd.Index) -> tuple[Array, Array]:

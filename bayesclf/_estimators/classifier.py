@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from bayesclf import _compat, _display
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
-from bayesclf._data.source import Source, as_source
+from bayesclf._data.source import Source, as_source, is_dask
 from bayesclf._diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
 from bayesclf._errors import (
     BayesclfError,
@@ -88,7 +88,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
-        log_p = self._log_proba(X, None)[0]
+        log_p = self._by_part("predict_log_proba", X) if is_dask(X) else self._log_proba(X, None)[0]
         return log_p[:, 1] - log_p[:, 0] if len(self.classes_) == 2 else log_p
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -5,8 +5,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
+from bayesclf import _limits
+from bayesclf._data.coding import widths
+from bayesclf._data.rows import Products
 from bayesclf._data.schema import Schema
-from bayesclf._estimators.generative import Generative
+from bayesclf._data.summary import Summary
+from bayesclf._estimators.conjugate import ConjugateClassifier
 from bayesclf._estimators.geometry import Linear, WithBoundary
 from bayesclf._estimators.training import Training
 from bayesclf._models.gaussian import Gaussian
@@ -25,10 +31,21 @@ def with_weak_strength(model: Gaussian, setting: Any) -> Any:
     return replace(model, prior=replace(model.prior, covariance_rows=rows))
 
 
-class _Discriminant(Generative, WithBoundary):
+def _refuse_gaps(training: Training) -> None:
+    fault = (
+        "has a missing value, and a full covariance can learn from rows in parts only if they are "
+        "complete. Drop or fill in such rows, use NaiveBayes, or fit in memory."
+    )
+    gappy = np.flatnonzero(training.rows.ranges.gaps & training.rows.ranges.varies)
+    training.schema.refuse_cells(training.rows.cells, np.isnan, training.index, fault, gappy)
+
+
+class _Discriminant(ConjugateClassifier, WithBoundary):
     _shared: ClassVar[bool]
 
     def _learn(self, training: Training, prior: Any) -> Model:
+        if not training.rows.at_hand:
+            _refuse_gaps(training)
         model = Gaussian.learn(training.schema, training.rows, self._shared, prior)
         model = with_weak_strength(model, self.prior).as_stated(training.rows)
         if not (model.follows_data or (self.prior == "auto" and model.coding.width)):
@@ -37,6 +54,21 @@ class _Discriminant(Generative, WithBoundary):
         if model.follows_data:
             return model.guessing_from(rows)
         return self._chosen(model, model.variants(rows), rows)
+
+    def _check_part(self, part: Training) -> None:
+        super()._check_part(part)
+        _refuse_gaps(part)
+        features = int(widths(part.schema, part.schema.used).sum())
+        _limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
+        _limits.PARAMETERS.check(
+            features**2 * (1 if self._shared else len(part.classes)), "The model"
+        )
+
+    def _summarise(self, part: Training) -> Summary | None:
+        if (part.rows.ranges.gaps & part.rows.ranges.varies).any():
+            return None
+        products: Products = "pooled" if self._shared else "each"
+        return Summary.of(part.schema, part.types, part.classes, part.rows, products)
 
     @property
     def _prior_leak(self) -> float:

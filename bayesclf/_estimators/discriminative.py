@@ -58,6 +58,10 @@ class Discriminative(SingleModel):
         self._check_cells(training, columns)
         return Coding.learn(training.schema, training.rows, columns)
 
+    def _check_part(self, part: Training) -> None:
+        # A column that is empty here may be so throughout, and is then left out.
+        self._check_cells(part, np.flatnonzero(~np.isnan(part.rows.ranges.low)))
+
     def _check_cells(self, training: Training, columns: Array) -> None:
         refuse_sparse(table := training.rows.cells)
         if self.missing != "impute" and training.rows.ranges.gaps[columns].any():

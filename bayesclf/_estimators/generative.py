@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from bayesclf import _auto_prior, _novelty, _simulation
+from bayesclf import _novelty, _simulation
 from bayesclf._data.lazy import whole
-from bayesclf._data.rows import Rows
 from bayesclf._data.source import as_source
 from bayesclf._errors import UnavailableError, check_count, check_share, warn
 from bayesclf._estimators.single import SingleModel
@@ -23,7 +22,6 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 class Generative(SingleModel):
     _prior_types = (NormalInverseWishart, Dirichlet)
-    _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat", "auto")
     _methods: ClassVar[tuple[str, ...]] = METHODS
 
     @property
@@ -37,7 +35,10 @@ class Generative(SingleModel):
         if not self._posterior.conjugate:
             raise UnavailableError('Only method="exact" gives the evidence. Fit with that.')
         if np.isnan(evidence := self._posterior.conjugate.log_evidence):
-            raise UnavailableError("An improper, flat prior has no evidence. Use a proper one.")
+            raise UnavailableError(
+                "An improper, flat prior has no evidence, nor have counts that were added under "
+                'another method. Use a proper prior, and method="exact" throughout.'
+            )
         return evidence
 
     def score_samples(self, X: Any) -> Array:
@@ -135,9 +136,6 @@ class Generative(SingleModel):
     def _resolve_prior(self) -> Any:
         prior = super()._resolve_prior()
         return NormalInverseWishart(class_prior=prior) if isinstance(prior, Dirichlet) else prior
-
-    def _chosen(self, model: Any, candidates: list[Any], rows: Rows) -> Any:
-        return _auto_prior.choose(model, candidates, rows, at_mode=self.method == "map")
 
     def _normal_categories(self) -> list[int]:
         """The columns of categories whose dummies are modelled as normal."""

@@ -29,6 +29,7 @@ class LogisticRegression(Discriminative, Linear):
     _kind = "logistic"
     _prior_types = (Normal, StudentT, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")
+    _methods_in_parts = ("mle", "map", "laplace")
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -36,6 +37,14 @@ class LogisticRegression(Discriminative, Linear):
             raise InputError(
                 "The horseshoe's density is infinite at zero, so it has no useful mode and no "
                 'Laplace approximation. Use method="mcmc".'
+            )
+
+    def _check_parts(self, how: str) -> None:
+        super()._check_parts(how)
+        if isinstance(self.prior, Jeffreys) and self.method == "laplace":
+            raise InputError(
+                f"Under Jeffreys' prior, each draw needs a Hessian of all the rows, too much for "
+                f'{how}. Use method="map"; with so many rows, "weak" gives nearly the same draws.'
             )
 
     def _learn(self, training: Training, prior: Any) -> Model:

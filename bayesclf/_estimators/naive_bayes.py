@@ -1,6 +1,7 @@
 """Naive Bayes, and how each column gets its family."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,17 @@ from bayesclf import _blocks
 from bayesclf._data.lazy import Lazy
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
+from bayesclf._data.summary import Summary
 from bayesclf._errors import InputError, check_number, check_option, quote
-from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.conjugate import ConjugateClassifier
 from bayesclf._estimators.training import Training, column_position
 from bayesclf._models.base import refuse_sparse
-from bayesclf._models.naive_bayes import FAMILIES, Naive, refuse_negative_counts
+from bayesclf._models.naive_bayes import (
+    FAMILIES,
+    Naive,
+    refuse_negative_counts,
+    refuse_other_than_binary,
+)
 from bayesclf._numerics import Array
 from bayesclf._protocol import Model
 
@@ -22,7 +29,7 @@ _SPARSE_FAMILIES = ("bernoulli", "multinomial", "poisson")
 _FIRST_ROWS = 200
 
 
-class NaiveBayes(Generative):
+class NaiveBayes(ConjugateClassifier):
     """Columns are independent given the class, each from its own family.
 
     `params_` holds `class_prior` and, for the families in use, `mean` and `variance`,
@@ -119,6 +126,37 @@ class NaiveBayes(Generative):
             *candidates[two_valued].tolist(),
             *np.flatnonzero(declared == "categorical").tolist(),
         }
+
+    def _check_parts(self, how: str) -> None:
+        super()._check_parts(how)
+        earlier = (
+            self._settings["families"]
+            if self._summary and hasattr(self, "_settings")
+            else self.families
+        )
+        if how == "partial_fit" and earlier != self.families:
+            raise InputError("families has changed since the earlier rows. Use fit, or a clone.")
+
+    def _check_part(self, part: Training) -> None:
+        schema, table = part.schema, part.rows.cells
+        declared = np.where(schema.has_levels, "", self._declared(schema.names, schema.width))
+        counts = np.flatnonzero(np.isin(declared, ["multinomial", "poisson"]))
+        refuse_negative_counts(schema, table, part.index, counts)
+        # A column that is constant here may yet turn out to have two other codes.
+        binary = (declared == "bernoulli") & (part.rows.ranges.varies | part.rows.is_sparse)
+        refuse_other_than_binary(schema, table, part.index, np.flatnonzero(binary))
+
+    def _summarise(self, part: Training) -> Summary:
+        schema, declared = part.schema, self._declared(part.schema.names, part.schema.width)
+        types, binary = dict(part.types), np.flatnonzero(declared == "bernoulli")
+        for column in np.flatnonzero(declared == "categorical").tolist():
+            types[column] = kind if isinstance(kind := types.get(column), tuple) else ()
+        summary = Summary.of(schema, types, part.classes, part.rows, "squares", binary.tolist())
+        if self.method != "exact":
+            return summary
+        # Only the evidence needs these, and they cost more than the fit.
+        counts = (np.flatnonzero(declared == family) for family in ("poisson", "multinomial"))
+        return replace(summary, log_factorials=part.rows.log_factorials(*counts))
 
     def _learn(self, training: Training, prior: Any) -> Model:
         schema = training.schema

@@ -1,14 +1,18 @@
 """Predictions, their uncertainty and decisions, for anything that gives class probabilities."""
 
 from abc import ABC, abstractmethod
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesclf import _blocks, _limits, _uncertainty, decision
+from bayesclf._data.source import is_dask
 from bayesclf._errors import check_share
 from bayesclf._numerics import Array, last_least
+from bayesclf._partitions import by_part
 from bayesclf._posterior import SAMPLE_DIMS, sample_coords
 from bayesclf._uncertainty import Drawer
 from bayesclf.decision._problem import Problem
@@ -30,6 +34,8 @@ class Predictor(ABC):
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
         """The log of `predict_proba`, exact even where that underflows to zero."""
+        if is_dask(X):
+            return self._by_part("predict_log_proba", X, prevalence=prevalence)
         return self._log_proba(X, prevalence)[0]
 
     def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
@@ -38,13 +44,18 @@ class Predictor(ABC):
         Parameters
         ----------
         X : table of shape (row, column)
+            For a Dask array or DataFrame, the result is a Dask array, computed when it is needed.
         prevalence : mapping, optional
             `{class: share}` where the rows come from, if that differs from the training data.
         """
+        if is_dask(X):
+            return self._by_part("predict_proba", X, prevalence=prevalence)
         return self._proba(X, prevalence)[0]
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row. A tie goes to the last of the tied classes."""
+        if is_dask(X):
+            return self._by_part("predict", X)
         p = self._proba(X, None)[0]
         best = np.empty(len(p), dtype=np.intp)
 
@@ -144,6 +155,9 @@ class Predictor(ABC):
         DataFrame
             As from `bayesclf.decide`, on the index of `X`.
         """
+        if is_dask(X):
+            doubt = {"uncertainty": uncertainty, "prob": prob}
+            return self._by_part("decide", X, loss=loss, prevalence=prevalence, **doubt)
         if not uncertainty:
             return Problem.read(self._frame(X, prevalence), loss, self.classes_).decisions()
         check_share("prob", prob)
@@ -167,6 +181,10 @@ class Predictor(ABC):
         return decision.reject_curve(
             table, y, loss, classes=self.classes_, sample_weight=sample_weight
         )
+
+    def _by_part(self, method: str, X: Any, **options: Any) -> Any:
+        # A copy, so that a later fit cannot change a result that is yet to be computed.
+        return by_part(partial(getattr(copy(self), method), **options), X)
 
     def _proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
         log_p, index = self._log_proba(X, prevalence)

@@ -34,7 +34,6 @@ class RobustDiscriminant(Generative):
 
     _kind = "robust"
     _methods = ("mle", "map", "laplace", "mcmc")
-    _prior_names = ("weak", "flat")
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from bayesclf._data.labels import spelling
 from bayesclf._data.lazy import whole
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._data.source import Source, as_source
+from bayesclf._data.source import Source, as_source, is_dask
+from bayesclf._data.summary import Summary
 from bayesclf._diagnostics import diagnose_resampling
 from bayesclf._errors import (
     BayesclfError,
@@ -29,11 +31,14 @@ from bayesclf._errors import (
     warn,
 )
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.parts import training_from, visiting
 from bayesclf._estimators.predictor import row_coords
-from bayesclf._estimators.training import Observed, Training, read_training
+from bayesclf._estimators.training import Observed, Training, read_part, read_training
 from bayesclf._inference import infer
 from bayesclf._left_out import LeftOut, leave_one_out
+from bayesclf._models.base import refuse_sparse
 from bayesclf._numerics import Array, Matrix
+from bayesclf._partitions import Partitions
 from bayesclf._posterior import Posterior, parameter_count
 from bayesclf._prediction import mean_scores
 from bayesclf._predictive_groups import Groups
@@ -70,6 +75,7 @@ class SingleModel(Classifier):
     _prior_types: ClassVar[tuple[type, ...]]  # the first is the weak one
     _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat")
     _methods: ClassVar[tuple[str, ...]]
+    _methods_in_parts: ClassVar[tuple[str, ...]] = ()  # those that need only sums over the rows
     _unseen_policy: ClassVar[str] = "are treated as missing"
 
     prior_: Any
@@ -119,12 +125,14 @@ class SingleModel(Classifier):
         ----------
         X : table of shape (row, column)
             A pandas or polars frame, an array or nested lists. Text columns are categories.
+            A Dask array or DataFrame is read where its parts lie.
         y : sequence of shape (row,)
             Text, whole numbers or booleans.
         sample_weight : sequence of shape (row,), optional
             How many times each row counts.
         """
-        self._fit(self._read(X, y, sample_weight), stream=0)
+        self._fit(training := self._read(X, y, sample_weight), stream=0)
+        self._keep(training)
         self._warn_of_bad_draws()
         return self
 
@@ -143,7 +151,43 @@ class SingleModel(Classifier):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         self._check_settings()
-        return read_training(X, y, sample_weight, self._categorical_columns)
+        if not (is_dask(X) or isinstance(X, Partitions)):
+            return read_training(X, y, sample_weight, self._categorical_columns)
+        self._check_parts("a fit on Dask's parts")
+        partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
+        summary = partitions.fold(self._summariser(None), Summary.merged)
+        return replace(training_from(summary, self._categorical_columns), partitions=partitions)
+
+    def _check_parts(self, how: str) -> None:
+        if self.method not in self._methods_in_parts or self.engine != "auto":
+            usable = f'use engine="auto" and one of {listing(self._methods_in_parts)}'
+            raise InputError(
+                f"{type(self).__name__} with method={quote(self.method)} and engine="
+                f"{quote(self.engine)} needs all its rows in memory at once, which {how} avoids. "
+                f"Fit to a sample in memory{f', or {usable}' * bool(self._methods_in_parts)}."
+            )
+
+    def _summariser(self, earlier: Schema | None) -> Callable[[Any, Any, Any], Summary]:
+        """From X, y and the weights of one part to its summary. It holds no fit, so travels light."""
+        blank = type(self)(**self.get_params(deep=False))
+
+        def summarise(X: Any, y: Any, sample_weight: Any) -> Summary:
+            owner = type(blank).__name__
+            part = read_part(X, y, sample_weight, blank._categorical_columns, earlier, owner)
+            blank._check_part(part)
+            return blank._summarise(part)
+
+        return summarise
+
+    def _check_part(self, part: Training) -> None:
+        """Refuse faults while the rows that have them can still be named."""
+        refuse_sparse(part.rows.cells)
+
+    def _summarise(self, part: Training) -> Any:
+        return Summary.of(part.schema, part.types, part.classes, part.rows, "squares")
+
+    def _keep(self, training: Training) -> None:
+        """Keep what `partial_fit` will need."""
 
     def _categorical_columns(self, source: Source) -> Collection[int]:
         """Columns to be given levels even if they hold numbers."""
@@ -181,9 +225,14 @@ class SingleModel(Classifier):
             # Even the smallest model keeps several statistics for each draw.
             numbers = int(self.chains) * int(self.draws) * (size + 10)
             _limits.DRAWN_NUMBERS.check(numbers, "The posterior")
-        return model, model.prepare_rows(training.rows, training.index)
+        rows = model.prepare_rows(training.rows, training.index)
+        if training.partitions:
+            visiting(rows, training.partitions, model)
+        return model, rows
 
     def _build(self, training: Training, part: str = "") -> "pm.Model":
+        if not training.rows.at_hand:
+            raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
         model, rows = self._set_up(training)
         _compat.before_importing_pymc()
         return model.build(rows, part)
@@ -242,9 +291,10 @@ class SingleModel(Classifier):
         if self._fingerprint is None:
             if self._method != "point":
                 warn(
-                    "This model's file cannot confirm that these are its training rows, as needed."
+                    "This fit cannot confirm that these are its training rows, as needed, since it "
+                    "comes from rows in parts or from an older file."
                 )
-        elif not np.allclose(rows.fingerprint(), self._fingerprint, 1e-7, 1e-6):
+        elif not np.allclose(np.asarray(rows.fingerprint()), self._fingerprint, 1e-7, 1e-6):
             raise InputError(
                 "These are not the rows, labels and weights that the classifier was fitted to. "
                 "Pass those; or to score test rows, use compare(..., held_out=True)."

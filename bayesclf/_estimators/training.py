@@ -1,6 +1,6 @@
 """From the arguments of `fit` to checked rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._data.labels import spelling
+from bayesclf._data.levels import ColumnType
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
-from bayesclf._data.targets import (
-    learn_classes,
-    read_targets,
-    read_truth,
-)
+from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
 from bayesclf._errors import InputError, did_you_mean, listing, quote
 from bayesclf._numerics import Array
+from bayesclf._partitions import Partitions
 
 SIDES = ("rest", "one")
 
@@ -28,6 +26,8 @@ class Training:
     rows: Rows  # whose features are the schema's table, lazy if it is dense
     classes: Array
     index: pd.Index
+    types: Mapping[int, ColumnType]  # of the columns that are not plain numbers
+    partitions: Partitions | None = None  # the real rows, if `rows` are only their totals
 
     def one_against_rest(self, k: int) -> "Training":
         names = rest_and_one(self.classes[k])
@@ -77,10 +77,41 @@ def read_training(
 ) -> Training:
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
-    schema = Schema.learn(source, weights, categorical(source))
-    table, _ = schema.view(source, "", "")
-    rows = Rows(table, codes, weights, tuple(map(spelling, classes)))
-    return Training(schema, rows, classes, source.index)
+    return _training(source, classes, codes, weights, categorical(source))
+
+
+def read_part(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categorical: Callable[[Source], Collection[int]],
+    earlier: Schema | None,
+    owner: str,
+) -> Training:
+    """Like `read_training`, but what only all the rows can show is not judged."""
+    source, labels, weights = _counted_rows(X, y, sample_weight)
+    if earlier:
+        source = _in_order_of(earlier, source, owner)
+    text = np.flatnonzero(~source.holds_numbers).tolist()
+    return _training(source, *sorted_classes(labels), weights, {*categorical(source), *text})
+
+
+def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
+    positions, cells = earlier.positions(source, owner), source.cells
+    if not np.array_equal(positions, np.arange(source.width)):
+        cells = cells.set_axis(range(source.width), axis=1).reindex(columns=positions)
+    return Source(cells, earlier.names, source.index)
+
+
+def _training(
+    source: Source, classes: Array, y: Array, weights: Array, categorical: Collection[int]
+) -> Training:
+    schema, types = Schema.learn(source, weights, categorical), dict(source.types)
+    for column, levels in schema.levels.items():
+        if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
+            types[column] = "ignored"
+    rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(spelling, classes)))
+    return Training(schema, rows, classes, source.index, types)
 
 
 def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:

@@ -52,7 +52,9 @@ class CodedModel:
         return self.coding.encode(table)
 
     def prepare_rows(self, rows: Rows, index: "pd.Index") -> Rows:
-        prepared = replace(rows, cells=self.prepare(rows.cells, index))
+        if (cells := self.prepare(rows.cells, index)) is rows.cells and not self.coding.width:
+            return rows  # with the results of its earlier passes
+        prepared = replace(rows, cells=cells)
         if self.coding.width:
             prepared.unscaled = self.coding.unscaled(rows)
         return prepared

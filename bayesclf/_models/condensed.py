@@ -15,6 +15,10 @@ from bayesclf._numerics import Array, contrasts, ratio
 def condensed(rows: Rows, products: Products) -> Rows:
     """Stand-ins for the complete rows, if they are fewer, and then the incomplete rows."""
     d, classes = rows.cells.shape[1], len(rows.classes)
+    if not (rows.at_hand or d):
+        return Rows(np.empty((classes, 0)), np.arange(classes), rows.class_sizes, rows.classes)
+    if not rows.at_hand:
+        return Rows(*_stand_ins(rows, products), rows.classes)
     gappy = missing_counts(rows.cells) > 0 if rows.has_gaps else np.zeros(len(rows.y), dtype=bool)
     if len(gappy) - gappy.sum() <= classes + d * (classes if products == "each" else 1) or not d:
         return rows

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse, special
 
-from bayesclf._data.lazy import split_missing, take_columns
+from bayesclf._data.lazy import indicators, split_missing, take_columns
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._models.conjugate import Factor
@@ -101,7 +101,7 @@ class Bernoulli(Family):
     parameter, dim = "bernoulli_probability", "bernoulli_feature"
 
     def _count(self, rows: Rows) -> tuple[Array, Array]:
-        chances, ones = rows.counts_and_sums(self.cells)
+        chances, ones = rows.column_totals(self.columns)
         # Sums in different orders must not leave a trace of zeros where there were none.
         return ones, np.where(chances - ones <= 1e-13 * chances, ones, chances)
 
@@ -164,8 +164,12 @@ class _Tables(Family):
     def occurrences(self, table: Matrix) -> Matrix:
         """How often each entry occurs in each row (row, entry)."""
 
+    @abstractmethod
+    def _occurred(self, rows: Rows) -> Array:
+        """The same in each class (class, entry)."""
+
     def _count(self, rows: Rows) -> tuple[Array, Array]:
-        counts = rows.totals(self.occurrences)
+        counts = self._occurred(rows)
         totals = np.add.reduceat(counts, np.cumsum(self.sizes) - self.sizes, axis=1)
         return counts, np.repeat(totals, self.sizes, axis=1)
 
@@ -220,11 +224,10 @@ class Categorical(_Tables):
         return self.columns.repeat(self.sizes)
 
     def occurrences(self, table: Matrix) -> Matrix:
-        entries = self.cells(table) + (np.cumsum(self.sizes) - self.sizes)
-        seen = ~np.isnan(entries)
-        starts = np.append(0, np.cumsum(seen.sum(axis=1)))
-        parts = (np.ones(starts[-1]), entries[seen].astype(int), starts)
-        return sparse.csr_array(parts, shape=(len(entries), self.sizes.sum()))
+        return indicators(self.cells(table), self.sizes)
+
+    def _occurred(self, rows: Rows) -> Array:
+        return np.hstack(rows.level_totals(self.columns, self.sizes))
 
     def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
         tables = np.split(values, np.cumsum(self.sizes)[:-1], axis=-1)
@@ -240,6 +243,9 @@ class Multinomial(_Tables):
 
     def occurrences(self, table: Matrix) -> Matrix:
         return split_missing(self.cells(table))[0]
+
+    def _occurred(self, rows: Rows) -> Array:
+        return rows.column_totals(self.columns)[1]
 
     def log_constant(self, table: Matrix) -> Array:
         counts = self.occurrences(table)
@@ -257,7 +263,7 @@ class Poisson(Family):
     parameter, dim = "poisson_rate", "poisson_feature"
 
     def _count(self, rows: Rows) -> tuple[Array, Array]:
-        exposure, events = rows.counts_and_sums(self.cells)
+        exposure, events = rows.column_totals(self.columns)
         return events, exposure
 
     def mode(self, rows: Rows) -> Array:

@@ -163,7 +163,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
             for group in self._groups(rows):
                 gaussian_checks.check_enough_rows(group, self.coding)
             return
-        sizes = [len(rows.y)] if self.shared else np.bincount(rows.y).tolist()
+        sizes = [rows.class_rows.sum()] if self.shared else rows.class_rows.tolist()
         for size, classes in zip(sizes, self._sharers(rows), strict=True):
             gaussian_checks.check_size(size, classes, self.coding)
 

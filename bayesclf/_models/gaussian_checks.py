@@ -22,7 +22,7 @@ def check_spread(rows: Rows, coding: Coding, *, pooled: bool) -> None:
         if (counts[k] == 0).any():
             raise no_mle(f"{where} has no value in {coding.mention(counts[k] == 0)}")
         if not pooled and constant[k].any():
-            why = "has only one row" if (rows.y == k).sum() == 1 else "is constant"
+            why = "has only one row" if rows.class_rows[k] == 1 else "is constant"
             raise no_mle(f"{where} {why}, so has zero variance, in {coding.mention(constant[k])}")
     if constant.all(axis=0).any():
         raise no_mle(

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _NODES_IN_ONE, _NODES_IN_MORE = 150, 4_096  # dimensions
+# How much more than the population a group's rows must say. The rough group_sd may be too high.
+_EVIDENCE_TO_CENTRE = 8
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Multilevel(Logistic):
         # NUTS does best on a large group's effect itself, and on a small one's ratio to group_sd.
         doubt = (1 - rows.class_shares @ rows.class_shares) / (2 * self.classes - 2)
         evidence = np.bincount(group, rows.weights, shape[0])[:, None] * doubt * self.group_sd**2
-        power = evidence / (1 + evidence)
+        power = evidence / (_EVIDENCE_TO_CENTRE + evidence)
         partial = pm.Normal("partial_effect", 0.0, sd**power, shape=shape)
         variables["effect"] = pm.Deterministic("effect", partial * sd ** (1 - power))
         return variables["effect"][group]

@@ -22,7 +22,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._data.coding import Coding
-from bayesclf._data.lazy import column_ranges, mapped, take_columns
+from bayesclf._data.lazy import mapped, take_columns
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
@@ -63,7 +63,7 @@ class Naive(base.ConjugateModel):
         smoothing: float,
         keep_constant_counts: bool,
     ) -> "Naive":
-        ranges = column_ranges(rows.cells)
+        ranges = rows.ranges
         useful = np.where(families == "multinomial", ranges.high > 0, ranges.varies)
         if keep_constant_counts:
             useful |= np.isin(families, ["bernoulli", "multinomial"]) & ~np.isnan(ranges.low)
@@ -144,13 +144,7 @@ class Naive(base.ConjugateModel):
         return score
 
     def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
-        self.schema.refuse_cells(
-            table,
-            lambda values: (values != 0) & (values != 1) & ~np.isnan(values),
-            index,
-            "is Bernoulli, but holds values besides 0 and 1. Pass X > 0, or use another family.",
-            self.columns["bernoulli"],
-        )
+        refuse_other_than_binary(self.schema, table, index, self.columns["bernoulli"])
         counts = np.sort(np.append(self.columns["multinomial"], self.columns["poisson"]))
         refuse_negative_counts(self.schema, table, index, counts)
         if not self.coding.width:
@@ -217,8 +211,7 @@ class Naive(base.ConjugateModel):
     def tally(self, rows: Rows) -> dict[str, Array]:
         moments = self._gaussian(rows).moments()
         constant = moments.counts.sum(axis=0) @ self.coding.log_jacobians
-        if self._families:
-            constant += rows.totals(lambda block: self.log_constant(block)[:, None]).sum()
+        constant -= rows.log_factorials(self.columns["poisson"], self.columns["multinomial"]).sum()
         tallies = {"log_constant": constant} | {name: getattr(moments, name) for name in _MOMENTS}
         return tallies | {family.dim: np.array(family.tally(rows)) for family in self._families}
 
@@ -335,3 +328,10 @@ def refuse_negative_counts(
 ) -> None:
     fault = "holds a negative count. Negative values in data need the Gaussian family."
     schema.refuse_cells(table, lambda values: values < 0, index, fault, columns)
+
+
+def refuse_other_than_binary(
+    schema: Schema, table: Matrix, index: "pd.Index", columns: Array
+) -> None:
+    fault = "is Bernoulli, but holds values besides 0 and 1. Pass X > 0, or use another family."
+    schema.refuse_cells(table, lambda v: (v != 0) & (v != 1) & ~np.isnan(v), index, fault, columns)

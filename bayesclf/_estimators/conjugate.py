@@ -1,0 +1,94 @@
+"""Generative classifiers whose sufficient statistics let them learn from rows in parts."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesclf import _auto_prior
+from bayesclf._data.rows import Rows
+from bayesclf._data.source import is_dask
+from bayesclf._data.summary import Summary
+from bayesclf._data.targets import read_labels
+from bayesclf._errors import InputError, NotFittedError, TooFewRowsError, named
+from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.parts import training_from
+from bayesclf._estimators.training import Training
+from bayesclf._names import METHODS
+from bayesclf._partitions import Partitions
+
+
+class ConjugateClassifier(Generative):
+    _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat", "auto")
+    _methods_in_parts = METHODS
+
+    _summary: Summary | None = None  # of all the rows so far
+    _lacking: str | None = None  # why those give no fit yet
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls and of `fit`. The result is that of one fit to all.
+
+        Classes and levels may first appear in any call. While the rows so far give no fit, as when
+        they are of one class, they are kept and the classifier is not fitted. If this fails, the
+        rows are not added.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. Only naive Bayes takes missing cells here.
+        classes : sequence, optional
+            All the classes. Any other label is then refused, and those without rows yet are in
+            `classes_` already.
+        """
+        self._check_settings()
+        self._check_parts("partial_fit")
+        if self._summary is None and self.__sklearn_is_fitted__():
+            raise InputError(
+                "The earlier fit kept no statistics to add to, since it had missing cells or "
+                "comes from an older file. Use fit on all the rows, or start from a clone."
+            )
+        summarise = self._summariser(self._summary and self._summary.schema)
+        if is_dask(X):
+            summary = Partitions.of(X, y, sample_weight).fold(summarise, Summary.merged)
+        else:
+            summary = summarise(X, y, sample_weight)
+        if classes is not None:
+            declared = np.unique(read_labels(classes, pd.RangeIndex(len(classes))))
+            if unknown := [label for label in summary.classes if label not in declared.tolist()]:
+                raise InputError(
+                    f"y has {named('class', unknown)}, which classes lacks. Add it there, or "
+                    "leave classes out."
+                )
+            summary = summary.with_classes(declared)
+        summary = self._summary.merged(summary) if self._summary else summary
+        try:
+            self._fit(training_from(summary, self._categorical_columns), stream=0)
+        except TooFewRowsError as error:
+            # An earlier fit would no longer be that of all the rows.
+            for name in ("classes_", "prior_", "_model", "_posterior", "_cache"):
+                self.__dict__.pop(name, None)
+            self._summary, self._lacking = summary, str(error)
+            return self
+        self._summary = summary
+        self._warn_of_bad_draws()
+        return self
+
+    def _keep(self, training: Training) -> None:
+        rows: Any = training.rows
+        self._summary = self._summarise(training) if rows.at_hand else rows.summary
+
+    def _check_parts(self, how: str) -> None:
+        super()._check_parts(how)
+        if self.prior == "auto":
+            raise InputError(
+                f'prior="auto" chooses by leaving out each row, which {how} cannot. Choose it on a '
+                "sample of the rows, and pass that fit's prior_."
+            )
+
+    def _check_fitted(self) -> None:
+        if self._lacking and not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"The rows so far give no fit; add more. {self._lacking}")
+        super()._check_fitted()
+
+    def _chosen(self, model: Any, candidates: list[Any], rows: Rows) -> Any:
+        return _auto_prior.choose(model, candidates, rows, at_mode=self.method == "map")

@@ -1,0 +1,39 @@
+"""From rows that come in parts, one after another or on many machines, to one `Training`."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from bayesclf import _blocks
+from bayesclf._data.rows import Rows
+from bayesclf._data.source import Source
+from bayesclf._data.summary import Summary
+from bayesclf._data.targets import check_classes
+from bayesclf._data.totals import WITNESSES, Totals, as_rows
+from bayesclf._estimators.training import Observed, Training
+from bayesclf._numerics import Array
+from bayesclf._partitions import Partitions
+from bayesclf._protocol import Model
+
+
+def training_from(summary: Summary, categorical: Callable[[Source], Collection[int]]) -> Training:
+    check_classes(summary.classes)
+    schema, rows = as_rows(summary, categorical)
+    return Training(schema, rows, summary.classes, WITNESSES, summary.types)
+
+
+def visiting(rows: Rows, partitions: Partitions, model: Model) -> None:
+    """Let prepared totals sum work over the real rows, prepared in the same way."""
+    assert isinstance(rows, Totals)
+    prepare = partial(_prepared, model, rows.summary.classes, rows.y, rows.classes)
+    rows.visit = lambda work: partitions.fold(lambda *part: work(prepare(*part)), _blocks.add)
+
+
+def _prepared(
+    model: Model, labels: Array, recoded: Array, classes: tuple[str, ...], *part: Any
+) -> Rows:
+    observed = Observed.read(part[0], part[1], part[2], labels)
+    policy = "appeared on reading the rows again. The data must not change during a fit"
+    table = model.schema.view(observed.source, "the fit", policy)[0]
+    x = model.prepare(table, observed.source.index)
+    return Rows(x, recoded[observed.y], observed.weights, classes)

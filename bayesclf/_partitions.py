@@ -1,0 +1,160 @@
+"""Work on rows that Dask holds in parts, on whichever scheduler is active.
+
+Each task reads one part and returns only small results. Tasks keep no state and are combined in a
+fixed order, so a worker may fail, and neither that nor the number of workers changes the result.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._data.source import is_dask
+from bayesclf._errors import BayesclfError, InputError, collected_warnings, warn
+
+_FAN_IN = 8
+
+
+class Part(NamedTuple):
+    """Each of X, y and the weights may be one of Dask's delayed values."""
+
+    name: str
+    X: Any
+    y: Any
+    sample_weight: Any = None
+
+
+@dataclass(frozen=True)
+class Partitions:
+    parts: Sequence[Part]
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any) -> "Partitions":
+        X = _by_rows(X)
+        beside = (_beside(X, y, "y"), _beside(X, sample_weight, "sample_weight"))
+        parts = enumerate(zip(_delayed(X), *beside, strict=True))
+        return cls([Part(f"Partition {number}", *part) for number, part in parts])
+
+    def fold(self, work: Callable[[Any, Any, Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        """The results of `work` on X, y and the weights of each part that has rows, combined."""
+        delayed = require("dask").delayed
+        # As one node of the graph, the work and all that it holds are sent only once.
+        visit = delayed(partial(_visit, work), traverse=False)
+        nodes = [delayed(_call)(visit, *part) for part in self.parts]
+        while len(nodes) > 1:
+            runs = (nodes[start : start + _FAN_IN] for start in range(0, len(nodes), _FAN_IN))
+            nodes = [delayed(_combined)(combine, *run) for run in runs]
+        result, messages = nodes[0].compute()
+        for message in messages:
+            warn(message)
+        if result is None:
+            raise InputError("X has no rows of positive weight. Supply rows from two classes.")
+        return result
+
+
+def require(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"Data in parts needs Dask, but {module} cannot be imported. Install the extra: "
+            'pip install "bayesclf[dask]".'
+        ) from error
+
+
+def by_part(method: Callable[[Any], Any], X: Any) -> Any:
+    """`method` of each part, put off: a Dask array of its arrays, or a Dask frame of its frames."""
+    X = _by_rows(X)
+    is_frame = hasattr(X, "columns")
+    # A part without rows shows the result's form, and any fault in the columns, at once.
+    example = method(X._meta if is_frame else np.empty((0, X.shape[1]), X.dtype))
+    if isinstance(example, pd.DataFrame):
+        if is_frame:
+            return X.map_partitions(method, meta=example, enforce_metadata=False)
+        frame = require("dask.dataframe").from_dask_array(X)
+        return frame.map_partitions(partial(_unnamed, method), meta=example, enforce_metadata=False)
+    array, run = require("dask.array"), require("dask").delayed(method, traverse=False)
+    lengths = [np.nan] * X.npartitions if is_frame else X.chunks[0]
+    call = require("dask").delayed(_call)
+    blocks = [
+        array.from_delayed(call(run, part), (length, *example.shape[1:]), meta=example)
+        for part, length in zip(_delayed(X), lengths, strict=True)
+    ]
+    return array.concatenate(blocks)
+
+
+def _unnamed(method: Callable[[Any], pd.DataFrame], frame: pd.DataFrame) -> pd.DataFrame:
+    return method(frame.to_numpy()).set_axis(frame.index)
+
+
+def _by_rows(X: Any) -> Any:
+    if X.ndim != 2:
+        raise InputError(f"X must be a table of rows and features, but has {X.ndim} dimension(s).")
+    return X if hasattr(X, "columns") or X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+def _delayed(values: Any) -> list[Any]:
+    # Optimised apart, X and y would be read twice, and perhaps be cut at different rows.
+    parts = values.to_delayed(optimize_graph=False)
+    return parts if isinstance(parts, list) else parts.ravel().tolist()
+
+
+def _beside(X: Any, values: Any, name: str) -> list[Any]:
+    """Values for each row, in the same parts as X."""
+    if values is None or np.isscalar(values):
+        return [values] * X.npartitions
+    chunks = [getattr(each, "chunks", [[np.nan]])[0] for each in (X, values)]
+    comparable = not np.isnan(np.concatenate(chunks)).any()
+    if is_dask(values) and values.npartitions == X.npartitions and not comparable:
+        return _delayed(values)
+    lengths = _lengths(X)
+    if not is_dask(values):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        values = require("dask.array").from_array(values, chunks=-1, name=False)
+    elif hasattr(values, "to_dask_array"):
+        values = values.to_dask_array(lengths=True)
+    elif np.isnan(values.shape[0]):
+        values = values.copy().compute_chunk_sizes()
+    if values.shape[:1] != (sum(lengths),):
+        raise InputError(
+            f"{name} has shape {values.shape}, but X has {sum(lengths):,} rows. "
+            "Give one value for each row."
+        )
+    return _delayed(values.rechunk((lengths, *values.shape[1:])))
+
+
+def _lengths(X: Any) -> tuple[int, ...]:
+    if hasattr(X, "chunks") and not np.isnan(X.shape[0]):
+        return X.chunks[0]
+    dask = require("dask")
+    return dask.compute(*map(dask.delayed(len), _delayed(X)))
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _visit(
+    work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any
+) -> tuple[Any, list[str]]:
+    """The result, and the warnings that would otherwise be lost on a worker."""
+    weightless = weights is not None and np.all(np.asarray(weights) == 0)
+    if weightless or X.shape[0] == 0 == np.size(y):
+        return None, []
+    try:
+        with collected_warnings() as messages:
+            return work(X, y, weights), messages
+    except BayesclfError as error:
+        raise type(error)(f"{name}: {error}") from error
+
+
+def _combined(combine: Callable[[Any, Any], Any], *visits: Any) -> tuple[Any, list[str]]:
+    total = None
+    for result, _ in visits:
+        if result is not None:
+            total = result if total is None else combine(total, result)
+    return total, [*dict.fromkeys(message for _, messages in visits for message in messages)]
