@@ -1,18 +1,19 @@
 """Probabilistic classifiers as PyMC models, with Bayes decisions under unequal costs.
 
-The public interface is the names below and the modules `decision`, `plots`, `priors` and `theory`.
-Anything whose name starts with an underscore is private.
+The public interface is the names below and the modules `decision`, `plots`, `priors`, `testing` and
+`theory`. Anything whose name starts with an underscore is private.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from bayesclf import decision, plots, priors, theory
+    from bayesclf import decision, plots, priors, testing, theory
     from bayesclf._comparison.compare import compare
     from bayesclf._comparison.stacking import Stack
     from bayesclf._comparison.validation import out_of_sample
     from bayesclf._errors import BayesclfError, BayesclfWarning
+    from bayesclf._estimators.custom import CustomClassifier
     from bayesclf._estimators.discriminant import LDA, QDA
     from bayesclf._estimators.logistic import LogisticRegression
     from bayesclf._estimators.multilevel import MultilevelLogisticRegression
@@ -21,6 +22,7 @@ if _TYPE_CHECKING:
     from bayesclf._estimators.persistence import load
     from bayesclf._estimators.robust import RobustDiscriminant
     from bayesclf._loss import LossMatrix
+    from bayesclf._models.custom import CustomModel
     from bayesclf._report.report import Report, report
     from bayesclf._tables.reader import read_table
     from bayesclf.decision import decide
@@ -33,6 +35,8 @@ __all__ = [
     "QDA",
     "BayesclfError",
     "BayesclfWarning",
+    "CustomClassifier",
+    "CustomModel",
     "LogisticRegression",
     "LossMatrix",
     "MultilevelLogisticRegression",
@@ -51,6 +55,7 @@ __all__ = [
     "priors",
     "read_table",
     "report",
+    "testing",
     "theory",
 ]
 
@@ -68,6 +73,8 @@ _HOMES = {
     "OneVsRest": "_estimators.one_vs_rest",
     "RobustDiscriminant": "_estimators.robust",
     "MultilevelLogisticRegression": "_estimators.multilevel",
+    "CustomClassifier": "_estimators.custom",
+    "CustomModel": "_models.custom",
     "load": "_estimators.persistence",
     "LossMatrix": "_loss",
     "Report": "_report.report",

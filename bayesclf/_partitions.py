@@ -20,11 +20,11 @@ _FAN_IN = 8
 
 
 class Part(NamedTuple):
-    """Each of X, y and the weights may be one of Dask's delayed values."""
+    """X, y and the weights may be Dask's delayed values; or X a function that reads X and y."""
 
     name: str
     X: Any
-    y: Any
+    y: Any = None
     sample_weight: Any = None
 
 
@@ -142,14 +142,15 @@ def _visit(
     work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any
 ) -> tuple[Any, list[str]]:
     """The result, and the warnings that would otherwise be lost on a worker."""
-    weightless = weights is not None and np.all(np.asarray(weights) == 0)
-    if weightless or X.shape[0] == 0 == np.size(y):
-        return None, []
-    try:
-        with collected_warnings() as messages:
+    with collected_warnings() as messages:
+        X, y = X() if callable(X) else (X, y)
+        weightless = weights is not None and np.all(np.asarray(weights) == 0)
+        if weightless or X.shape[0] == 0 == np.size(y):
+            return None, messages
+        try:
             return work(X, y, weights), messages
-    except BayesclfError as error:
-        raise type(error)(f"{name}: {error}") from error
+        except BayesclfError as error:
+            raise type(error)(f"{name}: {error}") from error
 
 
 def _combined(combine: Callable[[Any, Any], Any], *visits: Any) -> tuple[Any, list[str]]:

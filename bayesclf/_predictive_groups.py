@@ -33,7 +33,7 @@ class Groups:
 
     def make(self, wanted: Collection[str]) -> dict[str, "xr.Dataset"]:
         predictive = any(name.endswith("_predictive") for name in wanted)
-        with_features = self.model.generative and predictive
+        with_features = self._simulates and predictive
         width = self.table.shape[1] if with_features else 1
         _limits.ROW_DRAWS.check(self.posterior.size * len(self.rows.y) * width, "A group")
         observed = {"y": self.rows.y}
@@ -56,6 +56,11 @@ class Groups:
                 groups["prior_predictive"] = self._dataset(self._prior_predictive(prior.pooled))
         return groups
 
+    @property
+    def _simulates(self) -> bool:
+        """Whether the model can make up features."""
+        return hasattr(self.model, "simulate")
+
     def _prior(self) -> Posterior:
         size, shape = self.posterior.size, self.posterior.shape
         _limits.DRAWN_NUMBERS.check(size * parameter_count(self.model), "The prior's sample")
@@ -67,7 +72,7 @@ class Groups:
         return Posterior({name: v.reshape(*shape, *v.shape[1:]) for name, v in draws.items()})
 
     def _prior_predictive(self, draws: Parameters) -> dict[str, Array]:
-        if not self.model.generative:
+        if not self._simulates:
             return {"y": self._classes(draws)}
         y = pick(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), self.rng)
         return {"y": y, **self._features(draws, y)}
@@ -89,7 +94,7 @@ class Groups:
         return y
 
     def _features(self, draws: Parameters, y: Array) -> dict[str, Array]:
-        if not self.model.generative:
+        if not self._simulates:
             return {}
         x = self.model.simulate(draws, y, self.model.totals(self.table), self.rng)
         return {"x": self.model.table(x)}

@@ -20,7 +20,7 @@ from bayesclf._numerics import Array
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _ARRAYS_GROUP = "bayesclf"
 _SEAL = b"bayesclf-sha256:"

@@ -10,7 +10,7 @@ from bayesclf import _names
 from bayesclf._comparison import zoo
 from bayesclf._estimators.persistence import KINDS
 
-HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib"}
+HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib", "dask"}
 POINT_FITS = """
 import bayesclf as bc
 X, y = [[0, "a"], [1, "b"], [3, "a"], [2, "a"], [4, "b"], [5, "b"]], [0, 0, 0, 1, 1, 1]
@@ -48,5 +48,6 @@ def test_every_public_name_loads_on_first_use():
 
 
 def test_the_command_line_offers_every_model():
-    assert set(KINDS) <= set(_names.MODELS)
-    assert len({type(zoo.new_classifier(name)) for name in _names.MODELS}) == len(_names.MODELS)
+    offered = _names.MODELS + _names.MORE_MODELS
+    assert set(KINDS) - {"custom"} <= set(offered)
+    assert len({type(zoo.new_classifier(name)) for name in offered}) == len(offered)

@@ -71,9 +71,15 @@ CASES = {
             "explicit": {"prior": EXPLICIT},
         }.items()
     },
-    "own shape": (bc.QDA(prior=bc.priors.NormalInverseWishart(correlation=1, own_variance=1)), untidy),
+    "own shape": (
+        bc.QDA(prior=bc.priors.NormalInverseWishart(correlation=1, own_variance=1)),
+        untidy,
+    ),
     "families": (bc.NaiveBayes(FAMILIES), counts),
-    "families exact": (bc.NaiveBayes(FAMILIES | {"late": "categorical"}, 0.5, method="exact"), counts),
+    "families exact": (
+        bc.NaiveBayes(FAMILIES | {"late": "categorical"}, 0.5, method="exact"),
+        counts,
+    ),
 }
 
 

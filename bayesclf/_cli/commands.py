@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from bayesclf._cli import options
-from bayesclf._names import MODELS
+from bayesclf._names import MODELS, MORE_MODELS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -18,13 +18,21 @@ def bayesclf() -> None:
 
 
 @bayesclf.command()
-@click.argument("data")
-@click.option("--model", type=click.Choice(MODELS), default="logistic", show_default=True)
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--model", type=click.Choice(MODELS + MORE_MODELS), default="logistic", show_default=True
+)
+@click.option("--group", metavar="COL", help="The column of the groups, for the model multilevel.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see DATA.")
 @click.option("--out", metavar="FILE", required=True, help="The model file to write.")
 @options.training(method="map")
 @options.reading
 def fit(**arguments: Any) -> None:
-    """Fit a classifier to DATA and save it."""
+    """Fit a classifier to DATA and save it.
+
+    DATA may also be a folder, a pattern or several files of Parquet or CSV. Dask then reads them
+    one at a time, so they may be larger than memory.
+    """
     _run("fit", arguments)
 
 

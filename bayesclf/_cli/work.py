@@ -8,12 +8,13 @@ from typing import Any
 
 import click
 
+from bayesclf._cli import files
 from bayesclf._cli.inputs import complete_shares, note_imputation, parse_prevalence, with_reader
 from bayesclf._cli.messages import fail, tell
 from bayesclf._comparison import zoo
 from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, listing, quote
 from bayesclf._estimators import persistence
-from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.discriminative import Discriminative
 from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._estimators.training import read_training
 from bayesclf._files import check_output, write_atomically
@@ -42,8 +43,10 @@ def run(command: Callable[..., None], arguments: dict[str, Any]) -> None:
 
 
 def fit(
-    data: str,
+    data: tuple[str, ...],
     model: str,
+    group: str | None,
+    scheduler: str | None,
     out: str,
     target: str,
     drop: tuple[str, ...],
@@ -52,16 +55,31 @@ def fit(
     reader: Reader,
     **settings: Any,
 ) -> None:
-    check_output(out, [data])
-    X, y = _labelled(reader, data, target, drop + ids)
-    with in_file(data):
-        classifier = zoo.new_classifier(model, random_state=seed, **settings).fit(X, y)
-    if isinstance(first_member(classifier), LogisticRegression):
-        note_imputation(X.isna().sum())
+    if (model == "multilevel") != (group is not None):
+        raise click.UsageError("--model multilevel and --group go together.")
+    if group:
+        settings["group"] = group
+        reader = replace(reader, typing=replace(reader.typing, text=(*reader.typing.text, group)))
+    classifier = zoo.new_classifier(model, random_state=seed, **settings)
+    imputes = isinstance(getattr(classifier, "estimator", classifier), Discriminative)
+    if scheduler is None and files.is_one_file(data):
+        check_output(out, data)
+        X, y = _labelled(reader, data[0], target, drop + ids)
+        with in_file(data[0]):
+            classifier.fit(X, y)
+        if imputes:
+            note_imputation(X.isna().sum())
+        extent = f"{len(X):,} rows"
+    else:
+        check_output(out, paths := files.find(data))
+        parts = files.partitions(paths, reader, target, drop + ids, imputing=imputes)
+        with files.connected(scheduler):
+            classifier.fit(parts, None)
+        extent = f"{len(paths):,} file{'s' * (len(paths) > 1)}"
     persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
     tell(
         "done",
-        f"Fitted {model} to {len(X):,} rows and {X.shape[1]:,} columns, with the classes "
+        f"Fitted {model} to {extent} and {classifier.n_features_in_:,} columns, with the classes "
         f"{listing(classifier.classes_)}. Wrote {out}.",
     )
 
@@ -89,7 +107,7 @@ def predict(
     schema = member._model.schema
     missing = (*reader.typing.missing, *reading.get("missing", ()))
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
-    imputes = isinstance(member, LogisticRegression)
+    imputes = isinstance(member, Discriminative)
     if imputes:
         member.set_params(missing="impute")
     doubt = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}

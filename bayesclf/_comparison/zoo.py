@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from bayesclf._errors import BayesclfError, quietly
+from bayesclf._estimators.discriminative import Discriminative
 from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.persistence import KINDS
@@ -27,10 +28,12 @@ def default_models(classes: int) -> list[str]:
 
 
 def new_classifier(name: str, **settings: Any) -> Any:
-    if name not in IMPUTING:
-        return KINDS[name](**settings)
-    logistic = LogisticRegression(missing="impute", **settings)
-    return logistic if name == LogisticRegression._kind else OneVsRest(logistic)
+    if name == OneVsRest._kind:
+        return OneVsRest(new_classifier(LogisticRegression._kind, **settings))
+    imputing: dict[str, Any] = (
+        {"missing": "impute"} if issubclass(KINDS[name], Discriminative) else {}
+    )
+    return KINDS[name](**imputing, **settings)
 
 
 def method_of(classifier: Any) -> str:

@@ -112,6 +112,15 @@ class Coding:
         ]
 
     @property
+    def working_features(self) -> list[str]:
+        """A name for each: its column's, with a number if it is a contrast of levels."""
+        numbers = np.arange(self.width) - self._first_working[self._sources] + 1
+        return [
+            self.schema.name(column) + f"[{number}]" * (column in self.schema.levels)
+            for column, number in zip(self.columns[self._sources], numbers, strict=True)
+        ]
+
+    @property
     def constant_features(self) -> list[str]:
         return [self.features[i] for i in np.flatnonzero(np.repeat(self.scale, self._widths) == 0)]
 

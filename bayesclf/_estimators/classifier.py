@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from bayesclf import _compat, _display
+from bayesclf import _blocks, _compat, _display
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_shares
 from bayesclf._data.source import Source, as_source, is_dask
+from bayesclf._data.targets import read_weights
 from bayesclf._diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
 from bayesclf._errors import (
     BayesclfError,
@@ -28,6 +29,7 @@ from bayesclf._estimators.training import Observed
 from bayesclf._files import PathLike
 from bayesclf._left_out import LeftOut
 from bayesclf._numerics import Array, log_normalise, safe_log
+from bayesclf._partitions import Partitions
 from bayesclf._posterior import Posterior, parameter_count
 from bayesclf._prediction import class_probabilities
 from bayesclf._predictive_groups import GROUPS
@@ -93,6 +95,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
+        if is_dask(X):
+            parts = Partitions.of(X, y, sample_weight)
+            right, total = parts.fold(self._weighted_score, _blocks.add)
+            return right / total
         try:
             return super().score(X, y, sample_weight)
         except BayesclfError:
@@ -216,6 +222,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             return _display.card(repr(self), fit, table[:most], *more)
         table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
         return _display.card(repr(self), f"{fit} {self.diagnose()}", table, *more)
+
+    def _weighted_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+        total = read_weights(sample_weight, pd.RangeIndex(len(X))).sum()
+        return self.score(X, y, sample_weight) * total, total
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

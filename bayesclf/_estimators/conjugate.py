@@ -47,7 +47,7 @@ class ConjugateClassifier(Generative):
                 "The earlier fit kept no statistics to add to, since it had missing cells or "
                 "comes from an older file. Use fit on all the rows, or start from a clone."
             )
-        summarise = self._summariser(self._summary and self._summary.schema)
+        summarise = self._summariser(self._summary.schema if self._summary else None)
         if is_dask(X):
             summary = Partitions.of(X, y, sample_weight).fold(summarise, Summary.merged)
         else:

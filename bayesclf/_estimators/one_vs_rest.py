@@ -273,7 +273,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         if not isinstance(members[0], SingleModel):
             raise UnavailableError(
                 f"OneVsRest around {type(members[0]).__name__} has no {wanted}. "
-                "Wrap bayesclf's QDA, LDA, NaiveBayes or LogisticRegression instead."
+                "Wrap one of bayesclf's, such as LogisticRegression, instead."
             )
 
 

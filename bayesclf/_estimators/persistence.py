@@ -10,11 +10,15 @@ from bayesclf import _storage, priors
 from bayesclf._data.labels import plain, spelling
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
+from bayesclf._estimators import stored_parts
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.discriminant import LDA, QDA
 from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.multilevel import MultilevelLogisticRegression
 from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest, positives
+from bayesclf._estimators.robust import RobustDiscriminant
 from bayesclf._estimators.single import SingleModel
 from bayesclf._estimators.training import rest_and_one
 from bayesclf._files import PathLike
@@ -26,7 +30,16 @@ from bayesclf._protocol import Parameters
 _MOST_EXACT_NUMBERS = 10_000_000
 # The only types that a file can name.
 KINDS: dict[str, type[SingleModel]] = {
-    kind._kind: kind for kind in (QDA, LDA, NaiveBayes, LogisticRegression)
+    kind._kind: kind
+    for kind in (
+        QDA,
+        LDA,
+        NaiveBayes,
+        LogisticRegression,
+        RobustDiscriminant,
+        MultilevelLogisticRegression,
+        CustomClassifier,
+    )
 }
 
 
@@ -40,7 +53,7 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
         "written_by": f"bayesclf {version('bayesclf')}",
         "model": members[0]._kind,
         "one_vs_rest": wrapped,
-        "settings": _dump_settings(members[0].get_params()),
+        "settings": _dump_settings(members[0].get_params(deep=False)),
         "prior": _dump_prior(members[0].prior_),
         "classes": [plain(label) for label in classifier.classes_],
         "class_dtype": classifier.classes_.dtype.str,
@@ -52,6 +65,11 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
         "reading": dict(reading or {}),
     }
     arrays = {"shares": classifier._shares}
+    if isinstance(members[0], CustomClassifier):
+        metadata["custom"] = stored_parts.dump_custom(members[0]._model)
+    if summary := getattr(classifier, "_summary", None):
+        metadata["summary"], totals = stored_parts.dump_summary(summary)
+        arrays |= {f"m0_summary_{name}": values for name, values in totals.items()}
     for number, member in enumerate(members):
         for part, named in _member_arrays(member).items():
             arrays |= {f"m{number}_{part}_{name}": values for name, values in named.items()}
@@ -69,6 +87,8 @@ def _member_arrays(member: SingleModel) -> dict[str, Mapping[str, Array]]:
     state = {"shares": member._shares, **member._model.state()}
     if member._fingerprint is not None:
         state["fingerprint"] = member._fingerprint
+    if isinstance(member, CustomClassifier):
+        state["probe"] = member._model.probe(posterior.pooled)
     parts = {"state": state, "stats": posterior.statistics}
     if isinstance(posterior, ExactPosterior):
         state["sample"] = np.array([*posterior.shape, posterior.seed])
@@ -88,6 +108,8 @@ def load_with_reading(path: PathLike) -> tuple[Any, dict[str, Any]]:
     archive = _storage.read(path)
     try:
         return _rebuild(archive), dict(archive.metadata["reading"])
+    except stored_parts.OtherCodeError as error:
+        raise InputError(f"{path}: {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise _storage.damaged(path, cause) from error
@@ -114,6 +136,7 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
             k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)
         }
 
+    member: Any
     member, stored = _unfitted(archive.metadata), archive.metadata["schema"]
     names = None if stored["names"] is None else tuple(stored["names"])
     schema = Schema(stored["width"], names, {c: tuple(levels) for c, levels in stored["levels"]})
@@ -121,11 +144,17 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
     prior = None if prior == "flat" else prior
     state, draws = part("state"), part("draws")
     model = member._restore(schema, len(classes), state, prior)
+    if custom := archive.metadata.get("custom"):
+        model = stored_parts.with_variables(model, custom)
     tallies = part("tally")
     for name, shape in model.shapes.items() if draws or not tallies else ():
         if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
             raise InputError(f"the draws of {name} do not fit the model")
     posterior = _exact(model, tallies, state, draws) if tallies else Posterior(draws, part("stats"))
+    if custom:
+        stored_parts.check_same_code(model, posterior.pooled, state["probe"])
+    if summary := archive.metadata.get("summary"):
+        member._summary = stored_parts.load_summary(summary, part("summary"), schema, classes)
     member._adopt(model, posterior, classes, state["shares"])
     member._fingerprint = state.get("fingerprint")
     return member
@@ -145,7 +174,10 @@ def _exact(model: Any, tallies: Parameters, state: Parameters, draws: Parameters
 
 def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
     settings = dict(metadata["settings"])
-    settings["prior"] = _load_prior(settings["prior"])
+    if "custom" in metadata:
+        settings["model"] = stored_parts.load_definition(metadata["custom"])
+    else:
+        settings["prior"] = _load_prior(settings["prior"])
     if isinstance(settings.get("families"), list):
         settings["families"] = dict(settings["families"])
     return KINDS[metadata["model"]](**settings)
@@ -155,7 +187,8 @@ def _dump_settings(settings: dict[str, Any]) -> dict[str, Any]:
     dumped: dict[str, Any] = {
         name: None if value is None else plain(value) for name, value in settings.items()
     }
-    dumped["prior"] = _dump_prior(settings["prior"])
+    if "prior" in settings:
+        dumped["prior"] = _dump_prior(settings["prior"])
     if isinstance(settings.get("families"), Mapping):
         # Pairs, since JSON would turn the positions among the keys into names.
         dumped["families"] = [[plain(c), family] for c, family in settings["families"].items()]

@@ -168,7 +168,7 @@ class SingleModel(Classifier):
             )
 
     def _summariser(self, earlier: Schema | None) -> Callable[[Any, Any, Any], Summary]:
-        """From X, y and the weights of one part to its summary. It holds no fit, so travels light."""
+        """From X, y and the weights of a part to its summary. It holds no fit, so is small."""
         blank = type(self)(**self.get_params(deep=False))
 
         def summarise(X: Any, y: Any, sample_weight: Any) -> Summary:

@@ -1,6 +1,7 @@
 """Reading training files, and files that must match them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from bayesclf._data.labels import places
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, listing, named, quote, warn
+from bayesclf._errors import InputError, listing, named, quietly, quote, warn
 from bayesclf._files import PathLike
 from bayesclf._tables.columns import Typing
 from bayesclf._tables.reader import Format, read_parts
@@ -37,6 +38,21 @@ class Reader:
         if len(frame) >= _LEAST_ROWS_TO_JUDGE:
             _warn_of_row_numbers(features)
             _warn_of_lone_labels(frame[target])
+        return frame
+
+    def column_names(self, path: PathLike, required: Sequence[str]) -> list[str]:
+        """From a file's first lines."""
+        parts = read_parts(path, self.form, self.typing, required, lambda _: False, _PART_CELLS)
+        with quietly(), closing(parts):
+            return [*next(parts).frame.columns]
+
+    def part(
+        self, path: PathLike, columns: Sequence[str], drop: Sequence[str], row_groups: range | None
+    ) -> pd.DataFrame:
+        """One of several training files, or some row groups of one that is Parquet."""
+        (frame,) = self._read(
+            path, self.typing, [*columns], lambda n: n not in drop, inf, row_groups
+        )
         return frame
 
     def like(
@@ -82,9 +98,10 @@ class Reader:
         required: list[str],
         wanted: Callable[[str], bool],
         part_cells: float,
+        row_groups: range | None = None,
     ) -> Iterator[pd.DataFrame]:
         told = set()
-        for table in read_parts(path, self.form, typing, required, wanted, part_cells):
+        for table in read_parts(path, self.form, typing, required, wanted, part_cells, row_groups):
             for note in table.notes:
                 if note not in told:
                     told.add(note)

@@ -1,7 +1,7 @@
 """`read_table`: a user's file as a DataFrame."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -19,6 +19,7 @@ from bayesclf._tables.columns import Habits, MarkInDoubt, Typing, type_columns
 from bayesclf._tables.layout import Layout, lay_out
 
 _PARQUET_BUFFER = 100_000  # bytes for each column
+_TASK_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,13 @@ def read_parts(
     required: Collection[str] = (),
     wanted: Callable[[str], bool] = lambda _: True,
     part_cells: float = inf,
-) -> Iterator[Table]:
+    row_groups: range | None = None,
+) -> Generator[Table, None, None]:
     """Read a table that must have the `required` columns and those that `typing` names.
 
     Columns that are not `wanted` are left as text, and cannot cause a refusal. The table comes
     whole, or in parts of about `part_cells` cells, for which `typing` must name each column's type.
+    Of a Parquet file, only some `row_groups` may be read, whole.
     """
     separator = {"tab": "\t", "\\t": "\t"}.get(form.separator or "", form.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
@@ -110,7 +113,7 @@ def read_parts(
 
     def tables(stream: IO[bytes], habits: Habits) -> Iterator[Table]:
         if grid.is_parquet(stream):
-            for first, frame in _parquet_parts(stream, part_cells):
+            for first, frame in _parquet_parts(stream, part_cells, row_groups):
                 yield _from_parquet(frame, first, typing, required, habits)
             return
         cells = grid.from_stream(stream, separator, form.encoding, form.sheet)
@@ -180,7 +183,25 @@ def _from_layout(
     return Table(pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line")), notes, labels)
 
 
-def _parquet_parts(stream: IO[bytes], part_cells: float) -> Iterator[tuple[int, pd.DataFrame]]:
+def parquet_runs(path: PathLike) -> list[range | None]:
+    """Runs of row groups that each suit one task, or just None for a file that is read whole."""
+    from pyarrow import ArrowException, parquet
+
+    with opened(path) as stream:
+        try:
+            metadata = parquet.read_metadata(stream) if grid.is_parquet(stream) else None
+        except (ArrowException, OSError):  # reading it will name the fault
+            metadata = None
+    if metadata is None or metadata.num_row_groups < 2:
+        return [None]
+    groups, cells = metadata.num_row_groups, metadata.num_rows * metadata.num_columns
+    step = max(1, _TASK_CELLS * groups // max(1, cells))
+    return [range(start, min(start + step, groups)) for start in range(0, groups, step)]
+
+
+def _parquet_parts(
+    stream: IO[bytes], part_cells: float, row_groups: range | None
+) -> Iterator[tuple[int, pd.DataFrame]]:
     """Frames, each with the number of its first row."""
     from pyarrow import parquet
 
@@ -189,7 +210,12 @@ def _parquet_parts(stream: IO[bytes], part_cells: float) -> Iterator[tuple[int, 
         rows, first = max(1, part_cells / max(1, file.metadata.num_columns)), 1
         whole = file.metadata.num_rows <= rows
         counter = _range_index(file)
-        for part in [file.read()] if whole else file.iter_batches(int(rows)):
+        if row_groups:
+            first += sum(file.metadata.row_group(at).num_rows for at in range(row_groups.start))
+            parts = [file.read_row_groups(row_groups)]
+        else:
+            parts = [file.read()] if whole else file.iter_batches(int(rows))
+        for part in parts:
             # Integers with gaps would become floats, and long ids would lose digits.
             frame = part.to_pandas(integer_object_nulls=True)
             if counter is not None:

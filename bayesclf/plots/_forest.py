@@ -45,7 +45,9 @@ def forest(
     posterior = fitted._groups()["posterior"]
     names = [str(name) for name in posterior.data_vars]
     if parameter is None:
-        parameter = "coef" if "coef" in names else names[min(1, len(names) - 1)]
+        parameter = (
+            "coef" if "coef" in names else next((n for n in names if n != "class_prior"), names[0])
+        )
     check_option("parameter", parameter, names)
     variable = posterior[parameter]
     if scale_by is not None:

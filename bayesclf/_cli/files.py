@@ -1,0 +1,109 @@
+"""Training data in many files, each of which a worker reads for itself."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bayesclf._cli.messages import tell
+from bayesclf._errors import InputError, listing, named, quote, warn
+from bayesclf._partitions import Part, Partitions, require
+from bayesclf._tables.labelled import Reader
+from bayesclf._tables.reader import parquet_runs
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
+_SECONDS_TO_CONNECT = 15
+
+
+def is_one_file(given: Sequence[str]) -> bool:
+    path = Path(given[0])
+    return len(given) == 1 and not path.is_dir() and (path.exists() or not glob.has_magic(given[0]))
+
+
+def find(given: Sequence[str]) -> list[str]:
+    """The files in these folders and patterns, each once, by paths that any worker can follow."""
+    found: dict[Path, Path] = {}
+    for each in given:
+        matches = [each] if Path(each).exists() else sorted(glob.glob(each, recursive=True))
+        files = [file for match in matches for file in _files_in(Path(match))]
+        if not files:
+            raise InputError(f"There is no CSV, TSV or Parquet file at {each}. Check the path.")
+        found |= {file.resolve(): file.absolute() for file in files}
+    return [*map(str, found.values())]
+
+
+def partitions(
+    paths: Sequence[str], reader: Reader, target: str, drop: Sequence[str], *, imputing: bool
+) -> Partitions:
+    require("dask")
+    columns = reader.column_names(paths[0], [target, *drop])
+    if not (features := [name for name in columns if name not in (target, *drop)]):
+        raise InputError(f"{paths[0]} has no column besides the target. Keep some features.")
+    reader = replace(reader, on_note=_note)
+
+    def read(path: str, row_groups: range | None) -> tuple[Any, Any]:
+        frame = reader.part(path, [target, *features], drop, row_groups)
+        if extra := [name for name in frame.columns if name not in columns]:
+            raise InputError(
+                f"{path} has {named('column', extra)}, which {paths[0]} lacks. Give every file "
+                "the same columns."
+            )
+        for name in features if imputing else ():
+            if frame[name].hasnans:
+                warn(
+                    f"Logistic regression imputes the missing cells of {quote(name)} with its mean."
+                )
+        return frame[features], frame[target]
+
+    runs = [(path, run) for path in paths for run in parquet_runs(path)]
+    return Partitions([Part(path, partial(read, path, run)) for path, run in runs])
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """To the scheduler at an address, if one is given."""
+    if address is None:
+        yield
+        return
+    distributed = require("distributed")
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"There is no Dask scheduler at {address} ({error}). Start one with `dask scheduler`, "
+            "or leave out --scheduler to use this machine."
+        ) from error
+    with client:
+        if not client.nthreads():
+            tell("note", f"The scheduler at {address} has no workers yet. Waiting for one.")
+        try:
+            yield
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "Workers keep dying on one part, most likely for lack of memory. Split the largest "
+                "files or row groups, or give each worker more."
+            ) from error
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Such names are other programs' bookkeeping.
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
+    ]
+    if others := [file.name for file in files if file.suffix.lower() not in _SUFFIXES]:
+        warn(f"{path}: only {listing(_SUFFIXES)} files are read, so not {listing(others)}.")
+    folders = {part for file in files for part in file.relative_to(path).parts[:-1]}
+    if keys := sorted({folder.partition("=")[0] for folder in folders if "=" in folder}):
+        warn(f"{path}: folder names are not read as {named('column', keys)}. Put it in the files.")
+    return [file for file in files if file.suffix.lower() in _SUFFIXES]
+
+
+def _note(path: Any, note: str) -> None:
+    warn(f"{path}: {note}")

@@ -1,0 +1,83 @@
+"""The classifier around a model that a user writes."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from bayesclf import _compat
+from bayesclf._data.coding import Coding
+from bayesclf._data.schema import Schema
+from bayesclf._errors import InputError, quote
+from bayesclf._estimators.discriminative import Discriminative
+from bayesclf._estimators.training import Training
+from bayesclf._models.custom import Custom, CustomModel
+from bayesclf._numerics import Array
+from bayesclf._protocol import Model
+
+
+class CustomClassifier(Discriminative):
+    """A classifier from a `CustomModel`, with the predictions, decisions and checks of the others.
+
+    Each fit first checks that the model's scores match its PyMC likelihood.
+
+    Parameters
+    ----------
+    model : CustomModel
+    {missing}
+    method : {"map", "laplace", "mcmc"}
+        The mode over the model's own variables, corrected Laplace draws, or NUTS.
+    draws, chains, random_state, progress
+        As for the other classifiers.
+    """
+
+    _kind = "custom"
+    _methods = ("map", "laplace", "mcmc")
+    # The model holds its own prior, and has no shortcuts.
+    prior, engine = "flat", "auto"
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        missing: str = "error",
+        method: str = "map",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        self.model = model
+        self.missing = missing
+        self.method = method
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.progress = progress
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if not isinstance(self.model, CustomModel):
+            raise InputError(
+                f"model={quote(self.model)} cannot be used. Give an instance of a subclass of "
+                "bayesclf.CustomModel, as in CustomClassifier(Probit())."
+            )
+
+    def _learn(self, training: Training, prior: Any) -> Model:
+        coding = self._coding(training, training.schema.used)
+        if not coding.width:
+            raise InputError("No column varies, so the model would have no input. Add one.")
+        model = Custom(coding, len(training.classes), deepcopy(self.model), {}, {}, "")
+        _compat.before_importing_pymc()
+        from bayesclf._inference.examination import examined
+
+        return examined(model, model.prepare_rows(training.rows, training.index))
+
+    def _adopt(self, model: Any, *parts: Any) -> None:
+        super()._adopt(model, *parts)
+        self.prior_, self._settings["model"] = "custom", model.definition
+
+    def _restore(
+        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
+    ) -> Model:
+        """Without its variables, which are not arrays."""
+        return Custom(Coding.restore(schema, state), classes, self.model, {}, {}, "")

@@ -1,0 +1,108 @@
+"""Checks for a model of your own."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from bayesclf._errors import BayesclfError, InputError, check_count, quietly
+from bayesclf._estimators.custom import CustomClassifier
+from bayesclf._estimators.persistence import load
+from bayesclf._estimators.training import Observed
+from bayesclf._numerics import Array
+
+__all__ = ["check_model"]
+
+_ROWS, _TOLERANCE = 120, 1e-6
+_MOST_DISAGREEMENT = 0.05  # in a probability, which Monte Carlo error stays far below
+
+
+class _CheckError(BayesclfError, AssertionError):
+    """A model failed a check."""
+
+
+def check_model(
+    model: Any, X: Any = None, y: Any = None, *, classes: int = 2, sample: bool = True
+) -> None:
+    """Raise an `AssertionError` that names the fault, unless a `CustomModel` passes every check.
+
+    Its scores must match its PyMC likelihood, stay defined far from the data, and not mix rows or
+    draws. A weight must count as copies of a row, a saved fit must predict the same, NUTS must
+    converge, and Laplace's method must agree with it wherever that passes its own diagnostics.
+
+    Parameters
+    ----------
+    model : CustomModel
+    X, y : optional
+        Rows that suit the model. By default, 120 made-up ones of three numeric columns.
+    classes : int
+        How many classes those have.
+    sample : bool
+        False leaves out NUTS and Laplace's method, which take most of the time.
+    """
+    if (X is None) != (y is None):
+        raise InputError("Give both X and y, or neither.")
+    if X is None:
+        check_count("classes", classes, least=2)
+        rng, y = np.random.default_rng(0), np.arange(_ROWS) % classes
+        X = rng.normal(size=(_ROWS, 3)) + rng.normal(0, 0.5, (classes, 3))[y]
+    try:
+        with quietly():
+            fitted = CustomClassifier(model, missing="impute").fit(X, y)
+            _check_scores(fitted, X, y)
+            _check_weights(fitted, X, y)
+            _check_file(fitted, X)
+            if sample:
+                _check_posteriors(fitted, X, y)
+    except BayesclfError as error:
+        raise _CheckError(f"{model!r} fails check_model. {error}") from error
+
+
+def _agree(found: Array, expected: Array, fault: str, tolerance: float = _TOLERANCE) -> None:
+    if not np.allclose(found, expected, rtol=0, atol=tolerance):
+        raise _CheckError(fault)
+
+
+def _check_scores(fitted: CustomClassifier, X: Any, y: Any) -> None:
+    x = fitted._rows(Observed.read(X, y, None, fitted.classes_))[1].x[:20]
+    # Shrunk only a little, parameters stay near their constraints.
+    draws = {n: np.concatenate([v, 0.999 * v]) for n, v in fitted._posterior.pooled.items()}
+    together = fitted._model.scorer(draws)(x).relative
+    alone = [fitted._model.scorer(draws)(row[None]).relative for row in x]
+    _agree(np.hstack(alone), together, "A row's scores depend on the other rows in x.")
+    first = fitted._model.scorer(fitted._posterior.pooled)(x).relative
+    _agree(first, together[:1], "A draw's scores depend on the other draws.")
+    with np.errstate(all="ignore"):
+        fitted._model.scorer(draws)(1_000 * x)  # which refuses NaN
+
+
+def _check_weights(fitted: CustomClassifier, X: Any, y: Any) -> None:
+    rows = fitted._rows(Observed.read(X, y, None, fitted.classes_))[1]
+    twice = rows.subset(np.tile(np.arange(len(rows.y)), 2))
+    rows.weights = 2 * rows.weights
+    found, expected = (
+        np.exp(fitted._model.scorer(fitted._refit(fitted._model, each).pooled)(rows.x).relative)
+        for each in (rows, twice)
+    )
+    fault = "A weight of 2 differs from two copies. Neither the prior nor a Potential may use rows."
+    _agree(found, expected, fault, 1e-4)
+
+
+def _check_file(fitted: CustomClassifier, X: Any) -> None:
+    with TemporaryDirectory() as folder:
+        fitted.save(path := Path(folder, "model.nc"))
+        found = load(path).predict_proba(X)
+    _agree(found, fitted.predict_proba(X), "It predicts differently once saved and loaded.")
+
+
+def _check_posteriors(fitted: CustomClassifier, X: Any, y: Any) -> None:
+    nuts, laplace = (
+        fitted._unfitted().set_params(method=method, random_state=0, progress=False)
+        for method in ("mcmc", "laplace")
+    )
+    if not (verdict := nuts.fit(X, y).diagnose()):
+        raise _CheckError(f"NUTS does not converge. {' '.join(verdict.reasons)}")
+    if not fitted.model.hierarchical and laplace.fit(X, y).diagnose():
+        fault = "Laplace's method and NUTS disagree, so the posterior may have several modes."
+        _agree(laplace.predict_proba(X), nuts.predict_proba(X), fault, _MOST_DISAGREEMENT)
