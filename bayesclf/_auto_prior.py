@@ -50,7 +50,7 @@ def _spread_evenly(rows: Rows) -> Array:
     """The rows to score, in a sequence that depends on neither their order nor their units."""
     step = -(-len(rows.y) // _MOST_ROWS)
     sizes = [
-        abs(split_missing(rows.cells[start : start + _MOST_ROWS])[0]).sum(axis=1)
+        (split_missing(rows.cells[start : start + _MOST_ROWS])[0] ** 2).sum(axis=1)
         for start in range(0, len(rows.y), _MOST_ROWS)
     ]
     return np.argsort(np.concatenate(sizes).round(9), kind="stable")[step // 2 :: step]

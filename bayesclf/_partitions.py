@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -41,14 +42,32 @@ class Partitions:
 
     def fold(self, work: Callable[[Any, Any, Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
         """The results of `work` on X, y and the weights of each part that has rows, combined."""
-        delayed = require("dask").delayed
-        # As one node of the graph, the work and all that it holds are sent only once.
-        visit = delayed(partial(_visit, work), traverse=False)
-        nodes = [delayed(_call)(visit, *part) for part in self.parts]
+        require("dask")
+        from dask.delayed import Delayed
+        from dask.highlevelgraph import HighLevelGraph
+        from dask.task_spec import DataNode, Task, TaskRef
+
+        # Nesting `delayed` calls would copy the whole graph for each part.
+        name, sources = f"bayesclf-{uuid4().hex}", {}
+        graph: dict[Any, Any] = {name: DataNode(name, work)}  # which is then sent only once
+
+        def add(function: Callable[..., Any], *arguments: Any) -> Any:
+            key = (name, len(graph))
+            graph[key] = Task(key, function, *arguments)
+            return TaskRef(key)
+
+        def refer(value: Any) -> Any:
+            if not isinstance(value, Delayed):
+                return DataNode(None, value)
+            sources[value.__dask_layers__()] = value
+            return TaskRef(value.key)
+
+        nodes = [add(_visit, TaskRef(name), *map(refer, part)) for part in self.parts]
         while len(nodes) > 1:
-            runs = (nodes[start : start + _FAN_IN] for start in range(0, len(nodes), _FAN_IN))
-            nodes = [delayed(_combined)(combine, *run) for run in runs]
-        result, messages = nodes[0].compute()
+            starts = range(0, len(nodes), _FAN_IN)
+            nodes = [add(_combined, combine, *nodes[start : start + _FAN_IN]) for start in starts]
+        layers = HighLevelGraph.from_collections(name, graph, [*sources.values()])
+        result, messages = Delayed(nodes[0].key, layers, layer=name).compute(optimize_graph=False)
         for message in messages:
             warn(message)
         if result is None:
@@ -77,14 +96,17 @@ def by_part(method: Callable[[Any], Any], X: Any) -> Any:
             return X.map_partitions(method, meta=example, enforce_metadata=False)
         frame = require("dask.dataframe").from_dask_array(X)
         return frame.map_partitions(partial(_unnamed, method), meta=example, enforce_metadata=False)
-    array, run = require("dask.array"), require("dask").delayed(method, traverse=False)
-    lengths = [np.nan] * X.npartitions if is_frame else X.chunks[0]
-    call = require("dask").delayed(_call)
-    blocks = [
-        array.from_delayed(call(run, part), (length, *example.shape[1:]), meta=example)
-        for part, length in zip(_delayed(X), lengths, strict=True)
-    ]
-    return array.concatenate(blocks)
+    if is_frame:
+        meta = _framed(method, X._meta)
+        frame = X.map_partitions(partial(_framed, method), meta=meta, enforce_metadata=False)
+        return frame.to_dask_array()[:, 0] if example.ndim == 1 else frame.to_dask_array()
+    shape = {"drop_axis": 1} if example.ndim == 1 else {"chunks": (X.chunks[0], example.shape[1])}
+    return X.map_blocks(method, meta=example, **shape)
+
+
+def _framed(method: Callable[[Any], Any], frame: pd.DataFrame) -> pd.DataFrame:
+    values = method(frame)
+    return pd.DataFrame(values, frame.index, dtype=object if values.dtype.kind in "OU" else None)
 
 
 def _unnamed(method: Callable[[Any], pd.DataFrame], frame: pd.DataFrame) -> pd.DataFrame:
@@ -128,14 +150,10 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
 
 
 def _lengths(X: Any) -> tuple[int, ...]:
-    if hasattr(X, "chunks") and not np.isnan(X.shape[0]):
-        return X.chunks[0]
+    if hasattr(X, "chunks"):
+        return (X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X).chunks[0]
     dask = require("dask")
     return dask.compute(*map(dask.delayed(len), _delayed(X)))
-
-
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
 
 
 def _visit(

@@ -32,7 +32,7 @@ class Posterior:
 
     @classmethod
     def point(cls, parameters: Parameters) -> "Posterior":
-        return cls({name: np.ascontiguousarray(v)[None, None] for name, v in parameters.items()})
+        return cls({name: np.asarray(v, order="C")[None, None] for name, v in parameters.items()})
 
     @property
     def method(self) -> str:

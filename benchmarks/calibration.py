@@ -5,7 +5,7 @@ fits. If the posterior is right, the truth's rank among its draws is uniform.
 One more row is simulated, to rank its true class probability among `predict_draws` and to see
 whether `predict_interval` covers it. The wrong posterior counts every row twice.
 
-    python benchmarks/calibration.py [METHOD ...]
+    python benchmarks/calibration.py [METHOD ...] [MODEL ...]
 """
 
 import sys
@@ -72,6 +72,15 @@ def gaussian_world(rng, shared, classes=2, d=2):
     return World(truth, X, y, np.log(shares) + density)
 
 
+def robust_world(rng):
+    normal, df = gaussian_world(rng, shared=False), 1 + rng.gamma(2, 10)
+    shares, location, scale = normal.truth.values()
+    classes = [stats.multivariate_t(location[k], scale[k], df, seed=rng) for k in range(2)]
+    X = np.array([classes[k].rvs() for k in normal.y])
+    truth = {"class_prior": shares, "location": location, "scale_matrix": scale, "df": df}
+    return World(truth, X, normal.y, np.log(shares) + [own.logpdf(X[-1]) for own in classes])
+
+
 def naive_world(rng):
     shares = rng.dirichlet(np.ones(2))
     variance = stats.invgamma.rvs((1 + FREEDOM) / 2, scale=FREEDOM / 2, size=2, random_state=rng)
@@ -111,6 +120,16 @@ def logistic_world(rng, classes, d=2):
     return World({"intercept": shown[..., 0], "coef": shown[..., 1:]}, X, y, scores[-1])
 
 
+def multilevel_world(rng, groups=5):
+    x, group = rng.normal(size=ROWS + 1), np.arange(ROWS + 1) % groups
+    x = (x - x[:-1].mean()) / x[:-1].std()
+    truth = {"intercept": rng.normal(), "coef": rng.normal(), "group_sd": abs(rng.normal())}
+    truth["group_effect"] = rng.normal(0, truth["group_sd"], groups)
+    log_odds = truth["intercept"] + truth["coef"] * x + truth["group_effect"][group]
+    y = (log_odds + rng.logistic(size=len(x)) > 0).astype(int)
+    return World(truth, np.column_stack([group, x]), y, np.array([0, log_odds[-1]]))
+
+
 def one_vs_rest(**settings):
     return bc.OneVsRest(bc.LogisticRegression(prior=NORMAL, **settings))
 
@@ -124,6 +143,8 @@ MODELS = {
     "Softmax": (logistic, partial(logistic_world, classes=3)),
     # With more classes, one-vs-rest is no model from which rows could be simulated.
     "One-vs-rest": (one_vs_rest, partial(logistic_world, classes=2)),
+    "Multilevel": (partial(bc.MultilevelLogisticRegression, 0, prior=NORMAL), multilevel_world),
+    "Robust": (partial(pinned(bc.RobustDiscriminant), prior=CONJUGATE), robust_world),
 }
 CONJUGATE_MODELS = ("QDA", "LDA", "Naive Bayes")
 
@@ -169,8 +190,11 @@ def report(model, method, replications, counted=1.0):
 
 if __name__ == "__main__":
     print("| Model | Method | Replications | p | Calibration | Coverage |\n" + "|---" * 6 + "|")
-    for method in sys.argv[1:] or [*REPLICATIONS, "wrong"]:
-        for model in MODELS:
+    methods, models = (
+        [n for n in names if n in sys.argv] or names for names in ([*REPLICATIONS, "wrong"], MODELS)
+    )
+    for method in methods:
+        for model in models:
             if method == "wrong":
                 report(model, "exact" if model in CONJUGATE_MODELS else "laplace", 500, counted=2.0)
             elif method != "exact" or model in CONJUGATE_MODELS:

@@ -6,9 +6,10 @@ Two normal classes share the identity covariance, so every model's true log-odds
 """
 
 import pickle
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -36,7 +37,8 @@ def table(rows, each=PART_ROWS):
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    """On Linux. A child's `getrusage` would start from its parent's peak."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024e-3
 
 
 def timed(work, *arguments):

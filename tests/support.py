@@ -1,5 +1,6 @@
 """Data and small helpers that the tests share."""
 
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,6 +27,23 @@ ENGINES = ["auto", "pymc"]
 def tolerant(make, **settings):
     """A classifier that accepts missing cells."""
     return make(**settings) if make in GENERATIVE else make(missing="impute", **settings)
+
+
+def _from_the_guide():
+    """The example itself, so that what the guide shows is what is tested."""
+    names = {"__name__": __name__}
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)[1],
+        names,
+    )
+    return names["Probit"]
+
+
+def __getattr__(name):
+    # On first use, since it imports PyMC.
+    if name != "Probit":
+        raise AttributeError(name)
+    return globals().setdefault(name, _from_the_guide())
 
 
 def column(*values):

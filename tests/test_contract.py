@@ -10,8 +10,8 @@ import pymc as pm
 import pytensor
 import pytest
 from pytensor.compile.mode import Mode
-from scipy import sparse, special, stats
-from support import blobs, close, mixed
+from scipy import optimize, sparse, special, stats
+from support import Probit, blobs, close, mixed
 
 import bayesclf as bc
 from bayesclf import _models
@@ -50,6 +50,43 @@ CASES |= {
     "weighted bernoulli": (bc.NaiveBayes("bernoulli"), np.sign(GAPPY_COUNTS), LABELS, WEIGHTS[:60]),
     "flat poisson": (bc.NaiveBayes("poisson", method="mle"), COUNTS, LABELS, None),
 }
+P = bc.priors
+NAMED = P.Normal(coef={"height": (0.2, 0.05), "colour=red": (-1, 0.5)}, intercept=(1, 2))
+MATRIX = [[4.0, 0.5], [0.5, 1.0]]
+GIVEN = P.NormalInverseWishart(
+    mean=[1, -2], covariance=MATRIX, class_prior=P.Dirichlet({0: 5, 1: 0.5})
+)
+SHAPED = P.NormalInverseWishart(covariance_rows=9, correlation=0.5, own_variance=0.7)
+for classes in (2, 3):
+    untidy = (*mixed(classes), WEIGHTS)
+    CASES |= {
+        f"Student-t K={classes}": (bc.LogisticRegression(prior=P.StudentT(scale=0.4)), *untidy),
+        f"Jeffreys K={classes}": (bc.LogisticRegression(prior=P.Jeffreys()), *untidy),
+        f"horseshoe K={classes}": (
+            bc.LogisticRegression(prior=P.Horseshoe(), method="mcmc"),
+            *untidy,
+        ),
+        f"groups K={classes}": (bc.MultilevelLogisticRegression("colour"), *untidy),
+        f"free groups K={classes}": (
+            bc.MultilevelLogisticRegression("colour", method="mcmc"),
+            *untidy,
+        ),
+    }
+CASES |= {
+    "named normal": (bc.LogisticRegression(prior=NAMED), *mixed(2), WEIGHTS),
+    "QDA given": (bc.QDA(prior=GIVEN), *blobs(2, 2), None),
+    "QDA shaped": (bc.QDA(prior=SHAPED), *mixed(), WEIGHTS),
+    "QDA shaped untidy": (bc.QDA(prior=SHAPED), *mixed(missing=0.1), WEIGHTS),
+    "naive Bayes shares": (bc.NaiveBayes(prior=P.Dirichlet(3.5)), *blobs(3, 2), None),
+    "robust": (bc.RobustDiscriminant(), *blobs(3, 3), None),
+    "robust untidy": (bc.RobustDiscriminant(), *mixed(missing=0.2), WEIGHTS),
+    "robust shared flat": (
+        bc.RobustDiscriminant(shared=True, method="mle"),
+        *mixed(missing=0.1),
+        WEIGHTS,
+    ),
+    "custom": (bc.CustomClassifier(Probit()), *mixed(2), WEIGHTS),
+}
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -80,6 +117,7 @@ class Subject:
     def unconstrain(self, parameters):
         """The vector at which the PyMC model has these parameters."""
         parameters, pieces = dict(parameters), []
+        parameters["excess_df"] = parameters.get("df", 2.0) - 1
         for family in getattr(self.model, "_families", []):
             for size in np.unique(getattr(family, "sizes", [])):
                 alike = parameters[family.parameter][:, family.sizes.repeat(family.sizes) == size]
@@ -114,7 +152,8 @@ def test_the_cases_cover_every_model_and_family():
 @every_case
 def test_scores_are_the_likelihood_of_the_pymc_model(name):
     it = subject(name)
-    likelihood = it.pymc.observedlogp + it.pymc.potentiallogp
+    of_rows = [term for term in it.pymc.potentials if term.name != "jeffreys_prior"]
+    likelihood = it.pymc.logp(it.pymc.observed_RVs + of_rows)
     gaps = [it.reference(likelihood, v) - it.log_likelihood(v) for v in map(it.vector, range(3))]
     # Class totals of discrete cells differ from the cells by a constant, their number of orders.
     close(gaps, gaps[0] if getattr(it.model, "_families", None) else 0.0, 1e-8)
@@ -123,7 +162,9 @@ def test_scores_are_the_likelihood_of_the_pymc_model(name):
 @every_case
 def test_the_gradient_vanishes_at_the_shortcut_mode(name):
     it = subject(name)
-    logp, gradient = it.mode_density(it.unconstrain(it.model.mode(it.rows)))
+    if it.model.hierarchical or (mode := it.model.mode(it.rows)) is None:
+        pytest.skip("for models with a shortcut to the mode")
+    logp, gradient = it.mode_density(it.unconstrain(mode))
     assert np.isfinite(logp)
     close(gradient / it.rows.weights.sum(), 0.0, 1e-8)
 
@@ -152,12 +193,10 @@ def test_the_brief_model_has_the_same_density(name):
         close(gap, gaps[0][0], 1e-10 * size)
 
 
-@every_case
+@pytest.mark.parametrize("name", [n for n in CASES if n.startswith(("Logistic", "softmax"))])
 def test_the_brief_logistic_model_holds_where_probabilities_underflow(name):
     """PyMC 5's own Bernoulli gives -inf there, so SciPy is the reference."""
     it = subject(name)
-    if it.model.generative:
-        pytest.skip("for logistic models")
     rows, posterior = it.rows, it.model._density(it.rows)
     brief, phi = Density.of(it.model, rows, True, jacobian=True), np.insert(rows.x, 0, 1, axis=1)
 
@@ -224,7 +263,7 @@ def test_the_joint_is_the_conjugate_posterior_times_a_constant(name):
 def test_the_pymc_joint_over_the_conjugate_shortcut_is_the_evidence(name):
     it = subject(name)
     if (posterior := it.model.conjugate(it.rows)) is None:
-        assert not it.model.generative or np.isnan(it.rows.x).any()
+        assert not it.model.generative or "robust" in name or np.isnan(it.rows.x).any()
         return
     vectors = [it.vector(seed) for seed in range(3)]
     gaps = [
@@ -283,6 +322,47 @@ def test_the_laplace_shortcut_has_the_pymc_density_and_hessian(name):
     for step in 1e-3 * vectors:
         bend = 2 * pymc(shortcut.mode) - pymc(shortcut.mode + step) - pymc(shortcut.mode - step)
         assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if n.startswith(("Student", "named", "groups"))])
+def test_other_laplace_shortcuts_have_the_pymc_density_and_hessian(name):
+    it = subject(name)
+    shortcut = it.model.expand(it.rows)
+
+    def pymc(vector):
+        return it.density(it.unconstrain(shortcut.parameters(vector)))[0]
+
+    vectors = np.array([it.vector(seed) for seed in range(3)])
+    gaps = shortcut.log_density(vectors) - [*map(pymc, vectors)]
+    close(gaps, gaps[0], 1e-8)
+    step = 1e-3 * vectors[0]
+    bend = 2 * pymc(shortcut.mode) - pymc(shortcut.mode + step) - pymc(shortcut.mode - step)
+    assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["free groups K=2", "free groups K=3"])
+def test_the_multilevel_laplace_shortcut_is_the_pymc_density_in_other_coordinates(name):
+    it = subject(name)
+    shortcut, size = it.model.expand(it.rows), len(it.density.start)
+
+    def flat(parameters):
+        return np.concatenate([parameters[key] for key in it.model.shapes], axis=None)
+
+    def log_jacobian(function, at):
+        steps = 1e-5 * np.eye(size)
+        return np.linalg.slogdet(
+            [(flat(function(at + h)) - flat(function(at - h))) for h in steps]
+        )[1]
+
+    gaps = []
+    for vector in map(it.vector, range(3)):
+        target = flat(it.density.parameters(vector))
+        own = optimize.fsolve(
+            lambda v, t=target: flat(shortcut.parameters(v)) - t, shortcut.mode, xtol=1e-12
+        )
+        found = shortcut.log_density(own[None])[0] - log_jacobian(shortcut.parameters, own)
+        gaps.append(found - it.density(vector)[0] + log_jacobian(it.density.parameters, vector))
+    close(gaps, gaps[0], 1e-6)
 
 
 def test_the_hessian_of_the_pymc_model_is_the_shortcuts():

@@ -50,6 +50,7 @@ def test_the_python_of_the_manual_runs(page):
     # The pages under docs/ go on from the README's first lines.
     X = bc.read_table("data/pima_train.csv")
     given = {} if page.stem == "README" else {"bc": bc, "X": X, "y": X.pop("type")}
+    given["__name__"] = "__main__"
     names = dict(given)
     for example in blocks(page, "python"):
         exec(example, names)
@@ -76,7 +77,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_api_page_names_everything_public():
     page = (ROOT / "docs/api.md").read_text()
-    for module in (bc, bc.decision, bc.plots, bc.priors, bc.theory):
+    for module in (bc, bc.decision, bc.plots, bc.priors, bc.testing, bc.theory):
         assert [name for name in module.__all__ if not re.search(rf"`(bc\.)?{name}\b", page)] == []
 
 

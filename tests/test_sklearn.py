@@ -11,11 +11,11 @@ from support import ALL, close, mixed, table, tolerant
 
 import bayesclf as bc
 
-POSTERIORS = [bc.NaiveBayes(method="exact")]
+OTHERS = [bc.NaiveBayes(method="exact"), bc.RobustDiscriminant()]
 
 
 @pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning")
-@parametrize_with_checks([*(make() for make in ALL), *POSTERIORS])
+@parametrize_with_checks([*(make() for make in ALL), *OTHERS])
 def test_conformance(estimator, check):
     check(estimator)
 

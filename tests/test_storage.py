@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.linear_model import LogisticRegression
-from support import ALL, GX, GY, blobs, close, mixed, refused, tolerant
+from support import ALL, GX, GY, Probit, blobs, close, mixed, refused, tolerant
 
 import bayesclf as bc
 
@@ -34,7 +34,8 @@ def edited(path, change):
 
 
 def test_there_are_fixtures_of_every_model_from_both_stacks():
-    assert len(FIXTURES) >= 32
+    assert len(FIXTURES) >= 70
+    assert Probit  # which the custom fixtures need to be defined
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -49,6 +50,10 @@ def test_released_files_open_whole(path):
         close(bc.out_of_sample(loaded, *expected["training"])["elpd"].sum(), expected["elpd"])
     for name, values in az.from_netcdf(path)["posterior"].data_vars.items():
         close(loaded.idata_["posterior"][name], values, 1e-9)
+    if "after_30_rows_again" in expected:
+        rows, labels = expected["training"]
+        loaded.partial_fit(pd.DataFrame(rows)[:30], labels[:30])
+        close(loaded.predict_proba(record["rows"]), expected["after_30_rows_again"], 1e-10)
 
 
 @pytest.mark.filterwarnings("ignore:The uncertainty of")
