@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf._data.lazy import split_missing, take_rows
+from bayesclf._data.lazy import split_missing
 from bayesclf._data.rows import Rows
 from bayesclf._errors import warn
-from bayesclf._left_out import amounts
+from bayesclf._left_out import closed_form
 from bayesclf._numerics import Array, log_normalise
-from bayesclf._prediction import closed_form_scores
 
 _FOLDS, _MOST_ROWS, _LEAST_ROWS = 5, 3_000, 5
 # By which, in nats, a later candidate must beat an earlier one. It keeps rounding from choosing.
@@ -57,11 +56,7 @@ def _spread_evenly(rows: Rows) -> Array:
 
 
 def _left_out_score(model: Any, rows: Rows, at: Array, at_mode: bool) -> float:
-    y, weights = rows.y[at], rows.weights[at]
-    conjugate = model.plug_in(rows) if at_mode else model.conjugate(rows)
-    removed = np.eye(model.classes)[y] * amounts(weights)[:, None]
+    conjugate, some = model.plug_in(rows) if at_mode else model.conjugate(rows), rows.subset(at)
     with np.errstate(all="ignore"):  # a candidate that breaks down scores NaN, and loses
-        log_p = log_normalise(
-            closed_form_scores(model, conjugate, take_rows(rows.cells, at), removed)
-        )
-    return float(np.nan_to_num(weights @ log_p[np.arange(len(y)), y], nan=-np.inf))
+        log_p = log_normalise(closed_form(model, conjugate, some))
+    return float(np.nan_to_num(some.weights @ log_p[np.arange(len(at)), some.y], nan=-np.inf))

@@ -44,12 +44,12 @@ def leave_one_out(
     size = len(rows.y)
     together = np.zeros(size, dtype=int)
     if posterior.conjugate:
-        scores = _closed_form(model, posterior.conjugate, rows)
+        scores = closed_form(model, posterior.conjugate, rows)
         return LeftOut(log_normalise(scores), np.full(size, np.nan), together)
     scores, pareto_k = _reweigh(model, posterior, rows)
     if max_refits and (conjugate := model.conjugate(rows)):
         # The draws are of this same posterior, so every row can be refitted at no cost.
-        return LeftOut(log_normalise(_closed_form(model, conjugate, rows)), pareto_k, together + 1)
+        return LeftOut(log_normalise(closed_form(model, conjugate, rows)), pareto_k, together + 1)
     bad = np.flatnonzero(unreliable(pareto_k, posterior.size))
     # Dealing the rows out class by class keeps each group's classes mixed.
     bad = bad[np.argsort(rows.y[bad], kind="stable")]
@@ -87,6 +87,7 @@ def amounts(weights: Array) -> Array:
     return np.minimum(weights, 1.0)
 
 
-def _closed_form(model: Model, conjugate: Conjugate, rows: Rows) -> Array:
+def closed_form(model: Model, conjugate: Conjugate, rows: Rows) -> Array:
+    """Log scores (row, class) of training rows, each taken out of the conjugate posterior."""
     removed = np.eye(model.classes)[rows.y] * amounts(rows.weights)[:, None]
     return closed_form_scores(model, conjugate, rows.x, removed)

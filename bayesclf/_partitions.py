@@ -6,7 +6,7 @@ fixed order, so a worker may fail, and neither that nor the number of workers ch
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -15,7 +15,9 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._data.source import is_dask
+from bayesclf._data.targets import is_empty
 from bayesclf._errors import BayesclfError, InputError, collected_warnings, warn
+from bayesclf._numerics import Array
 
 _FAN_IN = 8
 
@@ -27,6 +29,12 @@ class Part(NamedTuple):
     X: Any
     y: Any = None
     sample_weight: Any = None
+
+
+class _Visit(NamedTuple):
+    result: Any  # None if there were no rows
+    messages: list[str]  # the warnings, which would be lost on a worker
+    pairing: Array  # of y and of the weights, from `_pairing`
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,15 @@ class Partitions:
             starts = range(0, len(nodes), _FAN_IN)
             nodes = [add(_combined, combine, *nodes[start : start + _FAN_IN]) for start in starts]
         layers = HighLevelGraph.from_collections(name, graph, [*sources.values()])
-        result, messages = Delayed(nodes[0].key, layers, layer=name).compute(optimize_graph=False)
+        result, messages, pairing = Delayed(nodes[0].key, layers, layer=name).compute(
+            optimize_graph=False
+        )
+        for name, (differences, imbalance) in zip(("y", "sample_weight"), pairing, strict=True):
+            if differences and not imbalance:
+                raise InputError(
+                    f"X and {name} have the same index in a different order, as when Dask's "
+                    f"from_pandas has sorted X. Put {name} in the frame first, or pass sort=False."
+                )
         for message in messages:
             warn(message)
         if result is None:
@@ -133,7 +149,18 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     comparable = not np.isnan(np.concatenate(chunks)).any()
     if is_dask(values) and values.npartitions == X.npartitions and not comparable:
         return _delayed(values)
+    if hasattr(X, "columns") and is_dask(values) and not hasattr(values, "chunks"):
+        raise InputError(
+            f"{name} has {values.npartitions} partitions, and X {X.npartitions}. Take both from "
+            f"one Dask DataFrame, or pass {name}.compute()."
+        )
     lengths = _lengths(X)
+    if isinstance(values, pd.Series) and len(values) == sum(lengths):
+        # With its index, which can show that the rows are in another order
+        return [
+            values.iloc[end - size : end]
+            for size, end in zip(lengths, np.cumsum(lengths), strict=True)
+        ]
     if not is_dask(values):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         values = require("dask.array").from_array(values, chunks=-1, name=False)
@@ -156,24 +183,27 @@ def _lengths(X: Any) -> tuple[int, ...]:
     return dask.compute(*map(dask.delayed(len), _delayed(X)))
 
 
-def _visit(
-    work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any
-) -> tuple[Any, list[str]]:
-    """The result, and the warnings that would otherwise be lost on a worker."""
+def _visit(work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any) -> _Visit:
     with collected_warnings() as messages:
         X, y = X() if callable(X) else (X, y)
-        weightless = weights is not None and np.all(np.asarray(weights) == 0)
-        if weightless or X.shape[0] == 0 == np.size(y):
-            return None, messages
         try:
-            return work(X, y, weights), messages
+            result = None if is_empty(X, y, weights) else work(X, y, weights)
         except BayesclfError as error:
             raise type(error)(f"{name}: {error}") from error
+    return _Visit(result, messages, np.array([_pairing(X, y), _pairing(X, weights)]))
 
 
-def _combined(combine: Callable[[Any, Any], Any], *visits: Any) -> tuple[Any, list[str]]:
-    total = None
-    for result, _ in visits:
-        if result is not None:
-            total = result if total is None else combine(total, result)
-    return total, [*dict.fromkeys(message for _, messages in visits for message in messages)]
+def _pairing(X: Any, values: Any) -> Array:
+    """Whether two indexes differ, and a hash that sums to 0 over parts if only their order does."""
+    indexed = isinstance(X, pd.DataFrame) and isinstance(values, pd.Series)
+    if not indexed or X.index.equals(values.index):
+        return np.zeros(2, dtype=np.uint64)
+    own, other = (pd.util.hash_array(np.asarray(each.index.map(str))) for each in (X, values))
+    return np.array([1, np.append(own, -other).sum()], dtype=np.uint64)
+
+
+def _combined(combine: Callable[[Any, Any], Any], *visits: _Visit) -> _Visit:
+    results = [visit.result for visit in visits if visit.result is not None]
+    messages = [*dict.fromkeys(message for visit in visits for message in visit.messages)]
+    pairing = np.sum([visit.pairing for visit in visits], axis=0)
+    return _Visit(reduce(combine, results) if results else None, messages, pairing)

@@ -59,7 +59,8 @@ def mean_scores(
     if poor.any():
         warn(
             f"The prediction for {places(index, poor)} rests on only a few draws, since no other "
-            'explains such features, and may be far off. method="exact" needs no draws.'
+            'explains such features, and may be far off. method="exact", where a model has it, '
+            "needs no draws."
         )
     return relative, offset
 

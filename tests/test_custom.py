@@ -154,6 +154,29 @@ def test_check_model_names_the_fault(members, phrase):
     assert phrase in str(caught.value)
 
 
+def test_check_model_takes_the_users_rows():
+    assert bc.testing.check_model(Softmax(), *mixed(missing=0.1), sample=False) is None
+
+
+@pytest.mark.nuts
+def test_a_report_takes_the_newer_models_and_priors(tmp_path):
+    X, y = table("pima_train")
+    data = X[["glu", "bmi"]].assign(clinic=np.array(list("abcd"))[np.arange(200) % 4], type=y)
+    shares = bc.priors.Dirichlet({"No": 3, "Yes": 2})
+    models = {
+        "robust": bc.RobustDiscriminant(),
+        "groups": bc.MultilevelLogisticRegression(
+            "clinic", prior=bc.priors.Normal(coef={"glu": (0, 1)})
+        ),
+        "given": bc.LDA(prior=bc.priors.NormalInverseWishart(mean={"glu": 99}, class_prior=shares)),
+    }
+    assert not bc.report(data, "type", models=models, notebook=tmp_path / "report.ipynb").failures
+    own = {"probit": bc.CustomClassifier(Probit(), method="laplace")}
+    assert "probit" in bc.report(data, "type", models=own).html
+    with refused("notebook"):
+        bc.report(data, "type", models=own, notebook=tmp_path / "other.ipynb")
+
+
 def test_a_fit_refuses_what_would_mislead():
     with refused("does not match"):
         bc.CustomClassifier(type("Unmarked", (Round,), {"generative": False})()).fit(*blobs(2, 2))

@@ -160,6 +160,28 @@ def test_parquet_with_a_filter_that_empties_some_parts(tmp_path):
         assert_same(found, classifier.fit(*split(frame[frame["label"] != "q"])), frame)
 
 
+def test_labels_in_another_order_than_dasks_sorted_rows_are_refused():
+    X, y, _ = split(sorted_table().sample(frac=1, random_state=0))
+    for labels in (y, dd.from_pandas(y, npartitions=3, sort=False)):
+        with refused("different order", "sort=False"):
+            bc.LDA().fit(dd.from_pandas(X, npartitions=3), labels)
+    with refused("2 partitions"):
+        bc.LDA().fit(dd.from_pandas(X, npartitions=3), dd.from_pandas(y, npartitions=2))
+    for labels in (y, y.set_axis(range(1_000, 1_600))):
+        unsorted = dd.from_pandas(X, npartitions=3, sort=False)
+        assert_same(bc.LDA().fit(unsorted, labels), bc.LDA().fit(X, y), X)
+
+
+def test_a_file_does_not_guess_what_the_others_could_contradict(command, tmp_path):
+    (tmp_path / "a.csv").write_text('pain,dose,z,y\nNone,"1,250",0.5,p\nNone,"2,500",0.25,q\n')
+    (tmp_path / "b.csv").write_text('pain,dose,z,y\nMild,"1,25",0.5,p\nNone,"2,5",0.75,q\n')
+    flags = ["--target", "y", "--model", "naive-bayes", "--out", tmp_path / "m.nc"]
+    assert "--decimal" in command("fit", tmp_path / "*.csv", *flags)[2]
+    assert command("fit", tmp_path / "*.csv", *flags, "--drop", "dose")[0] == 0
+    none = bc.load(tmp_path / "m.nc").params_["level_probability"].sel(level="pain=None")
+    close(none, [2 / 4, 3 / 4])
+
+
 def test_parts_can_be_added_to_a_fit():
     frame = sorted_table()
     found = (

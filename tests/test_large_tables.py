@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesclf as bc
 from bayesclf import _blocks
-from bayesclf._models import logistic, logistic_curvature
+from bayesclf._models import logistic_curvature
 
 ROWS = 40_000  # enough for Newton's method to start from a sample
 
@@ -215,7 +215,7 @@ def test_conjugate_gradients_reach_the_mode_of_the_whole_hessian(outlier, monkey
 
 @pytest.mark.parametrize(("classes", "d"), [(2, 700), (40, 20)])
 def test_many_parameters_need_no_linear_program(classes, d, monkeypatch):
-    monkeypatch.delattr(logistic, "check_overlap")
+    monkeypatch.delattr(separation, "check_overlap")
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(6_000, d)), np.arange(6_000) % classes
     p = bc.LogisticRegression(method="mle").fit(X, y).predict_proba(X)
@@ -251,7 +251,7 @@ def test_plain_overlap_is_never_claimed_where_the_linear_program_finds_none(monk
     rng = np.random.default_rng(0)
     tables = [(rng.integers(3, size=(12, 2)), np.arange(12) % (2 + n % 3)) for n in range(120)]
     quickly = [has_estimate(*table) for table in tables]
-    monkeypatch.setattr(logistic, "overlap_is_plain", lambda _: False)
+    monkeypatch.setattr(separation, "overlap_is_plain", lambda _: False)
     assert quickly == [has_estimate(*table) for table in tables]
     assert 10 < sum(quickly) < 110
 

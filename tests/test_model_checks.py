@@ -130,7 +130,7 @@ def test_groups_come_on_request():
     data = one_vs_rest(method="laplace", random_state=0).fit(X, y).to_arviz(X, y, "log_likelihood")
     assert data["log_likelihood"]["y"].shape == (4, 1000, 3, 60)
     assert "prior" not in data
-    with pytest.raises(bc.BayesclfError, match="flat prior cannot be drawn"):
+    with pytest.raises(bc.BayesclfError, match="cannot be drawn from"):
         bc.LDA(method="mle").fit(X, y).to_arviz(X, y)
     with refused("Did you mean 'prior'"):
         bc.LDA().fit(X, y).to_arviz(X, y, ["priors"])

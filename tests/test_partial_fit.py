@@ -170,7 +170,18 @@ def test_an_identifier_is_judged_by_all_the_rows(kind):
             in_parts(kind(), X, y, np.array_split(np.arange(90), 9)),
         )
     assert_same(small, expected, X)
-    assert_same(first.partial_fit(X[40:].drop(columns="id"), y[40:]), expected, X)
+    with pytest.warns(bc.BayesclfWarning, match="stays ignored"):
+        assert_same(first.partial_fit(X[40:].drop(columns="id"), y[40:]), expected, X)
+
+
+def test_declared_classes_are_remembered_and_empty_parts_add_nothing(tmp_path):
+    X, y = blobs(2, 2)
+    fitted = bc.QDA(method="laplace", random_state=0).partial_fit(X, y, classes=[0, 1, 2])
+    expected = bc.QDA(method="exact").partial_fit(X, y, classes=[0, 1, 2]).predict_proba(X)
+    close(fitted.predict_proba(X), expected, 0.03)
+    fitted.partial_fit(X[:0], y[:0]).partial_fit(X, y, sample_weight=0 * y).save(tmp_path / "m.nc")
+    with refused("class 3", "classes lacks"):
+        bc.load(tmp_path / "m.nc").partial_fit(X[:1], [3])
 
 
 def test_a_text_column_may_be_empty_at_first():

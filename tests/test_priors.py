@@ -215,6 +215,17 @@ def test_autos_score_at_the_mode_is_that_of_refits(kind):
         close(found[row], relative[0, 0] + offset)
 
 
+def test_what_auto_chose_can_be_given_and_saved(tmp_path):
+    X, y = mixed()
+    naive = bc.NaiveBayes(prior="auto").fit(X, y)
+    again = bc.NaiveBayes(prior=naive.prior_, smoothing=naive.smoothing_).fit(X, y)
+    close(again.predict_proba(X), naive.predict_proba(X))
+    wrapped = bc.OneVsRest(bc.LDA(prior="auto", method="exact")).fit(X, y)
+    assert len({member.prior_ for member in wrapped.estimators_}) > 1
+    wrapped.save(tmp_path / "model.nc")
+    close(bc.load(tmp_path / "model.nc").predict_proba(X), wrapped.predict_proba(X))
+
+
 def test_prior_sensitivity_varies_each_kind():
     X, y = mixed(2)
     for classifier in (FITS[0], FITS[1], FITS[3], FITS[4]):

@@ -39,6 +39,7 @@ def test_there_are_fixtures_of_every_model_from_both_stacks():
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.filterwarnings("ignore:.*rest on only 16 draws")
 def test_released_files_open_whole(path):
     record = json.loads(path.with_name("expected.json").read_text())
     expected, loaded = record["models"][path.stem], bc.load(path)
@@ -106,6 +107,12 @@ def test_a_posterior_keeps_its_uncertainty_and_its_verdict(classifier, tmp_path)
     assert getattr(loaded, "log_evidence_", None) == getattr(classifier, "log_evidence_", None)
     with refused("not the rows"):
         bc.out_of_sample(loaded, X[1:], y[1:])
+
+
+def test_an_unused_infinite_category(tmp_path):
+    X = pd.DataFrame({"grade": pd.Categorical([1, 1, 2, 2], [1, 2, np.inf])})
+    bc.NaiveBayes().fit(X, GY).save(tmp_path / "model.nc")
+    assert bc.load(tmp_path / "model.nc").predict(X).tolist() == list("aabb")
 
 
 def test_labels_of_unusual_string_types(tmp_path):
@@ -213,5 +220,5 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
 
 
 def test_a_foreign_classifier_cannot_be_saved(tmp_path):
-    with pytest.raises(bc.BayesclfError, match="Wrap bayesclf's"):
+    with pytest.raises(bc.BayesclfError, match="Wrap one of bayesclf's"):
         bc.OneVsRest(LogisticRegression()).fit(GX, GY).save(tmp_path / "model.nc")

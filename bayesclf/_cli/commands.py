@@ -31,7 +31,7 @@ def fit(**arguments: Any) -> None:
     """Fit a classifier to DATA and save it.
 
     DATA may also be a folder, a pattern or several files of Parquet or CSV. Dask then reads them
-    one at a time, so they may be larger than memory.
+    part by part, so they may be larger than memory.
     """
     _run("fit", arguments)
 
@@ -99,7 +99,7 @@ def compare(**arguments: Any) -> None:
 @options.training(method="auto")
 @options.reading
 def report(**arguments: Any) -> None:
-    """Fit every classifier to DATA, and write one HTML page that says which to use and why.
+    """Fit the classifiers to DATA, and write one HTML page that says which to use and why.
 
     The method auto is exact for generative models, and NUTS for logistic regression if that is
     small. Otherwise it is as for compare.

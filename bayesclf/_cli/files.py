@@ -11,7 +11,7 @@ from typing import Any
 from bayesclf._cli.messages import tell
 from bayesclf._errors import InputError, listing, named, quote, warn
 from bayesclf._partitions import Part, Partitions, require
-from bayesclf._tables.labelled import Reader
+from bayesclf._tables.labelled import Reader, feature_names
 from bayesclf._tables.reader import parquet_runs
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
@@ -40,9 +40,8 @@ def partitions(
 ) -> Partitions:
     require("dask")
     columns = reader.column_names(paths[0], [target, *drop])
-    if not (features := [name for name in columns if name not in (target, *drop)]):
-        raise InputError(f"{paths[0]} has no column besides the target. Keep some features.")
-    reader = replace(reader, on_note=_note)
+    features = feature_names(paths[0], columns, [target, *drop])
+    reader = replace(reader, on_note=_note, typing=replace(reader.typing, one_of_many=True))
 
     def read(path: str, row_groups: range | None) -> tuple[Any, Any]:
         frame = reader.part(path, [target, *features], drop, row_groups)
@@ -53,9 +52,7 @@ def partitions(
             )
         for name in features if imputing else ():
             if frame[name].hasnans:
-                warn(
-                    f"Logistic regression imputes the missing cells of {quote(name)} with its mean."
-                )
+                warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
         return frame[features], frame[target]
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]

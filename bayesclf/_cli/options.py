@@ -56,7 +56,7 @@ def training(method: str) -> Callable[[Command], Command]:
 
 
 models = click.option(
-    "--model", "models", type=click.Choice(MODELS), multiple=True, help="By default, all."
+    "--model", "models", type=click.Choice(MODELS), multiple=True, help="By default, all these."
 )
 page = click.option("--out", metavar="FILE", default="report.html", show_default=True)
 notebook = click.option("--notebook", metavar="FILE", help="Also write an executed notebook here.")

@@ -15,7 +15,7 @@ from bayesclf._comparison import zoo
 from bayesclf._errors import BayesclfError, BayesclfWarning, InputError, listing, quote
 from bayesclf._estimators import persistence
 from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.one_vs_rest import first_member
+from bayesclf._estimators.one_vs_rest import first_member, unwrapped
 from bayesclf._estimators.training import read_training
 from bayesclf._files import check_output, write_atomically
 from bayesclf._loss import LossMatrix, losses_for
@@ -61,7 +61,7 @@ def fit(
         settings["group"] = group
         reader = replace(reader, typing=replace(reader.typing, text=(*reader.typing.text, group)))
     classifier = zoo.new_classifier(model, random_state=seed, **settings)
-    imputes = isinstance(getattr(classifier, "estimator", classifier), Discriminative)
+    imputes = isinstance(unwrapped(classifier), Discriminative)
     if scheduler is None and files.is_one_file(data):
         check_output(out, data)
         X, y = _labelled(reader, data[0], target, drop + ids)

@@ -17,6 +17,7 @@ from bayesclf._comparison.inputs import (
 from bayesclf._data.labels import align, places
 from bayesclf._data.targets import learn_classes, read_truth
 from bayesclf._errors import BayesclfError, InputError, check_count, named, quietly, warn
+from bayesclf._estimators.one_vs_rest import unwrapped
 from bayesclf._estimators.predictor import row_coords
 from bayesclf._estimators.training import Observed
 from bayesclf._left_out import amounts, unreliable
@@ -98,6 +99,7 @@ def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) ->
     if classifier._method == "exact" and pd.Series(data.labels).value_counts().min() > 1:
         rows = len(data.labels)
         cheap = rows <= _MOST_FOLDS and classifier.n_features_in_ <= _MOST_FOLDS
+        cheap &= unwrapped(classifier).prior != "auto"
         return _cross_validate(classifier, data, np.arange(rows) if cheap else assignment)
     warn(
         "With so many features for so few rows, leave-one-out is optimistic, since the prior took "

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from bayesclf._errors import BayesclfError, quietly
 from bayesclf._estimators.discriminative import Discriminative
 from bayesclf._estimators.logistic import LogisticRegression
-from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.one_vs_rest import OneVsRest, unwrapped
 from bayesclf._estimators.persistence import KINDS
 from bayesclf._names import MODELS
 from bayesclf._posterior import parameter_count
@@ -37,7 +37,7 @@ def new_classifier(name: str, **settings: Any) -> Any:
 
 
 def method_of(classifier: Any) -> str:
-    return getattr(classifier, "estimator", classifier).method
+    return unwrapped(classifier).method
 
 
 def fit_by_name(

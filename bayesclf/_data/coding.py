@@ -96,6 +96,11 @@ class Coding:
         return cls(schema, state["coded_columns"], state["centre"], state["scale"])
 
     @property
+    def varying(self) -> Array:
+        """The coded columns that are not constant."""
+        return self.columns[self.scale > 0]
+
+    @property
     def width(self) -> int:
         """The number of working features."""
         return len(self._sources)
@@ -205,6 +210,11 @@ class Coding:
         """Slopes on working features (last axis) as slopes on the user's features."""
         blocks = [mixing.T for mixing in self._mixings.values()]
         return self._to_features(working, 1 / self.scale[self._numeric], blocks, xp)
+
+    def coefficients(self, slopes: Tensor, levels: Tensor, xp: Any) -> tuple[Tensor, Tensor]:
+        """A linear score on working features, as the user's coefficients and intercept."""
+        coef = self.slopes(slopes, xp)
+        return coef, levels - (coef * self.centre).sum(axis=-1)
 
     def offsets(self, working: Tensor, xp: Any = np) -> Tensor:
         """Distances from the centre in working units (last axis) in the user's units."""

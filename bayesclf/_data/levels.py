@@ -81,7 +81,7 @@ def joint_type(kinds: list[ColumnType | None], name: str) -> ColumnType | None:
     if any(numeric):
         raise InputError(
             f"Column {quote(name)} holds numbers in some rows and text in others. Correct the "
-            "text, or give the column one type (--text or --numeric on the command line)."
+            "text, or give the column one type (the flags --text, --numeric or --missing)."
         )
     return "text" if "text" in kinds else ()
 

@@ -48,7 +48,10 @@ class Source:
         types: dict[int, ColumnType] = {}
         for column, dtype in enumerate(() if self.is_sparse else self.cells.dtypes):
             if isinstance(dtype, pd.CategoricalDtype):
-                types[column] = tuple(map(plain, dtype.categories))
+                # An infinite one is refused if it occurs, and a model file could not hold it.
+                types[column] = tuple(
+                    plain(c) for c in dtype.categories if c not in (np.inf, -np.inf)
+                )
             elif dtype.kind not in "iuf":
                 types[column] = "boolean" if dtype.kind == "b" else "text"
         return types

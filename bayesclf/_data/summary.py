@@ -33,6 +33,7 @@ class Summary:
     moments: Moments  # (class, entry), in units of `unit`
     pooled: bool  # whether one scatter matrix serves all classes
     log_factorials: Array  # as from `Rows.log_factorials`, or NaN where they were not summed
+    closed: bool = False  # whether the user has said that these are all the classes
 
     @classmethod
     def of(
@@ -87,6 +88,7 @@ class Summary:
         return replace(
             first,
             types=types,
+            closed=self.closed or other.closed,
             sizes=first.sizes + second.sizes,
             many_valued=self.many_valued | other.many_valued | inside,
             moments=first.moments.merged(second.moments),
@@ -95,7 +97,8 @@ class Summary:
 
     def with_classes(self, classes: Array) -> "Summary":
         """With room for these too, though no row has them yet."""
-        return self._within(self.schema, _union(self.classes, classes), self.ranges)
+        wider = self._within(self.schema, _union(self.classes, classes), self.ranges)
+        return replace(wider, closed=True)
 
     def entries(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column] + self._widths[column])
@@ -223,7 +226,7 @@ def _union(first: Array, second: Array) -> Array:
     if (first.dtype.kind in "OU") != (second.dtype.kind in "OU"):
         raise InputError(
             f"The labels are text in some rows and numbers in others: {listing(first)}, and then "
-            f"{listing(second)}. Give them one type, for instance with astype(str)."
+            f"{listing(second)}. Give them one type, for instance with astype(str) or --text."
         )
     classes = np.unique(np.concatenate([first, second]))
     _limits.CLASSES.check(len(classes), "The target")

@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from bayesclf import _limits
 from bayesclf._data.labels import FEW_DISTINCT, locate, places, warn_of_look_alikes
+from bayesclf._data.source import is_dask
 from bayesclf._errors import InputError, TooFewRowsError, listing, quote, warn
 from bayesclf._numerics import Array
 
@@ -83,10 +84,22 @@ def check_classes(classes: Array) -> None:
 
 def read_targets(X: Any, y: Any, sample_weight: Any, index: pd.Index) -> tuple[Array, Array]:
     """The label and the weight of each row of X."""
+    y, sample_weight = (each.compute() if is_dask(each) else each for each in (y, sample_weight))
     weights, labels = read_weights(sample_weight, index), read_labels(y, index)
     _warn_if_reordered(X, y, "y")
     _warn_if_reordered(X, sample_weight, "sample_weight")
     return labels, weights
+
+
+def is_empty(X: Any, y: Any, sample_weight: Any) -> bool:
+    """Whether one part of the training data has nothing to add."""
+    if (
+        sample_weight is not None
+        and np.size(sample_weight)
+        and np.all(np.asarray(sample_weight) == 0)
+    ):
+        return True
+    return getattr(X, "shape", (None,))[:1] == (0,) and np.size(y) == 0
 
 
 def read_truth(y: Any, index: pd.Index, classes: Any) -> Array:

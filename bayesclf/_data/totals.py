@@ -17,10 +17,11 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
 from bayesclf._data.summary import Summary
+from bayesclf._errors import quote, warn
 from bayesclf._numerics import Array, contrasts, ratio
 
 # What the four rows of `cells` stand for, in messages
-WITNESSES = pd.Index(["lowest", "highest", "in between", "empty"])
+WITNESSES = pd.Index(["least of all", "greatest of all", "in between", "in some part"])
 # The weight of a class that is declared but has no rows, which keeps logarithms finite
 _TRACE = 1e-300
 
@@ -84,7 +85,7 @@ class Totals(Rows):
 
     def _moments(self, groups: int) -> Moments:
         summary, moments = self.summary, self._by_entry
-        varying = self.plain.columns[self.plain.scale > 0] if self.plain else np.empty(0, dtype=int)
+        varying = self.plain.varying if self.plain else np.empty(0, dtype=int)
         text = summary.schema.has_levels[varying]
         numeric = summary.starts[varying[~text]]
         blocks = [summary.entries(column) for column in varying[text]]
@@ -128,6 +129,11 @@ def as_rows(
 
 def _levels(summary: Summary, column: int) -> tuple[Any, ...]:
     labels, name = summary.schema.levels[column], summary.schema.name(column)
+    if summary.types[column] == "ignored":
+        warn(
+            f"Column {quote(name)} stays ignored, as `fit` took it for an identifier. Drop it, or "
+            'to use it, give it the type "category" and start again.'
+        )
     if labels and summary.types[column] == "text":
         moments, at = summary.moments, summary.entries(column)
         weight, rows = summary.sizes.sum(axis=1)

@@ -9,10 +9,10 @@ from bayesclf import _auto_prior
 from bayesclf._data.rows import Rows
 from bayesclf._data.source import is_dask
 from bayesclf._data.summary import Summary
-from bayesclf._data.targets import read_labels
-from bayesclf._errors import InputError, NotFittedError, TooFewRowsError, named
+from bayesclf._data.targets import is_empty, read_labels
+from bayesclf._errors import InputError, NotFittedError, TooFewRowsError, UnavailableError, named
 from bayesclf._estimators.generative import Generative
-from bayesclf._estimators.parts import training_from
+from bayesclf._estimators.parts import summariser, training_from
 from bayesclf._estimators.training import Training
 from bayesclf._names import METHODS
 from bayesclf._partitions import Partitions
@@ -24,6 +24,23 @@ class ConjugateClassifier(Generative):
 
     _summary: Summary | None = None  # of all the rows so far
     _lacking: str | None = None  # why those give no fit yet
+
+    @property
+    def log_evidence_(self) -> float:
+        """log p(X, y) in the user's units, after method="exact".
+
+        It compares generative models of the same columns. The prior takes its scale from the same
+        data, so it is slightly optimistic.
+        """
+        self._check_fitted()
+        if not self._posterior.conjugate:
+            raise UnavailableError('Only method="exact" gives the evidence. Fit with that.')
+        if np.isnan(evidence := self._posterior.conjugate.log_evidence):
+            raise UnavailableError(
+                "An improper, flat prior has no evidence, nor have counts that were added under "
+                'another method. Use a proper prior, and method="exact" throughout.'
+            )
+        return evidence
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls and of `fit`. The result is that of one fit to all.
@@ -37,8 +54,8 @@ class ConjugateClassifier(Generative):
         X, y, sample_weight
             As for `fit`. Only naive Bayes takes missing cells here.
         classes : sequence, optional
-            All the classes. Any other label is then refused, and those without rows yet are in
-            `classes_` already.
+            All the classes. Any other label is then refused, in later calls too, and those without
+            rows yet are in `classes_` already.
         """
         self._check_settings()
         self._check_parts("partial_fit")
@@ -47,17 +64,21 @@ class ConjugateClassifier(Generative):
                 "The earlier fit kept no statistics to add to, since it had missing cells or "
                 "comes from an older file. Use fit on all the rows, or start from a clone."
             )
-        summarise = self._summariser(self._summary.schema if self._summary else None)
+        summarise = summariser(self, self._summary.schema if self._summary else None)
         if is_dask(X):
             summary = Partitions.of(X, y, sample_weight).fold(summarise, Summary.merged)
+        elif is_empty(X, y, sample_weight):
+            return self
         else:
             summary = summarise(X, y, sample_weight)
+        if classes is None and self._summary and self._summary.closed:
+            classes = self._summary.classes
         if classes is not None:
             declared = np.unique(read_labels(classes, pd.RangeIndex(len(classes))))
             if unknown := [label for label in summary.classes if label not in declared.tolist()]:
                 raise InputError(
-                    f"y has {named('class', unknown)}, which classes lacks. Add it there, or "
-                    "leave classes out."
+                    f"y has {named('class', unknown)}, which classes lacks. Correct it, or give "
+                    "classes with it."
                 )
             summary = summary.with_classes(declared)
         summary = self._summary.merged(summary) if self._summary else summary
@@ -82,7 +103,7 @@ class ConjugateClassifier(Generative):
         if self.prior == "auto":
             raise InputError(
                 f'prior="auto" chooses by leaving out each row, which {how} cannot. Choose it on a '
-                "sample of the rows, and pass that fit's prior_."
+                "sample of the rows, and pass that fit's prior_ and any smoothing_."
             )
 
     def _check_fitted(self) -> None:

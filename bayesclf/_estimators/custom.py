@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, Self
 
 from bayesclf import _compat
 from bayesclf._data.coding import Coding
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError, quote
 from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.training import Training
+from bayesclf._estimators.training import Observed, Training
 from bayesclf._models.custom import Custom, CustomModel
 from bayesclf._numerics import Array
 from bayesclf._protocol import Model
@@ -23,17 +23,14 @@ class CustomClassifier(Discriminative):
     Parameters
     ----------
     model : CustomModel
-    {missing}
     method : {"map", "laplace", "mcmc"}
         The mode over the model's own variables, corrected Laplace draws, or NUTS.
-    draws, chains, random_state, progress
-        As for the other classifiers.
+    missing, draws, chains, random_state, progress
+        As for `LogisticRegression`.
     """
 
     _kind = "custom"
     _methods = ("map", "laplace", "mcmc")
-    # The model holds its own prior, and has no shortcuts.
-    prior, engine = "flat", "auto"
 
     def __init__(
         self,
@@ -53,6 +50,19 @@ class CustomClassifier(Discriminative):
         self.chains = chains
         self.random_state = random_state
         self.progress = progress
+
+    @property
+    def _shortcuts(self) -> bool:
+        return True
+
+    def _check_prior_and_engine(self) -> None:
+        """It has neither setting."""
+
+    def _resolve_prior(self) -> None:
+        return None
+
+    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
+        raise InputError("A custom model's prior is in its code. Vary it there, and compare.")
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -68,9 +68,8 @@ class Discriminative(SingleModel):
             training.schema.refuse_cells(table, np.isnan, training.index, _MISSING, columns)
 
     def _table(self, source: Source) -> Matrix:
-        schema, coding = self._model.schema, self._model.coding
+        schema, varying = self._model.schema, self._model.coding.varying
         table, unseen = schema.view(source, type(self).__name__, self._unseen_policy)
-        varying = coding.columns[coding.scale > 0]
         if self.missing != "impute" and not source.is_sparse and table.ranges.gaps[varying].any():
             empty = np.vstack([np.isnan(table[at]) for at in table.blocks])
             empty[tuple(unseen.T)] = False

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from bayesclf import _novelty, _simulation
 from bayesclf._data.lazy import whole
 from bayesclf._data.source import as_source
-from bayesclf._errors import UnavailableError, check_count, check_share, warn
+from bayesclf._errors import check_count, check_share, warn
 from bayesclf._estimators.single import SingleModel
 from bayesclf._loss import losses_for
 from bayesclf._names import METHODS
@@ -23,23 +23,6 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 class Generative(SingleModel):
     _prior_types = (NormalInverseWishart, Dirichlet)
     _methods: ClassVar[tuple[str, ...]] = METHODS
-
-    @property
-    def log_evidence_(self) -> float:
-        """log p(X, y) in the user's units, after method="exact".
-
-        It compares generative models of the same columns. The prior takes its scale from the same
-        data, so it is slightly optimistic.
-        """
-        self._check_fitted()
-        if not self._posterior.conjugate:
-            raise UnavailableError('Only method="exact" gives the evidence. Fit with that.')
-        if np.isnan(evidence := self._posterior.conjugate.log_evidence):
-            raise UnavailableError(
-                "An improper, flat prior has no evidence, nor have counts that were added under "
-                'another method. Use a proper prior, and method="exact" throughout.'
-            )
-        return evidence
 
     def score_samples(self, X: Any) -> Array:
         """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
@@ -140,9 +123,7 @@ class Generative(SingleModel):
     def _normal_categories(self) -> list[int]:
         """The columns of categories whose dummies are modelled as normal."""
         coding = self._model.coding
-        return [
-            column for column in coding.columns[coding.scale > 0] if column in coding.schema.levels
-        ]
+        return [column for column in coding.varying if column in coding.schema.levels]
 
     def _simulate(
         self, rows: int, prevalence: Any, total: int | None, random_state: Any

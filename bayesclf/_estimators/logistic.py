@@ -22,7 +22,8 @@ class LogisticRegression(Discriminative, Linear):
 
     Parameters
     ----------
-    {missing}
+    missing : {"error", "impute"}
+        Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
     {settings}
     """
 

@@ -37,7 +37,8 @@ class MultilevelLogisticRegression(Discriminative, Linear):
     group_sd : float, optional
         Fixes that spread. Otherwise "laplace" and "mcmc" infer it, and "map" fixes it at its
         likeliest value with all else integrated out.
-    {missing}
+    missing : {"error", "impute"}
+        Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
     {settings}
 
     Attributes

@@ -45,7 +45,7 @@ class NaiveBayes(ConjugateClassifier):
         together form one vector of counts. Bernoulli and count families take sparse input.
     smoothing : float, optional
         The mode adds this to each count of the discrete families, but not to the class prior.
-        The default is 1, or 0 under a flat prior.
+        The default is 1, or 0 under a flat prior; prior="auto" chooses it.
     {settings}
     """
 
@@ -79,6 +79,12 @@ class NaiveBayes(ConjugateClassifier):
         )
         self.families = families
         self.smoothing = smoothing
+
+    @property
+    def smoothing_(self) -> float:
+        """The smoothing of the fit, which prior="auto" may have chosen."""
+        self._check_fitted()
+        return self._model.smoothing
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -277,6 +277,11 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             )
 
 
+def unwrapped(classifier: Any) -> Any:
+    """The classifier that has the settings: itself, or the one that one-vs-rest wraps."""
+    return getattr(classifier, "estimator", classifier)
+
+
 def first_member(classifier: Any) -> Any:
     """The classifier that reads the rows: itself, or the first of one-vs-rest."""
     return getattr(classifier, "estimators_", [classifier])[0]

@@ -6,14 +6,28 @@ from typing import Any
 
 from bayesclf import _blocks
 from bayesclf._data.rows import Rows
+from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
 from bayesclf._data.summary import Summary
 from bayesclf._data.targets import check_classes
 from bayesclf._data.totals import WITNESSES, Totals, as_rows
-from bayesclf._estimators.training import Observed, Training
+from bayesclf._estimators.training import Observed, Training, read_part
 from bayesclf._numerics import Array
 from bayesclf._partitions import Partitions
 from bayesclf._protocol import Model
+
+
+def summariser(classifier: Any, earlier: Schema | None) -> Callable[[Any, Any, Any], Summary]:
+    """From X, y and the weights of a part to its summary. It holds no fit, so is small to send."""
+    blank = type(classifier)(**classifier.get_params(deep=False))
+
+    def summarise(X: Any, y: Any, sample_weight: Any) -> Summary:
+        owner = type(blank).__name__
+        part = read_part(X, y, sample_weight, blank._categorical_columns, earlier, owner)
+        blank._check_part(part)
+        return blank._summarise(part)
+
+    return summarise
 
 
 def training_from(summary: Summary, categorical: Callable[[Source], Collection[int]]) -> Training:

@@ -10,7 +10,7 @@ from bayesclf import _storage, priors
 from bayesclf._data.labels import plain, spelling
 from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError
-from bayesclf._estimators import stored_parts
+from bayesclf._estimators import stored_custom, stored_summary
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.discriminant import LDA, QDA
@@ -65,10 +65,12 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
         "reading": dict(reading or {}),
     }
     arrays = {"shares": classifier._shares}
+    if any(member.prior_ != members[0].prior_ for member in members):
+        metadata["priors"] = [_dump_prior(member.prior_) for member in members]
     if isinstance(members[0], CustomClassifier):
-        metadata["custom"] = stored_parts.dump_custom(members[0]._model)
+        metadata["custom"] = stored_custom.dump_custom(members[0]._model)
     if summary := getattr(classifier, "_summary", None):
-        metadata["summary"], totals = stored_parts.dump_summary(summary)
+        metadata["summary"], totals = stored_summary.dump_summary(summary)
         arrays |= {f"m0_summary_{name}": values for name, values in totals.items()}
     for number, member in enumerate(members):
         for part, named in _member_arrays(member).items():
@@ -108,7 +110,7 @@ def load_with_reading(path: PathLike) -> tuple[Any, dict[str, Any]]:
     archive = _storage.read(path)
     try:
         return _rebuild(archive), dict(archive.metadata["reading"])
-    except stored_parts.OtherCodeError as error:
+    except stored_custom.OtherCodeError as error:
         raise InputError(f"{path}: {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -140,21 +142,22 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
     member, stored = _unfitted(archive.metadata), archive.metadata["schema"]
     names = None if stored["names"] is None else tuple(stored["names"])
     schema = Schema(stored["width"], names, {c: tuple(levels) for c, levels in stored["levels"]})
-    prior = _load_prior(archive.metadata["prior"])
+    own = archive.metadata.get("priors")
+    prior = _load_prior(own[number] if own else archive.metadata["prior"])
     prior = None if prior == "flat" else prior
     state, draws = part("state"), part("draws")
     model = member._restore(schema, len(classes), state, prior)
     if custom := archive.metadata.get("custom"):
-        model = stored_parts.with_variables(model, custom)
+        model = stored_custom.with_variables(model, custom)
     tallies = part("tally")
     for name, shape in model.shapes.items() if draws or not tallies else ():
         if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
             raise InputError(f"the draws of {name} do not fit the model")
     posterior = _exact(model, tallies, state, draws) if tallies else Posterior(draws, part("stats"))
     if custom:
-        stored_parts.check_same_code(model, posterior.pooled, state["probe"])
+        stored_custom.check_same_code(model, posterior.pooled, state["probe"])
     if summary := archive.metadata.get("summary"):
-        member._summary = stored_parts.load_summary(summary, part("summary"), schema, classes)
+        member._summary = stored_summary.load_summary(summary, part("summary"), schema, classes)
     member._adopt(model, posterior, classes, state["shares"])
     member._fingerprint = state.get("fingerprint")
     return member
@@ -175,7 +178,7 @@ def _exact(model: Any, tallies: Parameters, state: Parameters, draws: Parameters
 def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
     settings = dict(metadata["settings"])
     if "custom" in metadata:
-        settings["model"] = stored_parts.load_definition(metadata["custom"])
+        settings["model"] = stored_custom.load_definition(metadata["custom"])
     else:
         settings["prior"] = _load_prior(settings["prior"])
     if isinstance(settings.get("families"), list):

@@ -31,9 +31,10 @@ from bayesclf._errors import (
     warn,
 )
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.parts import training_from, visiting
+from bayesclf._estimators.parts import summariser, training_from, visiting
 from bayesclf._estimators.predictor import row_coords
-from bayesclf._estimators.training import Observed, Training, read_part, read_training
+from bayesclf._estimators.settings_doc import with_settings
+from bayesclf._estimators.training import Observed, Training, read_training
 from bayesclf._inference import infer
 from bayesclf._left_out import LeftOut, leave_one_out
 from bayesclf._models.base import refuse_sparse
@@ -51,24 +52,6 @@ from bayesclf.priors import Horseshoe
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
-
-SETTINGS_DOC = """method : {"map", "mle", "laplace", "exact", "mcmc"}
-        The posterior mode; the mode under a flat prior, which is the maximum-likelihood
-        estimate; draws from Laplace's approximation, corrected by importance resampling; the
-        conjugate posterior, which only generative models have; or draws by NUTS.
-    prior : {"weak", "flat"} or an object from `bayesclf.priors`
-        "weak" is proper and scaled to the data. QDA, LDA and naive Bayes also take "auto", which
-        chooses the prior's strength by leave-one-out.
-    engine : {"auto", "pymc"}
-        "pymc" works on `pymc_model` itself, row by row; "auto" takes equivalent shortcuts.
-    draws, chains : int
-        Draws in each chain, and chains. "laplace" and "exact" arrange theirs in the same shape.
-    random_state : int or NumPy generator, optional
-        Makes the draws reproducible.
-    progress : bool
-        Whether "mcmc" shows a progress bar in a terminal or notebook."""
-MISSING_DOC = """missing : {"error", "impute"}
-        Refuse missing cells, or fill in the training mean (for text, the shares of its levels)."""
 
 
 class SingleModel(Classifier):
@@ -104,9 +87,8 @@ class SingleModel(Classifier):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", SETTINGS_DOC).replace(
-            "{missing}", MISSING_DOC
-        )
+        if cls.__doc__ and "{settings}" in cls.__doc__:
+            cls.__doc__ = with_settings(cls.__doc__, cls._methods, cls._prior_names)
 
     @abstractmethod
     def _learn(self, training: Training, prior: Any) -> Model:
@@ -155,29 +137,18 @@ class SingleModel(Classifier):
             return read_training(X, y, sample_weight, self._categorical_columns)
         self._check_parts("a fit on Dask's parts")
         partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
-        summary = partitions.fold(self._summariser(None), Summary.merged)
+        summary = partitions.fold(summariser(self, None), Summary.merged)
         return replace(training_from(summary, self._categorical_columns), partitions=partitions)
 
     def _check_parts(self, how: str) -> None:
-        if self.method not in self._methods_in_parts or self.engine != "auto":
-            usable = f'use engine="auto" and one of {listing(self._methods_in_parts)}'
-            raise InputError(
-                f"{type(self).__name__} with method={quote(self.method)} and engine="
-                f"{quote(self.engine)} needs all its rows in memory at once, which {how} avoids. "
-                f"Fit to a sample in memory{f', or {usable}' * bool(self._methods_in_parts)}."
-            )
-
-    def _summariser(self, earlier: Schema | None) -> Callable[[Any, Any, Any], Summary]:
-        """From X, y and the weights of a part to its summary. It holds no fit, so is small."""
-        blank = type(self)(**self.get_params(deep=False))
-
-        def summarise(X: Any, y: Any, sample_weight: Any) -> Summary:
-            owner = type(blank).__name__
-            part = read_part(X, y, sample_weight, blank._categorical_columns, earlier, owner)
-            blank._check_part(part)
-            return blank._summarise(part)
-
-        return summarise
+        if self.method in self._methods_in_parts and self._shortcuts:
+            return
+        setting = f"method={quote(self.method)}" if self._shortcuts else 'engine="pymc"'
+        usable = f', or use engine="auto" and one of {listing(self._methods_in_parts)}'
+        raise InputError(
+            f"{type(self).__name__} with {setting} needs all its rows in memory at once, which "
+            f"{how} avoids. Fit to a sample in memory{usable * bool(self._methods_in_parts)}."
+        )
 
     def _check_part(self, part: Training) -> None:
         """Refuse faults while the rows that have them can still be named."""
@@ -195,10 +166,17 @@ class SingleModel(Classifier):
 
     def _check_settings(self) -> None:
         check_option("method", self.method, self._methods)
-        check_option("engine", self.engine, ("auto", "pymc"))
         check_count("draws", self.draws)
         check_count("chains", self.chains)
         check_random_state(self.random_state)
+        self._check_prior_and_engine()
+
+    @property
+    def _shortcuts(self) -> bool:
+        return self.engine == "auto"
+
+    def _check_prior_and_engine(self) -> None:
+        check_option("engine", self.engine, ("auto", "pymc"))
         if isinstance(self.prior, str):
             check_option("prior", self.prior, self._prior_names)
         elif not isinstance(self.prior, self._prior_types):
@@ -245,7 +223,7 @@ class SingleModel(Classifier):
         self._fingerprint = None if posterior.method == "point" else rows.fingerprint()
 
     def _infer(self, model: Model, rows: Rows, stream: int) -> Posterior:
-        method, shortcuts = self.method, self.engine == "auto"
+        method, shortcuts = self.method, self._shortcuts
         if method in ("mle", "map"):
             return infer.point(model, rows, shortcuts)
         shape, seed = (int(self.chains), int(self.draws)), draw_seed(self.random_state, stream)

@@ -41,7 +41,7 @@ def given_units(prior: NormalInverseWishart, coding: Coding) -> tuple[Coding, Ar
     named_columns, matrix = _matrix(variances, schema, columns)
     sds = np.sqrt(matrix.diagonal())
     coding = coding.with_units(means, dict(zip(named_columns, sds, strict=True)))
-    varying = np.isin(named_columns, columns[coding.scale > 0])
+    varying = np.isin(named_columns, coding.varying)
     at, correlations = coding.only(named_columns[varying])[1], np.eye(coding.width)
     correlations[np.ix_(at, at)] = (matrix / np.outer(sds, sds))[np.ix_(varying, varying)]
     return coding, correlations[None]

@@ -26,7 +26,7 @@ class CustomModel(ABC):
 
     Write `build` and `log_scores`. Both see *inputs*: numeric columns centred and scaled to a
     standard deviation of 1, and then contrasts for the levels of text columns. Any attributes are
-    the model's settings, and are saved with it if they are numbers, text, or lists of those.
+    the model's settings, which a file can hold if they are numbers, text, lists or dicts.
 
     Attributes
     ----------
@@ -132,8 +132,7 @@ class Custom(base.CodedModel):
         estimates: Estimates = {name: (self.dims[name], parameters[name]) for name in self.shapes}
         if self.definition.linear:
             (dims, level), (_, slopes) = map(estimates.pop, self.definition.linear)
-            coef = self.coding.slopes(slopes, xp)
-            intercept = level - (coef * self.coding.centre).sum(axis=-1)
+            coef, intercept = self.coding.coefficients(slopes, level, xp)
             return {"coef": ((*dims, "feature"), coef), "intercept": (dims, intercept)} | estimates
         return estimates
 

@@ -30,6 +30,7 @@ from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, conjugate_priors, gaussian_checks
 from bayesclf._models.condensed import condensed
 from bayesclf._models.conjugate import Factor, Product
+from bayesclf._models.conjugate_model import ConjugateModel, within_class_coding
 from bayesclf._models.conjugate_normal import NormalWishart
 from bayesclf._models.conjugate_rows import GivenRow
 from bayesclf._models.gaussian_em import EM
@@ -47,7 +48,7 @@ _SHAPES = ((0.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.5, 0.0), (0.5, 0.5), (1.0, 1.0
 
 
 @dataclass(frozen=True)
-class Gaussian(base.ConjugateModel, base.PolynomialModel):
+class Gaussian(ConjugateModel, base.PolynomialModel):
     shared: bool
 
     @classmethod
@@ -61,7 +62,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         small = features <= _limits.COVARIANCE_FEATURES.most
         small &= groups * features**2 <= _limits.PARAMETERS.most
         products = _products(shared) if small else "squares"
-        coding, spread = base.within_class_coding(schema, rows, schema.used, products)
+        coding, spread = within_class_coding(schema, rows, schema.used, products)
         _limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
         return cls(coding, len(rows.classes), prior, spread, shared)
 
@@ -72,7 +73,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
         from bayesclf._models.matrix_distributions import Whitening, normal_rows, wishart
 
         groups, d, _ = self.shapes["precision"]
-        group = np.arange(self.classes) % groups
+        group, normal = np.arange(self.classes) % groups, partial(normal_rows, groups=groups)
         with building.new_model(self, rows, part) as model:
             variables = {"class_prior": building.observe_classes(rows, self.alpha)}
             if d:
@@ -83,7 +84,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
                 if self.prior is None:
                     mu = pm.Flat("mu", shape=zeros.shape, default_transform=Whitening(guide))
                 else:
-                    mu = normal_rows(
+                    mu = normal(
                         "mu",
                         zeros,
                         precision,
@@ -96,7 +97,7 @@ class Gaussian(base.ConjugateModel, base.PolynomialModel):
                 tails = self._tails(variables)
                 building.observe(
                     "x",
-                    partial(normal_rows, group=group[rows.y], missing=np.isnan(rows.x), df=tails),
+                    partial(normal, group=group[rows.y], missing=np.isnan(rows.x), df=tails),
                     building.by_class(mu, rows.y, self.classes),
                     precision,
                     values=np.nan_to_num(rows.x),

@@ -19,7 +19,7 @@ from bayesclf._numerics import Tensor
 from bayesclf._protocol import Parameters
 
 
-class Shrinkage(ScaledPrior):
+class HorseshoePrior(ScaledPrior):
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return super().shapes | ({"global_scale": ()} if self.coding.width else {})

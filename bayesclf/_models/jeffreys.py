@@ -17,7 +17,7 @@ from bayesclf._models.newton import Terms
 from bayesclf._numerics import Array, Tensor, batches, symmetric_inverse
 
 
-class Invariant(CoefficientPrior):
+class JeffreysPrior(CoefficientPrior):
     @property
     def penalty(self) -> None:
         return None

@@ -8,7 +8,7 @@ In working units, with K classes and the rows of B spanning the K-vectors that s
 
 B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
 scales. No class is a reference, and for K = 2 the log-odds are bias + weights x.
-Other priors are in `coefficient_priors`, `horseshoe` and `jeffreys`.
+Each other prior has a file of its own.
 """
 
 from collections.abc import Mapping
@@ -22,17 +22,13 @@ from bayesclf import _limits, priors
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError
 from bayesclf._models import base, jeffreys, logistic_sums, separation
-from bayesclf._models.coefficient_priors import (
-    CoefficientPrior,
-    NamedNormal,
-    RoundNormal,
-    Student,
-    split,
-)
-from bayesclf._models.horseshoe import Shrinkage
+from bayesclf._models.coefficient_priors import CoefficientPrior, NormalPrior, split
+from bayesclf._models.horseshoe import HorseshoePrior
 from bayesclf._models.logistic_density import LogPosterior, class_basis
-from bayesclf._models.logistic_mode import newton
+from bayesclf._models.logistic_mode import find_mode
+from bayesclf._models.named_normal import NamedNormalPrior
 from bayesclf._models.newton import Terms, maximise
+from bayesclf._models.student_t import StudentTPrior
 from bayesclf._numerics import Array, Matrix, Tensor, log_normalise, products_with_draws
 from bayesclf._protocol import Estimates, Expansion, Parameters, Scorer, Scores
 
@@ -42,10 +38,10 @@ if TYPE_CHECKING:
 
 _PRIORS = {
     type(None): CoefficientPrior,
-    priors.Normal: RoundNormal,
-    priors.StudentT: Student,
-    priors.Horseshoe: Shrinkage,
-    priors.Jeffreys: jeffreys.Invariant,
+    priors.Normal: NormalPrior,
+    priors.StudentT: StudentTPrior,
+    priors.Horseshoe: HorseshoePrior,
+    priors.Jeffreys: jeffreys.JeffreysPrior,
 }
 # Where Newton's method takes more steps than this, the classes are all but separated.
 _STEPS_IF_FLAT = 30
@@ -140,7 +136,7 @@ class Logistic(base.PolynomialModel):
 
     def mode(self, rows: Rows) -> Parameters:
         if rows.at_hand and self._coefficients.penalty is not None:
-            return split(newton(self._density(rows)))
+            return split(find_mode(self._density(rows)))
         return self._unpack(self._maximise(rows)[0])
 
     def expand(self, rows: Rows) -> Expansion | None:
@@ -218,7 +214,7 @@ class Logistic(base.PolynomialModel):
     def _coefficients(self) -> CoefficientPrior:
         named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
         kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
-        return (NamedNormal if named else kind)(self.prior, self.coding, self.classes - 1)
+        return (NamedNormalPrior if named else kind)(self.prior, self.coding, self.classes - 1)
 
     @property
     def _basis(self) -> Array:

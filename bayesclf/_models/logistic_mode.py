@@ -12,6 +12,7 @@ import numpy as np
 from bayesclf._errors import ConvergenceError
 from bayesclf._models.logistic_curvature import Curvature
 from bayesclf._models.logistic_density import LogPosterior, Point
+from bayesclf._models.newton import stopped_short
 from bayesclf._numerics import Array
 
 # For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
@@ -25,7 +26,7 @@ _MOST_DRIFT = 3.0
 _LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
 
 
-def newton(density: LogPosterior, steps: int = _MOST_STEPS) -> Array:
+def find_mode(density: LogPosterior, steps: int = _MOST_STEPS) -> Array:
     """The theta (contrast, 1 + d) that minimises the loss."""
     # The test for separation may have found it already.
     known, key = density.rows.known, ("mode", density.penalty.tobytes())
@@ -65,10 +66,7 @@ def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curv
             return here.theta + step, curvature
         else:
             break
-    raise ConvergenceError(
-        f"Newton's method stopped short of the mode (gradient {np.abs(here.gradient).max():.1e}). "
-        "Look for extreme values and nearly duplicate columns, or use a stronger prior."
-    )
+    raise stopped_short(here.gradient)
 
 
 def _start(density: LogPosterior) -> tuple[Point, LogPosterior | None, Curvature | None]:

@@ -113,6 +113,7 @@ def normal_rows(
     mean: Tensor,
     precision: Tensor,
     *,
+    groups: int,
     group: Array,
     missing: Array,
     strength: float = 1.0,
@@ -124,7 +125,7 @@ def normal_rows(
     With `df`, the rows are Student-t with that location and scale.
     """
     d = missing.shape[1]
-    members = [np.flatnonzero(group == g) for g in range(group.max() + 1)]
+    members = [np.flatnonzero(group == g) for g in range(groups)]
     order = np.argsort(np.concatenate(members))
     membership = np.eye(len(members))[:, group]
 

@@ -157,9 +157,9 @@ class Multilevel(Logistic):
         return {name: draws[name] for name in self.shapes}
 
     def with_prior_times(self, factor: float) -> Self:
-        scales = {"group_sd" if self.fixed else "group_scale"}
-        narrower = {name: getattr(self, name) / factor**0.5 for name in scales}
-        return replace(super().with_prior_times(factor) or self, **narrower)
+        name = "group_sd" if self.fixed else "group_scale"
+        narrower = {name: getattr(self, name) / factor**0.5}
+        return replace(self, prior=self._coefficients.times(factor), **narrower)
 
     def describe_prior(self) -> list[str]:
         sd = f"= {self.group_sd:.4g}" if self.fixed else f"~ HalfNormal({self.group_scale:g})"

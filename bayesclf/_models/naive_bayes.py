@@ -28,6 +28,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._errors import named, no_mle
 from bayesclf._models import base
 from bayesclf._models.conjugate import Factor, Product
+from bayesclf._models.conjugate_model import ConjugateModel, within_class_coding
 from bayesclf._models.conjugate_normal import NormalGamma
 from bayesclf._models.families import Bernoulli, Categorical, Family, Multinomial, Poisson
 from bayesclf._models.gaussian_checks import check_spread
@@ -46,7 +47,7 @@ _SMOOTHINGS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Naive(base.ConjugateModel):
+class Naive(ConjugateModel):
     """Prepared rows are the table, with the Gaussian columns in working units."""
 
     smoothing: float
@@ -73,7 +74,7 @@ class Naive(base.ConjugateModel):
         gaussian = columns.pop("gaussian")
         coding, spread = Coding(schema, gaussian, np.empty(0), np.empty(0)), 1.0
         if len(gaussian):
-            coding, spread = base.within_class_coding(schema, rows, gaussian, "squares")
+            coding, spread = within_class_coding(schema, rows, gaussian, "squares")
         mean = np.empty(0)
         if len(columns["poisson"]):
             events, exposure = Poisson(schema, columns["poisson"], smoothing, mean).tally(rows)

@@ -50,8 +50,12 @@ def maximise(
             if promise <= _ACCEPT * size:
                 return vector, here
             break
-    raise ConvergenceError(
-        f"Newton's method stopped short of the mode (gradient {np.abs(here.gradient).max():.1e}). "
+    raise stopped_short(here.gradient)
+
+
+def stopped_short(gradient: Array) -> ConvergenceError:
+    return ConvergenceError(
+        f"Newton's method stopped short of the mode (gradient {np.abs(gradient).max():.1e}). "
         "Look for extreme values and nearly duplicate columns, or use a stronger prior."
     )
 

@@ -15,7 +15,7 @@ from bayesclf._data.coding import Coding
 from bayesclf._data.rows import Rows
 from bayesclf._errors import ConvergenceError, InputError, named, no_mle
 from bayesclf._models.logistic_density import LogPosterior
-from bayesclf._models.logistic_mode import SAMPLING_STEP, newton
+from bayesclf._models.logistic_mode import SAMPLING_STEP, find_mode
 from bayesclf._models.newton import Terms
 from bayesclf._numerics import Array, dependent_features
 
@@ -45,7 +45,7 @@ def overlap_is_plain(density: LogPosterior) -> bool:
 
 def _overlaps(density: LogPosterior) -> bool:
     try:
-        theta = newton(density, steps=_STEPS_IF_PLAIN)
+        theta = find_mode(density, steps=_STEPS_IF_PLAIN)
     except (ConvergenceError, np.linalg.LinAlgError):
         return False
     slope = np.linalg.norm(density.at(theta).gradient) + _ROUNDING * density.rows.weights.sum()

@@ -1,10 +1,10 @@
 """The cells of the generated notebook. A user's text appears only as string literals in code."""
 
 from collections.abc import Iterator
-from dataclasses import is_dataclass
 from inspect import signature
 from typing import Any
 
+from bayesclf import priors
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._report.fits import plotted_features
 from bayesclf._report.loading import literal
@@ -140,9 +140,11 @@ def _checks(study: Study) -> Iterator[str]:
 def _source(value: Any) -> str:
     """Source for a classifier, with the settings that are not its defaults, or for a setting."""
     kind = type(value)
-    if is_dataclass(value):
-        fields = ", ".join(f"{name}={literal(number)}" for name, number in vars(value).items())
+    if kind.__name__ in priors.__all__:
+        fields = ", ".join(f"{name}={_source(given)}" for name, given in value._given().items())
         return f"bc.priors.{kind.__name__}({fields})"
+    if isinstance(value, tuple):
+        return literal(list(value))
     if not isinstance(value, Classifier):
         return literal(dict(value) if hasattr(value, "keys") else value)
     defaults, settings = signature(kind).parameters, value.get_params(deep=False)

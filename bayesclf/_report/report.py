@@ -11,7 +11,8 @@ import pandas as pd
 
 from bayesclf._comparison import zoo
 from bayesclf._errors import InputError, check_count, check_option, quote
-from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.custom import CustomClassifier
+from bayesclf._estimators.one_vs_rest import unwrapped
 from bayesclf._estimators.single import SingleModel
 from bayesclf._files import PathLike, as_path, check_output, write_atomically
 from bayesclf._names import METHODS, MODELS
@@ -151,6 +152,12 @@ def make_report(
     with journal.recording(notes):
         question = Question.read(data, target, test, loss, reader, drop, ids, source)
     chosen = _chosen(models, len(question.classes))
+    if notebook and any(
+        isinstance(unwrapped(model), CustomClassifier) for model in chosen.values()
+    ):
+        raise InputError(
+            "A notebook cannot repeat a custom model's code. Leave out one of the two."
+        )
     if any(model is None and name in zoo.IMPUTING for name, model in chosen.items()):
         tables = [part.X for part in (question.train, question.test) if part]
         features = pd.concat(tables).iloc[:, question.training.schema.used]
@@ -190,7 +197,7 @@ def _chosen(models: Any, classes: int) -> dict[str, Any]:
             check_option("models", name, MODELS)
         return dict.fromkeys(models)
     for name, model in models.items():
-        if not isinstance(model.estimator if isinstance(model, OneVsRest) else model, SingleModel):
+        if not isinstance(unwrapped(model), SingleModel):
             raise InputError(
                 f"Model {quote(name)} is not one of bayesclf's classifiers, whose parameters a "
                 "report shows. To rank others, use compare."

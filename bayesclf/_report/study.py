@@ -15,6 +15,7 @@ from bayesclf._comparison.compare import tabulate
 from bayesclf._comparison.inputs import Data, assign_folds
 from bayesclf._errors import InputError, quietly, warn
 from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.one_vs_rest import unwrapped
 from bayesclf._loss import LossMatrix
 from bayesclf._numerics import Array, mean_and_error
 from bayesclf._report.journal import SETBACKS, Journal, cause
@@ -67,7 +68,8 @@ class Entry:
     def refitted(self, method: str, question: Question) -> Any:
         """A point estimate of the same model; "mle" sets its prior aside."""
         prefix = "estimator__" * hasattr(self.classifier, "estimator")
-        settings = {"method": method} | ({"prior": "flat"} if method == "mle" else {})
+        flat = method == "mle" and prefix + "prior" in self.classifier.get_params()
+        settings = {"method": method} | ({"prior": "flat"} if flat else {})
         other = clone(self.classifier).set_params(**{prefix + k: v for k, v in settings.items()})
         with quietly():
             return other.fit(question.train.X, question.train.y)
@@ -169,7 +171,7 @@ class Study:
         linear = [
             entry
             for entry in (self.best, *self.ranked)
-            if hasattr(type(getattr(entry.classifier, "estimator", entry.classifier)), "coef_")
+            if hasattr(type(unwrapped(entry.classifier)), "coef_")
         ]
         return next(
             (entry for entry in linear if entry.has_posterior), linear[0] if linear else None
@@ -253,7 +255,7 @@ def run(
 def _seeded(classifier: Any, seed: int) -> Any:
     """A copy that takes the report's seed, unless it has a whole number of its own."""
     copy = clone(classifier)
-    member = getattr(copy, "estimator", copy)
+    member = unwrapped(copy)
     if not isinstance(member.random_state, int | np.integer):
         member.set_params(random_state=seed)
     return copy

@@ -35,6 +35,8 @@ class Typing:
     numeric: Collection[str] = ()
     # Text columns of a fitted model. Among them, a word for "missing" is so unless it is a level.
     levels: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    # Whether other files hold more of these rows, and may show what this one leaves in doubt
+    one_of_many: bool = False
 
     def declares_missing(self, cell: Cell) -> bool:
         """Whether a cell is empty or one of `missing`, where -999 also stands for -999.0."""
@@ -112,7 +114,8 @@ class Column:
             return False
         if not self.readings:
             # Nothing but "None" and "NA" is text, and nothing but "NA" is an empty column.
-            return self.marked.sum() < 2
+            words_too = any(str(word).lower() in _OFTEN_MISSING for word in self.missing_words)
+            return self.marked.sum() < 2 and not (words_too and self.typing.one_of_many)
         return self._code is None
 
     @property
@@ -182,7 +185,8 @@ class Column:
                 continue
             if habits.evidence == "partial":
                 raise MarkInDoubt
-            if habits.file_mark is None and (separator == ";" or "," in str(self.values[at])):
+            commas = separator == ";" or "," in str(self.values[at]) or habits.file_mark == ","
+            if commas and (habits.file_mark is None or self.typing.one_of_many):
                 raise InputError(
                     f"Column {quote(self.name)} has {self._show(at)}, which could be "
                     f"{reading.point:g} or {reading.comma:g}. Give the decimal mark with --decimal."

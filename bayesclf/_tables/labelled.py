@@ -1,6 +1,6 @@
 """Reading training files, and files that must match them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -32,9 +32,7 @@ class Reader:
         (frame,) = self._read(
             path, self.typing, [target, *drop], lambda name: name not in drop, inf
         )
-        features = frame.drop(columns=[target, *drop])
-        if features.shape[1] == 0:
-            raise InputError(f"{path} has no column besides the target. Keep some features.")
+        features = frame[feature_names(path, frame.columns, [target, *drop])]
         if len(frame) >= _LEAST_ROWS_TO_JUDGE:
             _warn_of_row_numbers(features)
             _warn_of_lone_labels(frame[target])
@@ -107,6 +105,12 @@ class Reader:
                     told.add(note)
                     self.on_note(path, note)
             yield table.frame
+
+
+def feature_names(path: PathLike, columns: Iterable[str], others: Sequence[str]) -> list[str]:
+    if not (names := [name for name in columns if name not in others]):
+        raise InputError(f"{path} has no column besides the target. Keep some features.")
+    return names
 
 
 def imputation_note(counts: pd.Series) -> str | None:

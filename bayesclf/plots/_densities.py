@@ -48,7 +48,7 @@ def densities(
 
     Parameters
     ----------
-    classifier : fitted QDA, LDA or NaiveBayes, or mapping
+    classifier : fitted generative classifier, or mapping
         Or known densities, as `{class: frozen SciPy distribution}`, for which `X` may be
         left out, or be just the two ends of the range.
     X, y
@@ -119,8 +119,8 @@ def _read(
         return _known(classifier, X, feature, prevalence)
     if with_densities and not isinstance(classifier, Generative):
         raise InputError(
-            f"A {type(classifier).__name__} has no class densities. Use QDA, LDA or NaiveBayes, "
-            "or plots.posteriors."
+            f"A {type(classifier).__name__} has no class densities. Use a generative classifier, "
+            "such as QDA, or plots.posteriors."
         )
     if X is None:
         raise InputError("A classifier's plot takes its range from some rows. Give X.")

@@ -100,7 +100,7 @@ def novelty(
     Parameters
     ----------
     source, X
-        A fitted QDA, LDA or NaiveBayes, and rows. Or just the table from its `novelty`.
+        A fitted generative classifier, and rows. Or just the table from its `novelty`.
     false_alarm, reference
         As for `novelty`.
     """
@@ -108,7 +108,7 @@ def novelty(
     if isinstance(source, Generative) and X is not None:
         source = source.novelty(X, false_alarm, reference)
     if not (isinstance(source, pd.DataFrame) and {"p_value", "log_density"} <= {*source}):
-        raise InputError("Give a fitted QDA, LDA or NaiveBayes and X, or the table from novelty.")
+        raise InputError("Give a fitted generative classifier and X, or the table from novelty.")
     table = source.dropna(subset="p_value").sort_values(["p_value", "log_density"])
     if table.empty:
         raise InputError("No row has a p-value to show. Give more rows, or more reference rows.")

@@ -1,4 +1,4 @@
-"""Checks for a model of your own."""
+"""The checks behind `check_model`."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +11,6 @@ from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.persistence import load
 from bayesclf._estimators.training import Observed
 from bayesclf._numerics import Array
-
-__all__ = ["check_model"]
 
 _ROWS, _TOLERANCE = 120, 1e-6
 _MOST_DISAGREEMENT = 0.05  # in a probability, which Monte Carlo error stays far below
@@ -29,7 +27,7 @@ def check_model(
 
     Its scores must match its PyMC likelihood, stay defined far from the data, and not mix rows or
     draws. A weight must count as copies of a row, a saved fit must predict the same, NUTS must
-    converge, and Laplace's method must agree with it wherever that passes its own diagnostics.
+    converge, and, unless the model is hierarchical, agree with any sound Laplace approximation.
 
     Parameters
     ----------

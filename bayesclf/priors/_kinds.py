@@ -1,10 +1,4 @@
-"""Priors for the `prior` argument of the classifiers.
-
-Unless it is given numbers in the user's units, each is stated relative to the spread of the
-training data, so it means the same in any units. `prior="weak"` is `Normal()` or
-`NormalInverseWishart()`, except that a full covariance of d features has `covariance_rows` =
-(d + 3) / 2. A fitted classifier's `prior_summary()` spells out what it used.
-"""
+"""The priors, as values that check their own arguments."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -13,16 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesclf._errors import InputError, check_number, check_option, quote
-
-__all__ = [
-    "Dirichlet",
-    "Horseshoe",
-    "Jeffreys",
-    "Normal",
-    "NormalInverseWishart",
-    "StudentT",
-    "from_dict",
-]
 
 
 @dataclass(frozen=True, repr=False)
@@ -192,7 +176,7 @@ class NormalInverseWishart(_Prior):
     correlation, own_variance : float
         From 0 to 1: how much the guess takes of the pooled correlations, and of each class's own
         variances. As `covariance_rows` grows, the first turns QDA into LDA, and the second into
-        naive Bayes. `prior="auto"` chooses all three.
+        naive Bayes. For QDA, `prior="auto"` chooses all three.
     class_prior : Dirichlet, optional
         The default is `Dirichlet(1)`, which is flat.
     """

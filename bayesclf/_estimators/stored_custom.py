@@ -1,4 +1,4 @@
-"""The parts of a model file that only some classifiers have: a summary, or a user's model."""
+"""What a model file says of a user's model, whose code it does not hold."""
 
 import json
 from collections.abc import Mapping
@@ -7,42 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf._data.lazy import Ranges
-from bayesclf._data.moments import Moments
-from bayesclf._data.schema import Schema
-from bayesclf._data.summary import Summary
 from bayesclf._errors import InputError, quote
 from bayesclf._models.custom import DEFINED, Custom, CustomModel
 from bayesclf._numerics import Array
 from bayesclf._protocol import Parameters
 
-_SUMMARY_ARRAYS = ("sizes", "many_valued", "log_factorials")
-
 
 class OtherCodeError(InputError):
     """A file is whole, but the code of its user's model is absent or has changed."""
-
-
-def dump_summary(summary: Summary) -> tuple[dict[str, Any], dict[str, Array]]:
-    levels, types = [*summary.schema.levels.items()], [*summary.types.items()]
-    arrays = {name: getattr(summary, name) for name in _SUMMARY_ARRAYS}
-    arrays |= summary.ranges._asdict() | summary.moments._asdict()
-    stored = {name: values for name, values in arrays.items() if values is not None}
-    return {"levels": levels, "types": types, "pooled": summary.pooled}, stored
-
-
-def load_summary(
-    metadata: Mapping[str, Any], arrays: Mapping[str, Array], schema: Schema, classes: Array
-) -> Summary:
-    return Summary(
-        replace(schema, levels={column: tuple(levels) for column, levels in metadata["levels"]}),
-        {c: kind if isinstance(kind, str) else tuple(kind) for c, kind in metadata["types"]},
-        classes,
-        ranges=Ranges(**{name: arrays[name] for name in Ranges._fields}),
-        moments=Moments(**{name: arrays[name] for name in Moments._fields if name in arrays}),
-        pooled=metadata["pooled"],
-        **{name: arrays[name] for name in _SUMMARY_ARRAYS},
-    )
 
 
 def dump_custom(model: Custom) -> dict[str, Any]:
