@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesclf as bc
 from bayesclf import _blocks
-from bayesclf._models import logistic_curvature
+from bayesclf._models import logistic_curvature, separation
 
 ROWS = 40_000  # enough for Newton's method to start from a sample
 
