@@ -159,6 +159,7 @@ def test_check_model_takes_the_users_rows():
 
 
 @pytest.mark.nuts
+@pytest.mark.filterwarnings("ignore:A normal density fits the categories")
 def test_a_report_takes_the_newer_models_and_priors(tmp_path):
     X, y = table("pima_train")
     data = X[["glu", "bmi"]].assign(clinic=np.array(list("abcd"))[np.arange(200) % 4], type=y)

@@ -220,6 +220,7 @@ def test_what_auto_chose_can_be_given_and_saved(tmp_path):
     naive = bc.NaiveBayes(prior="auto").fit(X, y)
     again = bc.NaiveBayes(prior=naive.prior_, smoothing=naive.smoothing_).fit(X, y)
     close(again.predict_proba(X), naive.predict_proba(X))
+    X, y = table("iris")
     wrapped = bc.OneVsRest(bc.LDA(prior="auto", method="exact")).fit(X, y)
     assert len({member.prior_ for member in wrapped.estimators_}) > 1
     wrapped.save(tmp_path / "model.nc")
