@@ -4,12 +4,14 @@ python benchmarks/auto_prior.py [FILE:TARGET ...]
 """
 
 import sys
+import warnings
 
 from log_loss import cross_validated, tables
 
 import bayesclf as bc
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", bc.BayesclfWarning)  # of rare pixel values in digits
     print("| Data | QDA | LDA | Naive Bayes |\n" + "|---" * 4 + "|")
     for name, X, y in tables(sys.argv[1:]):
         cells = [
