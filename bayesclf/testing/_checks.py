@@ -100,7 +100,10 @@ def _check_posteriors(fitted: CustomClassifier, X: Any, y: Any) -> None:
         for method in ("mcmc", "laplace")
     )
     if not (verdict := nuts.fit(X, y).diagnose()):
-        raise _CheckError(f"NUTS does not converge. {' '.join(verdict.reasons)}")
+        raise _CheckError(
+            f"NUTS does not converge. {' '.join(verdict.reasons)} A probability that rounds to 0 "
+            "or 1 in build has this effect too; work with logarithms there."
+        )
     if not fitted.model.hierarchical and laplace.fit(X, y).diagnose():
         fault = "Laplace's method and NUTS disagree, so the posterior may have several modes."
         _agree(laplace.predict_proba(X), nuts.predict_proba(X), fault, _MOST_DISAGREEMENT)
