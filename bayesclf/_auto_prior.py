@@ -5,6 +5,7 @@ still remember the row, so it takes them from the other folds alone.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,17 @@ def choose(model: Any, candidates: Sequence[Any], rows: Rows, *, at_mode: bool) 
         return model
     scored = _spread_evenly(rows)
     folds = [scored[first::_FOLDS] for first in range(_FOLDS)]
-    rests = [rows.subset(~np.isin(np.arange(len(rows.y)), fold)) for fold in folds]
+
+    @cache
+    def rests() -> list[Rows]:
+        return [rows.subset(~np.isin(np.arange(len(rows.y)), fold)) for fold in folds]
 
     def score(candidate: Any) -> float:
         if not candidate.follows_data:
             return _left_out_score(candidate, rows, scored, at_mode)
         return sum(
             _left_out_score(candidate.guessing_from(rest), rows, fold, at_mode)
-            for fold, rest in zip(folds, rests, strict=True)
+            for fold, rest in zip(folds, rests(), strict=True)
         )
 
     best, top = model, score(model)

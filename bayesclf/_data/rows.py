@@ -147,6 +147,8 @@ class Rows:
 
         A last entry has minus that sum for the totals of the columns in `together`.
         """
+        if (key := ("log factorials", each.tobytes(), together.tobytes())) in self.known:
+            return self.known[key]
         columns, found = np.union1d(each, together).astype(int), np.zeros(self.cells.shape[1] + 1)
 
         def of_cells(block: Matrix) -> Matrix:
@@ -156,15 +158,13 @@ class Rows:
             )
 
         def of_totals(block: Matrix) -> Array:
-            return special.gammaln(1 + split_missing(take_columns(block, together))[0].sum(axis=1))[
-                :, None
-            ]
+            totals = split_missing(take_columns(block, together))[0].sum(axis=1)
+            return special.gammaln(1 + totals)[:, None]
 
         if len(columns):
-            found[columns], found[-1] = (
-                self.totals(of_cells).sum(axis=0),
-                -self.totals(of_totals).sum(),
-            )
+            found[columns] = self.totals(of_cells).sum(axis=0)
+            found[-1] = -self.totals(of_totals).sum()
+        self.known[key] = found
         return found
 
     def moments(self, products: Products = "squares") -> Moments:

@@ -90,7 +90,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
-        log_p = self._by_part("predict_log_proba", X) if is_dask(X) else self._log_proba(X, None)[0]
+        log_p = self.predict_log_proba(X)
         return log_p[:, 1] - log_p[:, 0] if len(self.classes_) == 2 else log_p
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
