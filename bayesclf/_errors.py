@@ -1,5 +1,6 @@
 """Refusals, warnings, and the phrases that their messages share."""
 
+import contextlib
 import difflib
 import inspect
 import os
@@ -58,9 +59,9 @@ def warn(message: str) -> None:
     if (collector := _collector.get()) is not None:
         collector.append(message)
         return
-    package = os.path.dirname(__file__) + os.sep
+    ours = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, BayesclfWarning, stacklevel=level)
 

@@ -173,12 +173,25 @@ def test_a_report_takes_the_newer_models_and_priors(tmp_path):
     }
     assert not bc.report(data, "type", models=models, notebook=tmp_path / "report.ipynb").failures
     own = {"probit": bc.CustomClassifier(Probit(), method="laplace")}
-    assert "probit" in bc.report(data, "type", models=own).html
+    page = bc.report(data, "type", models=own).html
+    assert "probit" in page
+    assert "is not available" not in page
     with refused("notebook"):
         bc.report(data, "type", models=own, notebook=tmp_path / "other.ipynb")
 
 
+def test_its_coefficients_are_not_called_log_odds():
+    axes = bc.plots.forest(bc.CustomClassifier(Probit()).fit(*blobs(2, 2)))
+    assert axes.get_xlabel() == "linear score, per unit"
+
+
 def test_a_fit_refuses_what_would_mislead():
+    def build(self, x, y, classes):
+        pm.Normal("coef")
+        Probit.build(self, x, y, classes)
+
+    with refused("variable 'coef' must have another name"):
+        bc.CustomClassifier(probit_but(build=build)).fit(*blobs(2, 2))
     with refused("does not match"):
         bc.CustomClassifier(type("Unmarked", (Round,), {"generative": False})()).fit(*blobs(2, 2))
     with refused("(draw, row, class)"):

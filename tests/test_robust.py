@@ -1,5 +1,6 @@
 import experiments
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 from support import DATA, blobs, close, column, mixed, refused
@@ -71,6 +72,18 @@ def test_a_class_that_shrinks_onto_ties_has_no_estimate():
     assert bc.RobustDiscriminant().fit(x, y).predict(column(0, 10)).tolist() == [0, 1]
     with refused("'laplace'"):
         bc.RobustDiscriminant(method="exact").fit(x, y)
+
+
+@pytest.mark.parametrize("rare", ["yes", 1.0])
+def test_a_level_that_is_taken_for_outliers_is_named(rare):
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    flag = np.where(np.arange(400) < 20, rare, type(rare)(0))
+    X = pd.DataFrame({"even": np.resize([*"aabbcc"], 400), "flag": flag, "x": rng.normal(y)})
+    with pytest.warns(bc.BayesclfWarning, match="whole level of column 'flag' for outliers"):
+        bc.RobustDiscriminant().fit(X, y)
+    # True outliers beside common levels are no cause.
+    X.loc[:19, "x"] = rng.normal(0, 100, 20)
+    assert bc.RobustDiscriminant().fit(X.drop(columns="flag"), y).params_["df"] < 4
 
 
 def test_the_command_line_fits_it(command, tmp_path):

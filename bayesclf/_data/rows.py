@@ -139,8 +139,11 @@ class Rows:
 
     def level_totals(self, columns: Array, sizes: Array) -> list[Array]:
         """The weight (class, level) of each level, for columns of these numbers of levels."""
-        totals = self.totals(lambda block: indicators(block[:, columns], sizes))
-        return np.split(totals, np.cumsum(sizes)[:-1], axis=1)
+        known = self.known.setdefault("levels", {})
+        if not known.keys() >= {*columns}:
+            totals = self.totals(lambda block: indicators(block[:, columns], sizes))
+            known.update(zip(columns, np.split(totals, np.cumsum(sizes)[:-1], axis=1), strict=True))
+        return [known[column] for column in columns]
 
     def log_factorials(self, each: Array, together: Array) -> Array:
         """Weighted sums of log(count!) for each of these columns, and zero for the others.

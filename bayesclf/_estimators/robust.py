@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, check_number, quote
+from bayesclf._errors import InputError, check_number, quote, warn
 from bayesclf._estimators.discriminant import with_weak_strength
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.training import Training
 from bayesclf._models.robust import Robust
 from bayesclf._numerics import Array
+from bayesclf._posterior import Posterior
 from bayesclf._protocol import Model
 
 _DF_IF_FLAT = 4.0
@@ -77,6 +79,16 @@ class RobustDiscriminant(Generative):
         df = self.df or (None if prior else _DF_IF_FLAT)
         model = replace(model.in_robust_units(training.rows), df=df and float(df))
         return with_weak_strength(model, self.prior).as_stated(training.rows)
+
+    def _infer(self, model: Any, rows: Rows, stream: int) -> Posterior:
+        if features := model.slighted_features(rows):
+            warn(
+                f"The fit takes the rows of a whole level of {model.coding.mention(features)} for "
+                "outliers, so its probabilities may be far too sure. Student-t classes suit "
+                "measurements, not categories: leave those out, or compare with LDA or "
+                "LogisticRegression."
+            )
+        return super()._infer(model, rows, stream)
 
     def _restore(
         self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any

@@ -93,6 +93,11 @@ def _check_declarations(name: str, model: Any) -> None:
             f"{name}.linear must name an intercept, and then slopes with one more axis, of the "
             f"inputs. Its variables are {listing(shapes)}."
         )
+    if linear and (taken := sorted({"coef", "intercept"} & {*shapes} - {*linear})):
+        raise InputError(
+            f'{name}.linear is reported as "intercept" and "coef", so {named("variable", taken)} '
+            "must have another name."
+        )
 
 
 def _check_scores(

@@ -150,10 +150,11 @@ class ConjugateModel(CodedModel, ABC):
             return ["flat on each mean and precision"]
         rows, guess = prior.covariance_rows, "diag(sd^2)" if self.given_guess is None else "guess"
         centre = f"{prior.mean}, or else the " * bool(prior.mean) + f"overall {average}"
+        source = "pooled" if average == "mean" else f"from {average} deviations"
         lines = [
             f"{matrix} ~ InverseWishart({d + rows:g} degrees of freedom, {rows:g} {guess})",
             f"{mean} ~ Normal({centre}, {matrix} / {self._kappa:.3g})",
-            f"sd, {'as given or else ' * bool(prior.covariance)}pooled within classes: "
+            f"sd, {'as given or else ' * bool(prior.covariance)}{source} within classes: "
             + self.coding.describe_scales(),
         ]
         if self.follows_data:

@@ -161,6 +161,12 @@ class Naive(ConjugateModel):
 
         return mapped(table, with_working_units, table.shape[1])
 
+    def prepare_rows(self, rows: Rows, index: "pd.Index") -> Rows:
+        prepared = super().prepare_rows(rows, index)
+        # Columns of levels keep their places, so one count serves both.
+        prepared.known["levels"] = rows.known.setdefault("levels", {})
+        return prepared
+
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes if sparse.issparse(x) else super().numbers_per_row(x)
 

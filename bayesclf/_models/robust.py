@@ -21,7 +21,7 @@ from scipy import special
 from bayesclf._data.rows import Rows
 from bayesclf._models.gaussian import Gaussian
 from bayesclf._models.missing_cells import fill, find_gaps
-from bayesclf._models.robust_em import DF_RATE, DF_SHAPE, LEAST_DF, StudentEM, log_student
+from bayesclf._models.robust_em import DF_RATE, DF_SHAPE, LEAST_DF, Estimate, StudentEM, log_student
 from bayesclf._numerics import Array, Tensor, batches, safe_log, symmetric_inverse
 from bayesclf._protocol import Estimates, Parameters, Scorer, Scores
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _MAD_TO_SD = 1 / special.ndtri(0.75)
+# Fewer rows of a level may all be true outliers by chance.
+_LEAST_ROWS_OF_LEVEL, _LEAST_TRUST = 3, 0.2
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,28 @@ class Robust(Gaussian):
     def mode(self, rows: Rows) -> Parameters:
         if not self.coding.width:
             return super().mode(rows)
-        if (key := ("robust mode", repr(self.prior))) not in rows.known:
-            em = StudentEM(rows, self._n0, self._kappa, self._guess, self.df)
-            rows.known[key] = em.climb(partial(self._check_scales, rows))
-        mu, scales, df = rows.known[key]
+        mu, scales, df = self._estimate(rows)
         found = {"mu": mu, "precision": symmetric_inverse(scales), "df": np.array(df)}
         found["class_prior"] = self._shares_at_mode(rows)
         return {name: found[name] for name in self.shapes}
+
+    def slighted_features(self, rows: Rows) -> list[int]:
+        """Of columns where a class takes a whole level, or one of two numbers, for outliers."""
+        if not self.coding.width:
+            return []
+        trust = self._em(rows).trust(self._estimate(rows))
+        trust /= (np.bincount(rows.y, rows.weights * trust) / rows.class_sizes)[rows.y]
+        totals = pd.DataFrame({"weight": rows.weights, "kept": rows.weights * trust})
+        slighted = []
+        for features in map(np.flatnonzero, self.coding.membership.T):
+            cells = rows.x[:, features]
+            if len(features) == 1 and pd.Series(cells[:, 0]).nunique() > 2:
+                continue
+            levels = totals.groupby([rows.y, *cells.T]).sum()
+            levels = levels[levels["weight"] >= _LEAST_ROWS_OF_LEVEL]
+            if (levels["kept"] < _LEAST_TRUST * levels["weight"]).any():
+                slighted.append(features[0])
+        return slighted
 
     def conjugate(self, rows: Rows) -> None:
         return None
@@ -145,6 +162,14 @@ class Robust(Gaussian):
         excess = pm.Gamma("excess_df", *np.array([DF_SHAPE, DF_RATE]))
         variables["df"] = pm.Deterministic("df", LEAST_DF + excess)
         return variables["df"]
+
+    def _em(self, rows: Rows) -> StudentEM:
+        return StudentEM(rows, self._n0, self._kappa, self._guess, self.df)
+
+    def _estimate(self, rows: Rows) -> Estimate:
+        if (key := ("robust mode", repr(self.prior))) not in rows.known:
+            rows.known[key] = self._em(rows).climb(partial(self._check_scales, rows))
+        return rows.known[key]
 
     def _rough_factor(self, rows: Rows) -> Array:
         pooled = symmetric_inverse(self.mode(rows)["precision"]).mean(axis=0)

@@ -6,6 +6,7 @@ the row by (df + cells) / (df + squared distance), and the weighted normal mode 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -68,21 +69,36 @@ class StudentEM:
             )
         return estimate
 
-    def _round(self, estimate: Estimate) -> Estimate:
+    def trust(self, estimate: Estimate) -> Array:
+        """The factor by which each row's weight is multiplied."""
+        _, distance, cells, _ = self._expectations(estimate)
+        return (estimate.df + cells) / (estimate.df + distance)
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        """The rows of each scale matrix."""
+        groups = len(self.guess)
+        return [np.flatnonzero(self.rows.y % groups == group) for group in range(groups)]
+
+    def _expectations(self, estimate: Estimate) -> tuple[Array, Array, Array, Array]:
+        """Filled residuals, squared distances, cells seen, and the missing cells' scatter."""
         x, y, weights = self.rows.x, self.rows.y, self.rows.weights
-        (classes, d), groups = estimate.mu.shape, len(self.guess)
         missing, precisions = np.isnan(x), symmetric_inverse(estimate.scales)
         residual, cells = np.where(missing, 0.0, x - estimate.mu[y]), (~missing).sum(axis=1)
-        distance, doubt = np.empty(len(y)), np.zeros((groups, d, d))
-        members = [np.flatnonzero(y % groups == group) for group in range(groups)]
-        for at, precision, unknown in zip(members, precisions, doubt, strict=True):
+        distance, doubt = np.empty(len(y)), np.zeros(precisions.shape)
+        for at, precision, unknown in zip(self._members, precisions, doubt, strict=True):
             own = residual[at]
             for gaps in find_gaps(missing[at], precision):
                 fill(own, precision, gaps)
                 shares = weights[at[gaps.rows], None, None] * gaps.covariance
                 np.add.at(unknown, (gaps.cells[:, :, None], gaps.cells[:, None]), shares)
             residual[at], distance[at] = own, ((own @ precision) * own).sum(axis=1)
+        return residual, distance, cells, doubt
 
+    def _round(self, estimate: Estimate) -> Estimate:
+        y, weights = self.rows.y, self.rows.weights
+        classes, groups = len(estimate.mu), len(self.guess)
+        residual, distance, cells, doubt = self._expectations(estimate)
         df = self.df or self._best_df(distance, cells)
         trust = weights * (df + cells) / (df + distance)
         by_class = trust * (y == np.arange(classes)[:, None])
@@ -90,7 +106,7 @@ class StudentEM:
         shift /= by_class.sum(axis=1, keepdims=True) + self.mean_rows
         mu, residual = estimate.mu + shift, residual - shift[y]
         scales = doubt + self.covariance_rows * self.guess
-        for group, at in enumerate(members):
+        for group, at in enumerate(self._members):
             centres = mu[group::groups]
             scales[group] += (residual[at].T * trust[at]) @ residual[at]
             scales[group] += self.mean_rows * centres.T @ centres

@@ -10,6 +10,8 @@ import pandas as pd
 from bayesclf import plots
 from bayesclf._comparison import zoo
 from bayesclf._diagnostics import free_entries, summarise
+from bayesclf._estimators.custom import CustomClassifier
+from bayesclf._estimators.one_vs_rest import unwrapped
 from bayesclf._numerics import ratio
 from bayesclf._report.blocks import Group, Text, picture, table
 from bayesclf._report.journal import SETBACKS, cause
@@ -100,6 +102,8 @@ def _estimates(study: Study, entry: Entry) -> Group:
     own, constant = entry.classifier, entry.classifier._constant_features()
     columns, notes = [], []
     for method in ("mle", "map") if zoo.method_of(own) != "mle" else ("mle",):
+        if method not in unwrapped(own)._methods:
+            continue
         try:
             point = own if zoo.method_of(own) == method else entry.refitted(method, study.question)
         except SETBACKS as error:
@@ -120,7 +124,8 @@ def _estimates(study: Study, entry: Entry) -> Group:
     shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
     which = f"{len(shown)} of " * (len(shown) < len(names)) + count(len(names), "parameter")
     blocks = [table(shown, "parameter", _styles(shown)), *(Text(note, "small") for note in notes)]
-    title = f"{entry.title}: {which}, in the units of the data"
+    in_own_units = not isinstance(unwrapped(own), CustomClassifier)
+    title = f"{entry.title}: {which}" + ", in the units of the data" * in_own_units
     return Group(blocks, title, "details", opened=entry is study.best and len(names) <= _OPEN_ROWS)
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from bayesclf._data.source import as_source
 from bayesclf._diagnostics import free_entries_of, summarise_draws
 from bayesclf._errors import InputError, check_count, check_option, check_share, quietly
+from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._numerics import Array, ratio
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
@@ -50,9 +51,13 @@ def forest(
         )
     check_option("parameter", parameter, names)
     variable = posterior[parameter]
+    slopes = parameter == "coef" and "feature" in variable.dims
     if scale_by is not None:
-        if parameter != "coef":
-            raise InputError('Only "coef" can be shown per standard deviation. Leave out scale_by.')
+        if not slopes:
+            raise InputError(
+                'Only "coef" in your own units can be shown per standard deviation. Leave out '
+                "scale_by."
+            )
         variable = variable * _deviations(fitted, last_step(classifier, scale_by)[1])
     signed = parameter in ("coef", "intercept")
     if not signed and "class" in variable.dims and "feature_bis" not in variable.dims:
@@ -77,7 +82,10 @@ def forest(
     if len(shown) < len(labels):
         which = "first" if not signed else "clearest" if sd.any() else "largest"
         notes.append(f"the {which} {most} of {len(labels):,}")
-    return canvas.finish(_meaning(fitted, parameter, scale_by is not None), note="; ".join(notes))
+    meaning = parameter.replace("_", " ")
+    if slopes:
+        meaning = f"{_linear_score(fitted)}, per {'unit' if scale_by is None else 'SD'}"
+    return canvas.finish(meaning, note="; ".join(notes))
 
 
 def _draw(ax: Axes, table: pd.DataFrame) -> None:
@@ -105,11 +113,9 @@ def _deviations(fitted: Any, X: Any) -> Array:
     return np.nan_to_num([by_name.get(feature, 1.0) for feature in features])
 
 
-def _meaning(fitted: Any, parameter: str, per_deviation: bool) -> str:
-    if parameter != "coef":
-        return parameter.replace("_", " ")
+def _linear_score(fitted: Any) -> str:
+    if isinstance(first_member(fitted), CustomClassifier):
+        return "linear score"  # its link is the user's
     if len(fitted.classes_) == 2:
-        subject = f"log-odds of {short(fitted.classes_[1], 18)}"
-    else:
-        subject = "log-odds against the rest" if hasattr(fitted, "estimators_") else "class score"
-    return f"{subject}, per {'SD' if per_deviation else 'unit'}"
+        return f"log-odds of {short(fitted.classes_[1], 18)}"
+    return "log-odds against the rest" if hasattr(fitted, "estimators_") else "class score"
