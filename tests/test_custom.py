@@ -66,6 +66,51 @@ def test_a_copy_of_softmax_regression_fits_the_same_with_text_gaps_and_weights()
     assert set(own.params_) == {"coef", "intercept"}
 
 
+class Transposed(Softmax):
+    dims = ("input", "class")
+
+    def build(self, x, y, classes):
+        bias = pm.Normal("bias", 0, 5 / np.sqrt(2), dims="class")
+        shape = (x.shape[1], classes)
+        weights = pm.Normal("weights", 0, 2.5 / np.sqrt(2), dims=self.dims, shape=shape)
+        pm.Categorical("y", logit_p=bias + pm.math.dot(x, weights), observed=y)
+
+    def log_scores(self, draws, x):
+        return draws["bias"][:, None] + x @ draws["weights"]
+
+
+@pytest.mark.parametrize("features", [2, 3])
+def test_slopes_may_have_the_inputs_first_if_they_say_so(features):
+    X, y = blobs(3, features)
+    fitted, own = bc.CustomClassifier(Transposed()).fit(X, y), bc.LogisticRegression().fit(X, y)
+    close(fitted.params_["coef"], own.coef_, 1e-5)
+    assert fitted.pymc_model(X, y)["coef"].eval().shape == (3, features)
+    with refused('dim "input"'):
+        bc.CustomClassifier(type("Unnamed", (Transposed,), {"dims": None})()).fit(X, y)
+
+
+class Parabola(bc.CustomModel):
+    def build(self, x, y, classes):
+        pm.modelcontext(None).add_coord("term", ["level", "bend"])
+        coef = pm.Normal("coef", dims="term")
+        pm.Bernoulli("y", logit_p=coef[0] + coef[1] * x[:, 0] ** 2, observed=y)
+
+    def log_scores(self, draws, x):
+        return (draws["coef"] @ [np.ones(len(x)), x[:, 0] ** 2])[..., None] * [0, 1]
+
+
+def test_it_may_add_dims_of_its_own(tmp_path):
+    X, y = blobs(3, 2)
+    fitted = bc.OneVsRest(bc.CustomClassifier(Parabola())).fit(X, y)
+    fitted.save(tmp_path / "model.nc")
+    loaded = bc.load(tmp_path / "model.nc")
+    assert loaded.params_["term"].values.tolist() == ["level", "bend"]
+    assert len(fitted.pymc_model(X, y).free_RVs) == 3
+    assert bc.plots.forest(loaded).get_xlabel() == "coef"
+    with refused("in your own units"):
+        bc.plots.forest(loaded, scale_by=X)
+
+
 def test_a_generative_model_averages_the_joint_density():
     X, y = blobs(2, 1, rows=12)
     z = ((X - X.mean()) / X.std())[:, 0]
@@ -143,6 +188,7 @@ def _prior_on_rows(self, x, y, classes):
         ({"log_scores": lambda *given: Probit.log_scores(*given) * np.nan}, "gave NaN"),
         ({"build": _latent}, "for each row"),
         ({"build": _own_model}, "Do not open"),
+        ({"build": lambda *given: (Probit.build(*given), pm.Normal("draw"))}, "another name"),
         ({"build": _prior_on_rows}, "weight of 2"),
         ({"linear": ("weights", "bias")}, "linear must name"),
         ({"generative": True}, "class_prior"),

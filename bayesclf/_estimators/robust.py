@@ -1,4 +1,4 @@
-"""Discriminant analysis that outliers do not sway."""
+"""Discriminant analysis that gives outliers little weight."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ _DF_IF_FLAT = 4.0
 
 
 class RobustDiscriminant(Generative):
-    """QDA or LDA with Student-t classes, so that gross outliers do not sway the fit.
+    """QDA or LDA with Student-t classes, so that gross outliers get little weight.
 
     `params_` holds `class_prior`, `location`, `scale_matrix`, and `df` unless that is given.
     Missing cells are integrated out.

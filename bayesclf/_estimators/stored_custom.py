@@ -35,7 +35,7 @@ def dump_custom(model: Custom) -> dict[str, Any]:
             ) from error
     variables = [[name, shape, model.dims[name]] for name, shape in model.shapes.items()]
     about = {"module": kind.__module__, "name": kind.__name__, "text": model.text}
-    return about | {"settings": settings, "variables": variables}
+    return about | {"settings": settings, "variables": variables, "labels": model.labels}
 
 
 def load_definition(stored: Mapping[str, Any]) -> CustomModel:
@@ -56,7 +56,9 @@ def load_definition(stored: Mapping[str, Any]) -> CustomModel:
 def with_variables(model: Any, stored: Mapping[str, Any]) -> Custom:
     shapes = {name: tuple(shape) for name, shape, _ in stored["variables"]}
     dims = {name: tuple(dims) for name, _, dims in stored["variables"]}
-    return replace(model, shapes=shapes, dims=dims, text=stored["text"])
+    return replace(
+        model, shapes=shapes, dims=dims, text=stored["text"], labels=stored.get("labels", {})
+    )
 
 
 def check_same_code(model: Any, draws: Parameters, probe: Array) -> None:

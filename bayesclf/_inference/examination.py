@@ -16,6 +16,7 @@ from bayesclf._numerics import Array
 _ROWS, _POINTS = 40, 3
 # PyTensor keeps some constants in single precision.
 _TOLERANCE = 1e-5
+_AXES = ("chain", "draw")  # of every posterior
 
 
 def examined(model: Any, rows: Rows) -> Any:
@@ -40,9 +41,13 @@ def examined(model: Any, rows: Rows) -> Any:
         )
     shapes = {key: values.shape[1:] for key, values in draws.items()}
     dims = {key: _dims(key, shape, built) for key, shape in shapes.items()}
-    model = replace(model, shapes=shapes, dims=dims, text=built.str_repr())
+    added = sorted({dim for own in dims.values() for dim in own} - {"class", *model.coords})
+    labels = {dim: [*map(str, built.coords[dim])] for dim in added if built.coords.get(dim)}
+    model = replace(model, shapes=shapes, dims=dims, text=built.str_repr(), labels=labels)
     _check_declarations(name, model)
     _check_scores(name, model, draws, likelihoods, some)
+    if model.definition.linear:
+        _check_linear(name, model, draws, some.x)
     return model
 
 
@@ -80,24 +85,40 @@ def _dims(name: str, shape: tuple[int, ...], built: pm.Model) -> tuple[str, ...]
 
 def _check_declarations(name: str, model: Any) -> None:
     shapes, linear = model.shapes, model.definition.linear
-    if odd := [key for key in shapes if not key.isidentifier() or key in model.coords]:
+    odd = [key for key in shapes if not key.isidentifier() or key in {*model.coords, *_AXES}]
+    if odd := odd + [dim for dim in _AXES if dim in model.coords]:
         raise InputError(f"{name} cannot store {named('variable', odd)}. Give it another name.")
     if model.generative and shapes.get("class_prior") != (model.classes,):
         raise InputError(f'{name} is generative, so needs the class shares as "class_prior".')
     if linear and not (
         len(linear) == 2
-        and linear[0] in shapes
-        and shapes.get(linear[1]) == (*shapes[linear[0]], model.coding.width)
+        and {*linear} <= {*shapes}
+        and model.inputs_last(np.empty(shapes[linear[1]])).shape
+        == (*shapes[linear[0]], model.coding.width)
     ):
         raise InputError(
-            f"{name}.linear must name an intercept, and then slopes with one more axis, of the "
-            f"inputs. Its variables are {listing(shapes)}."
+            f"{name}.linear must name an intercept, and then slopes with one more axis, which is "
+            f'their last or has the dim "input". Its variables are {listing(shapes)}.'
         )
     if linear and (taken := sorted({"coef", "intercept"} & {*shapes} - {*linear})):
         raise InputError(
             f'{name}.linear is reported as "intercept" and "coef", so {named("variable", taken)} '
             "must have another name."
         )
+
+
+def _check_linear(name: str, model: Any, draws: dict[str, Array], x: Array) -> None:
+    """Moving slopes . x into the intercept must change no score, or `coef` would mislead."""
+    intercept, slopes = model.definition.linear
+    for row in x[[0, len(x) // 2, -1]]:
+        level = draws[intercept] + model.inputs_last(draws[slopes]) @ row
+        moved = draws | {intercept: level, slopes: 0 * draws[slopes]}
+        found, expected = (model.scorer(own)(row[None]).relative for own in (moved, draws))
+        if not np.allclose(found, expected, _TOLERANCE, _TOLERANCE):
+            raise InputError(
+                f"{name}.log_scores does not use {intercept} + {slopes} . x, as {name}.linear "
+                'says. Give the slopes\' axis of inputs the dim "input", or leave out linear.'
+            )
 
 
 def _check_scores(

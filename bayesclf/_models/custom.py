@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -31,8 +31,9 @@ class CustomModel(ABC):
     Attributes
     ----------
     linear : (str, str), optional
-        The variables that are an intercept and its slopes on the inputs. They are then reported as
-        `intercept` and `coef`, in the user's units.
+        The variables that are an intercept and its slopes on the inputs, which are the slopes' dim
+        "input" or else their last axis. They are then reported as `intercept` and `coef`, in the
+        user's units.
     generative : bool
         Whether `build` observes x as well as y. The scores are then log p(x, k), and the class
         shares must be a variable named "class_prior".
@@ -74,6 +75,7 @@ class Custom(base.CodedModel):
     shapes: dict[str, tuple[int, ...]]
     dims: dict[str, tuple[str, ...]]
     text: str  # PyMC's account of the model
+    labels: dict[str, list[str]] = field(default_factory=dict)  # of dims that the user adds
 
     prior = None
 
@@ -93,14 +95,15 @@ class Custom(base.CodedModel):
             for dim, size in zip(dims, self.shapes[name], strict=True)
             if dim != "class"
         }
-        return own | super().coords | {"input": self.coding.working_features}
+        return own | self.labels | super().coords | {"input": self.coding.working_features}
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
 
         from bayesclf._models import building
 
-        with building.new_model(self, rows, part) as model:
+        # The user's code may add its own dims, so they must not be there yet.
+        with building.new_model(replace(self, dims={}, labels={}), rows, part) as model:
             earlier = len(model.observed_RVs)
             self.definition.build(np.array(rows.x), rows.y.copy(), self.classes)
             if (rows.weights != 1).any():
@@ -108,6 +111,7 @@ class Custom(base.CodedModel):
                     logp = by_row(pm.logp(variable, model.rvs_to_values[variable]))
                     pm.Potential(f"row_weights_{number}", (rows.weights - 1) @ logp)
             if self.shapes:
+                model.add_coords({d: v for d, v in self.coords.items() if d not in model.coords})
                 building.add_estimates(self, {name: model[name] for name in self.shapes})
         return model
 
@@ -131,10 +135,19 @@ class Custom(base.CodedModel):
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         estimates: Estimates = {name: (self.dims[name], parameters[name]) for name in self.shapes}
         if self.definition.linear:
-            (dims, level), (_, slopes) = map(estimates.pop, self.definition.linear)
+            dims, level = estimates.pop(self.definition.linear[0])
+            slopes = self.inputs_last(estimates.pop(self.definition.linear[1])[1], xp)
             coef, intercept = self.coding.coefficients(slopes, level, xp)
             return {"coef": ((*dims, "feature"), coef), "intercept": (dims, intercept)} | estimates
         return estimates
+
+    def inputs_last(self, slopes: Tensor, xp: Any = np) -> Tensor:
+        """The slopes of `linear`, with any dim that is named "input" moved to the end."""
+        assert self.definition.linear
+        dims = self.dims[self.definition.linear[1]]
+        return (
+            xp.moveaxis(slopes, dims.index("input") - len(dims), -1) if "input" in dims else slopes
+        )
 
     def check_estimable(self, rows: Rows) -> None:
         """Only the optimiser or the sampler can tell."""

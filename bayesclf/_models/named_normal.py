@@ -25,7 +25,14 @@ class NamedNormalPrior(NormalPrior):
 
     def settled(self, rows: Rows) -> Any:
         features, coef = self.coding.features, self.given.coef or {}
+        schema = self.coding.schema
+        firsts = [schema.level_names(c)[0] for c in self.coding.varying if c in schema.levels]
         for name in coef:
+            if name in firsts:
+                raise InputError(
+                    f"The prior names {quote(name)}, the first level of its column, against which "
+                    "the others are measured. Give the prior for those."
+                )
             if name not in features:
                 raise InputError(
                     f"The prior names {quote(name)}, which is no feature. Use one of "

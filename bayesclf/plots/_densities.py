@@ -119,8 +119,8 @@ def _read(
         return _known(classifier, X, feature, prevalence)
     if with_densities and not isinstance(classifier, Generative):
         raise InputError(
-            f"A {type(classifier).__name__} has no class densities. Use a generative classifier, "
-            "such as QDA, or plots.posteriors."
+            f"A {type(classifier).__name__} has no class densities to draw. Give QDA, LDA, "
+            "NaiveBayes or RobustDiscriminant itself, or use plots.posteriors."
         )
     if X is None:
         raise InputError("A classifier's plot takes its range from some rows. Give X.")
