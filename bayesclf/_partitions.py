@@ -14,16 +14,19 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
+from bayesclf._data import row_order
 from bayesclf._data.source import is_dask
 from bayesclf._data.targets import is_empty
 from bayesclf._errors import BayesclfError, InputError, collected_warnings, warn
 from bayesclf._numerics import Array
+from bayesclf._tables.agreement import Choice, check_agreement
 
 _FAN_IN = 8
+_BESIDE = ("y", "sample_weight")
 
 
 class Part(NamedTuple):
-    """X, y and the weights may be Dask's delayed values; or X a function that reads X and y."""
+    """X, y and the weights may be Dask's delayed values; or X reads X, y and its choices."""
 
     name: str
     X: Any
@@ -34,7 +37,8 @@ class Part(NamedTuple):
 class _Visit(NamedTuple):
     result: Any  # None if there were no rows
     messages: list[str]  # the warnings, which would be lost on a worker
-    pairing: Array  # of y and of the weights, from `_pairing`
+    pairing: Array  # of y and of the weights, from `row_order.pairing`
+    choices: dict[Choice, str]  # made in reading files, each with the first part that made it
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,11 @@ class Partitions:
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "Partitions":
         X = _by_rows(X)
-        beside = (_beside(X, y, "y"), _beside(X, sample_weight, "sample_weight"))
-        parts = enumerate(zip(_delayed(X), *beside, strict=True))
+        columns = [_delayed(X)]
+        for name, values in zip(_BESIDE, (y, sample_weight), strict=True):
+            columns.append(_beside(X, values, name))
+            row_order.check_beside(X, columns[0], name, values, columns[-1])
+        parts = enumerate(zip(*columns, strict=True))
         return cls([Part(f"Partition {number}", *part) for number, part in parts])
 
     def fold(self, work: Callable[[Any, Any, Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
@@ -75,15 +82,11 @@ class Partitions:
             starts = range(0, len(nodes), _FAN_IN)
             nodes = [add(_combined, combine, *nodes[start : start + _FAN_IN]) for start in starts]
         layers = HighLevelGraph.from_collections(name, graph, [*sources.values()])
-        result, messages, pairing = Delayed(nodes[0].key, layers, layer=name).compute(
+        result, messages, pairing, _ = Delayed(nodes[0].key, layers, layer=name).compute(
             optimize_graph=False
         )
-        for name, (differences, imbalance) in zip(("y", "sample_weight"), pairing, strict=True):
-            if differences and not imbalance:
-                raise InputError(
-                    f"X and {name} have the same index in a different order, as when Dask's "
-                    f"from_pandas has sorted X. Put {name} in the frame first, or pass sort=False."
-                )
+        for name, total in zip(_BESIDE, pairing, strict=True):
+            row_order.check_pairing(name, total)
         for message in messages:
             warn(message)
         if result is None:
@@ -115,9 +118,10 @@ def by_part(method: Callable[[Any], Any], X: Any) -> Any:
     if is_frame:
         meta = _framed(method, X._meta)
         frame = X.map_partitions(partial(_framed, method), meta=meta, enforce_metadata=False)
-        return frame.to_dask_array()[:, 0] if example.ndim == 1 else frame.to_dask_array()
+        array = frame.to_dask_array()
+        return row_order.check_result(array[:, 0] if example.ndim == 1 else array)
     shape = {"drop_axis": 1} if example.ndim == 1 else {"chunks": (X.chunks[0], example.shape[1])}
-    return X.map_blocks(method, meta=example, **shape)
+    return row_order.check_result(X.map_blocks(method, meta=example, **shape))
 
 
 def _framed(method: Callable[[Any], Any], frame: pd.DataFrame) -> pd.DataFrame:
@@ -146,16 +150,16 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     if values is None or np.isscalar(values):
         return [values] * X.npartitions
     chunks = [getattr(each, "chunks", [[np.nan]])[0] for each in (X, values)]
-    comparable = not np.isnan(np.concatenate(chunks)).any()
-    if is_dask(values) and values.npartitions == X.npartitions and not comparable:
+    unknown = np.isnan(np.concatenate(chunks)).all()
+    if is_dask(values) and values.npartitions == X.npartitions and unknown:
         return _delayed(values)
     if hasattr(X, "columns") and is_dask(values) and not hasattr(values, "chunks"):
         raise InputError(
             f"{name} has {values.npartitions} partitions, and X {X.npartitions}. Take both from "
-            f"one Dask DataFrame, or pass {name}.compute()."
+            f"one Dask DataFrame."
         )
     lengths = _lengths(X)
-    if isinstance(values, pd.Series) and len(values) == sum(lengths):
+    if isinstance(values, pd.Series | pd.DataFrame) and len(values) == sum(lengths):
         # With its index, which can show that the rows are in another order
         return [
             values.iloc[end - size : end]
@@ -185,25 +189,21 @@ def _lengths(X: Any) -> tuple[int, ...]:
 
 def _visit(work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any) -> _Visit:
     with collected_warnings() as messages:
-        X, y = X() if callable(X) else (X, y)
+        X, y, choices = X() if callable(X) else (X, y, ())
         try:
             result = None if is_empty(X, y, weights) else work(X, y, weights)
         except BayesclfError as error:
             raise type(error)(f"{name}: {error}") from error
-    return _Visit(result, messages, np.array([_pairing(X, y), _pairing(X, weights)]))
-
-
-def _pairing(X: Any, values: Any) -> Array:
-    """Whether two indexes differ, and a hash that sums to 0 over parts if only their order does."""
-    indexed = isinstance(X, pd.DataFrame) and isinstance(values, pd.Series)
-    if not indexed or X.index.equals(values.index):
-        return np.zeros(2, dtype=np.uint64)
-    own, other = (pd.util.hash_array(np.asarray(each.index.map(str))) for each in (X, values))
-    return np.array([1, np.append(own, -other).sum()], dtype=np.uint64)
+    pairing = np.array([row_order.pairing(X, values) for values in (y, weights)])
+    return _Visit(result, messages, pairing, dict.fromkeys(choices, name))
 
 
 def _combined(combine: Callable[[Any, Any], Any], *visits: _Visit) -> _Visit:
+    choices: dict[Choice, str] = {}
+    for visit in visits:
+        choices |= visit.choices | choices
+    check_agreement(choices)
     results = [visit.result for visit in visits if visit.result is not None]
     messages = [*dict.fromkeys(message for visit in visits for message in visit.messages)]
     pairing = np.sum([visit.pairing for visit in visits], axis=0)
-    return _Visit(reduce(combine, results) if results else None, messages, pairing)
+    return _Visit(reduce(combine, results) if results else None, messages, pairing, choices)

@@ -165,11 +165,71 @@ def test_labels_in_another_order_than_dasks_sorted_rows_are_refused():
     for labels in (y, dd.from_pandas(y, npartitions=3, sort=False)):
         with refused("different order", "sort=False"):
             bc.LDA().fit(dd.from_pandas(X, npartitions=3), labels)
+    with refused("different order"):
+        bc.LDA().fit(dd.from_pandas(X, npartitions=3), y.to_frame())
+    with pytest.warns(bc.BayesclfWarning, match="has sorted the rows of X"):
+        bc.LDA().fit(dd.from_pandas(X, npartitions=3)[["height"]], y.to_numpy())
     with refused("2 partitions"):
         bc.LDA().fit(dd.from_pandas(X, npartitions=3), dd.from_pandas(y, npartitions=2))
-    for labels in (y, y.set_axis(range(1_000, 1_600))):
+    uneven = da.from_array(y.to_numpy(dtype=str), chunks=250)
+    for labels in (y, y.set_axis(range(1_000, 1_600)), y.to_numpy(), uneven):
         unsorted = dd.from_pandas(X, npartitions=3, sort=False)
         assert_same(bc.LDA().fit(unsorted, labels), bc.LDA().fit(X, y), X)
+
+
+def test_rows_that_dask_shuffles_are_paired_or_refused():
+    X, y = blobs(2, 2, rows=300)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "key": np.arange(300) % 7})
+    keys = dd.from_pandas(pd.DataFrame({"key": range(7)}), npartitions=2)
+    merged, features = dd.from_pandas(frame, npartitions=5).merge(keys, on="key"), ["a", "b"]
+    expected = bc.LDA().fit(frame[features], y)
+    for whole in (merged, merged.persist()):
+        assert_same(bc.LDA().fit(whole[features], whole["y"]), expected, frame)
+    for apart in [
+        (merged[features].persist(), merged["y"]),
+        (merged[features], merged["y"].compute()),
+        (merged[features].values, merged["y"].values),
+    ]:
+        with refused("may not pair up", "persist()"):
+            bc.LDA().fit(*apart)
+    with pytest.warns(bc.BayesclfWarning, match="may not line up"):
+        expected.predict(merged)
+    decided = merged.assign(action=expected.decide(merged)["action"]).compute()
+    assert decided["action"].tolist() == expected.predict(decided).tolist()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "phrases"),
+    [
+        ("10%,1", "11,1", ["numbers in % in", "without a unit in"]),
+        ("$10,1", "£11,1", ["numbers in $ in", "numbers in £ in"]),
+        ('"1,5",1', "1.250,1", ["a decimal comma in", "--decimal"]),
+        ("NA,NA,p\nred,2", "NA,1,p\nred,2", ["'NA' for a missing cell in", "--missing NA"]),
+        ("01,1", "10,1", ["with text in", "with numbers in"]),
+    ],
+)
+def test_files_that_would_be_read_differently_are_refused(
+    first, second, phrases, command, tmp_path
+):
+    for name, row in (("a.csv", first), ("b.csv", second)):
+        (tmp_path / name).write_text(f"c,d,y\n{row},p\n{row},q\n", encoding="utf-8")
+    flags = ["--target", "y", "--model", "naive-bayes", "--out", tmp_path / "m.nc"]
+    status, _, told = command("fit", tmp_path / "*.csv", *flags)
+    assert status == 1
+    for phrase in (*phrases, "Column 'c'", "a.csv", "b.csv"):
+        assert phrase in told
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "**", "**/*.*"])
+def test_a_pattern_skips_what_a_folder_skips(pattern, folder, command, tmp_path):
+    (frame, path), out = folder, tmp_path / "m.nc"
+    (path / "_temporary").mkdir()
+    frame[:150].to_csv(path / "_temporary" / "a.csv", index=False)
+    (path / "more").rename(path / "year=2020")
+    status, _, told = command("fit", path / pattern, "--target", "label", "--out", out)
+    assert (status, "not read as column 'year'" in told) == (0, True)
+    X = frame.drop(columns="label")
+    assert_same(bc.load(out), bc.LogisticRegression().fit(X, frame["label"]), X)
 
 
 def test_a_file_does_not_guess_what_the_others_could_contradict(command, tmp_path):
@@ -266,7 +326,7 @@ def test_the_command_takes_a_pattern_and_a_scheduler(folder, command, cluster, t
         ("colour,height,owner,label\nred,1,no,p\n", "d.csv: It has no column 'weight'"),
         ("colour,height,owner,weight,label,z\nred,1,no,2,p,0\n", "d.csv has column 'z'"),
         ("colour,height,owner,weight,label\nred,1,no,2,\n", "d.csv: The label is missing"),
-        ("colour,height,owner,weight,label\nred,tall,no,2,p\n", "'height' holds numbers in some"),
+        ("colour,height,owner,weight,label\nred,tall,no,2,p\n", "but with text in"),
     ],
 )
 def test_the_command_names_the_file_at_fault(text, phrase, folder, command, tmp_path):

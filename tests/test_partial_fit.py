@@ -225,3 +225,11 @@ def test_what_cannot_go_on_is_refused():
     with refused("Bernoulli"):
         bc.NaiveBayes("bernoulli").fit(column(0, 1), [0, 1]).partial_fit(column(2, 2), [0, 1])
     assert not hasattr(bc.LogisticRegression(), "partial_fit")
+
+
+def test_a_column_cannot_come_late_or_be_empty_in_a_part():
+    X, y = mixed()
+    with refused("column 'height', which the earlier rows lack"):
+        bc.LDA().partial_fit(X.drop(columns="height"), y).partial_fit(X, y)
+    with refused("In some part, column 'height' has a missing value"):
+        bc.LDA().partial_fit(X, y).partial_fit(X.assign(height=np.nan), y)

@@ -10,6 +10,7 @@ import pytest
 from scipy import optimize, special, stats
 from sklearn.base import clone
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import PolynomialFeatures
 from support import ENGINES, GENERATIVE, GX, GY, blobs, close, column, mixed, refused, table
 
 import bayesclf as bc
@@ -266,6 +267,23 @@ def test_a_wrong_prior_is_refused(make, phrase):
 def test_a_covariance_must_be_one(matrix):
     with refused("no covariance matrix"):
         bc.QDA(prior=P.NormalInverseWishart(covariance=matrix)).fit(*blobs(2, 2))
+
+
+@pytest.mark.parametrize("degree", [4, 5])
+def test_firths_fit_is_the_same_on_raw_and_on_centred_powers(degree):
+    X, y = table("pima_train")
+    x, fits = X[["glu", "age"]], []
+    for columns in (x, (x - x.mean()) / x.std()):
+        phi = PolynomialFeatures(degree, include_bias=False).fit_transform(columns)
+        fits.append(
+            bc.LogisticRegression(prior=bc.priors.Jeffreys()).fit(phi, y).predict_proba(phi)
+        )
+    close(*fits, 1e-6)
+
+
+def test_a_columns_first_level_has_no_coefficient_to_name():
+    with refused("first level"):
+        bc.LogisticRegression(prior=bc.priors.Normal(coef={"owner=no": (0, 1)})).fit(*mixed())
 
 
 def test_jeffreys_refuses_dependent_columns():

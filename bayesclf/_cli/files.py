@@ -4,13 +4,16 @@ import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatch
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 from bayesclf._cli.messages import tell
 from bayesclf._errors import InputError, listing, named, quote, warn
 from bayesclf._partitions import Part, Partitions, require
+from bayesclf._tables.agreement import Choice, choices
 from bayesclf._tables.labelled import Reader, feature_names
 from bayesclf._tables.reader import parquet_runs
 
@@ -27,9 +30,7 @@ def find(given: Sequence[str]) -> list[str]:
     """The files in these folders and patterns, each once, by paths that any worker can follow."""
     found: dict[Path, Path] = {}
     for each in given:
-        matches = [each] if Path(each).exists() else sorted(glob.glob(each, recursive=True))
-        files = [file for match in matches for file in _files_in(Path(match))]
-        if not files:
+        if not (files := _files_at(each)):
             raise InputError(f"There is no CSV, TSV or Parquet file at {each}. Check the path.")
         found |= {file.resolve(): file.absolute() for file in files}
     return [*map(str, found.values())]
@@ -43,8 +44,9 @@ def partitions(
     features = feature_names(paths[0], columns, [target, *drop])
     reader = replace(reader, on_note=_note, typing=replace(reader.typing, one_of_many=True))
 
-    def read(path: str, row_groups: range | None) -> tuple[Any, Any]:
-        frame = reader.part(path, [target, *features], drop, row_groups)
+    def read(path: str, row_groups: range | None) -> tuple[Any, Any, list[Choice]]:
+        table = reader.part(path, [target, *features], drop, row_groups)
+        frame = table.frame
         if extra := [name for name in frame.columns if name not in columns]:
             raise InputError(
                 f"{path} has {named('column', extra)}, which {paths[0]} lacks. Give every file "
@@ -53,7 +55,7 @@ def partitions(
         for name in features if imputing else ():
             if frame[name].hasnans:
                 warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
-        return frame[features], frame[target]
+        return frame[features], frame[target], choices(frame[[*features, target]], table.habits)
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]
     return Partitions([Part(path, partial(read, path, run)) for path, run in runs])
@@ -85,21 +87,32 @@ def connected(address: str | None) -> Iterator[None]:
             ) from error
 
 
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
+def _files_at(given: str) -> list[Path]:
+    """Those of one file, folder or pattern."""
+    path = Path(given)
+    if path.exists() and not path.is_dir():
         return [path]
-    # Such names are other programs' bookkeeping.
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
-    ]
-    if others := [file.name for file in files if file.suffix.lower() not in _SUFFIXES]:
+    pattern = () if path.exists() else tuple(dropwhile(lambda p: not glob.has_magic(p), path.parts))
+    root = Path(*path.parts[: len(path.parts) - len(pattern)])
+    matches = [*map(Path, glob.glob(given, recursive=True))] if pattern else [path]
+
+    def is_data(file: Path) -> bool:
+        # Such names are other programs' bookkeeping, unless the pattern asks for them.
+        return file.is_file() and all(
+            any(own[0] == part[0] and fnmatch(part, own) for own in pattern)
+            for part in file.relative_to(root).parts
+            if part[0] in "._"
+        )
+
+    matched = [*filter(is_data, matches)]
+    inside = {file for match in matches for file in match.rglob("*") if is_data(file)} - {*matched}
+    if others := sorted(file.name for file in inside if file.suffix.lower() not in _SUFFIXES):
         warn(f"{path}: only {listing(_SUFFIXES)} files are read, so not {listing(others)}.")
-    folders = {part for file in files for part in file.relative_to(path).parts[:-1]}
+    files = sorted(matched + [file for file in inside if file.suffix.lower() in _SUFFIXES])
+    folders = {part for file in files for part in file.relative_to(root).parts[:-1]}
     if keys := sorted({folder.partition("=")[0] for folder in folders if "=" in folder}):
         warn(f"{path}: folder names are not read as {named('column', keys)}. Put it in the files.")
-    return [file for file in files if file.suffix.lower() in _SUFFIXES]
+    return files
 
 
 def _note(path: Any, note: str) -> None:

@@ -13,7 +13,7 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
 from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
-from bayesclf._errors import InputError, did_you_mean, listing, quote
+from bayesclf._errors import InputError, did_you_mean, listing, named, quote
 from bayesclf._numerics import Array
 from bayesclf._partitions import Partitions
 
@@ -98,6 +98,12 @@ def read_part(
 
 def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
     positions, cells = earlier.positions(source, owner), source.cells
+    if source.names and len(extra := np.setdiff1d(np.arange(source.width), positions)):
+        new = [source.names[at] for at in extra]
+        raise InputError(
+            f"X has {named('column', new)}, which the earlier rows lack. Leave it out, or start "
+            "again with it in every part."
+        )
     if not np.array_equal(positions, np.arange(source.width)):
         cells = cells.set_axis(range(source.width), axis=1).reindex(columns=positions)
     return Source(cells, earlier.names, source.index)

@@ -11,7 +11,9 @@ from bayesclf._errors import ConvergenceError
 from bayesclf._numerics import Array
 
 # For g' H^-1 g over the density's size, which is free of units.
-_ACCEPT = 1e-12
+_AIM, _ACCEPT = 1e-15, 1e-12
+# Nearly dependent columns leave this much rounding in a determinant.
+_NEAR = 1e-7
 _MOST_HALVINGS = 30
 
 
@@ -27,23 +29,25 @@ class Terms(NamedTuple):
 
 
 def maximise(
-    terms: Callable[[Array], Terms], start: Array, aim: float = 1e-15, steps: int = 200
+    terms: Callable[[Array], Terms], start: Array, aim: float = _AIM, steps: int = 200
 ) -> tuple[Array, Terms]:
     """The mode, and the terms of the last step before it.
 
     A curvature that is only roughly right makes the steps converge slowly, so needs a lower `aim`.
     """
-    vector, here = start, terms(start)
+    vector, here, promise = start, terms(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
         step = _solve(here.curvature, here.gradient)
-        promise, size = here.gradient @ step, 1 + abs(here.value)
-        if promise <= aim * size:
+        last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
+        # Rounding in the gradient may keep a lower aim out of reach.
+        if promise <= aim * size or last <= promise <= _AIM * size:
             return vector + step, here
+        # Near the mode rounding hides any rise, but the slope still shows an overshoot.
+        floor = here.value - size * (_NEAR if promise <= _NEAR * size else _ACCEPT)
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             with np.errstate(over="ignore", invalid="ignore"):
                 there = terms(vector + length * step)
-            # Near the mode rounding hides any rise, but the slope still shows an overshoot.
-            if there.value >= here.value - 1e-12 * size and there.gradient @ step > -promise / 2:
+            if there.value >= floor and there.gradient @ step > -promise / 2:
                 vector, here = vector + length * step, there
                 break
         else:

@@ -64,6 +64,8 @@ class Habits:
     marks: dict[str, str] = field(default_factory=dict)  # proven, by column
     units: dict[str, str] = field(default_factory=dict)
     proven: set[str] = field(default_factory=set)  # the decimal marks that any cell has shown
+    assumed: dict[str, str] = field(default_factory=dict)  # by column, marks that nothing showed
+    words: dict[tuple[str, str], bool] = field(default_factory=dict)  # whether taken for missing
 
     @property
     def file_mark(self) -> str | None:
@@ -150,10 +152,10 @@ class Column:
         array = pd.array(values, dtype="boolean")[self.codes]
         return array if None in values else array.to_numpy(dtype=bool)
 
-    def text(self, missing_elsewhere: set[Cell]) -> Any:
+    def text(self, missing_elsewhere: set[Cell], habits: Habits) -> Any:
         texts: list[str | None] = [spelling(value) for value in self.values]
         for at in np.flatnonzero(self.empty | self.marked).tolist():
-            if self.empty[at] or self._means_missing(at, missing_elsewhere):
+            if self.empty[at] or self._means_missing(at, missing_elsewhere, habits):
                 texts[at] = None
         cells = np.array(texts, dtype=object)[self.codes]
         if self._is_declared_text:
@@ -191,9 +193,11 @@ class Column:
                     f"Column {quote(self.name)} has {self._show(at)}, which could be "
                     f"{reading.point:g} or {reading.comma:g}. Give the decimal mark with --decimal."
                 )
+            if habits.file_mark is None:
+                habits.assumed[self.name] = "."
         return habits.file_mark or "."
 
-    def _means_missing(self, at: int, missing_elsewhere: set[Cell]) -> bool:
+    def _means_missing(self, at: int, missing_elsewhere: set[Cell], habits: Habits) -> bool:
         word = str(self.values[at])
         if self.name in self.typing.text:
             return False
@@ -204,6 +208,7 @@ class Column:
         others = [str(self.values[other]) for other in self.readings]
         among_codes = word == "NA" and all(re.fullmatch("[A-Z]{2,5}", other) for other in others)
         missing = word in missing_elsewhere and not among_codes and not self.empty.any()
+        habits.words[self.name, word] = missing
         if missing:
             remedy = "is read as missing, as among the numbers. To keep it as text, use --text"
         else:
@@ -283,6 +288,6 @@ def type_columns(
     def typed(column: Column | PlainColumn) -> Any:
         if isinstance(column, PlainColumn) or column.is_numeric:
             return column.numbers(habits, separator)
-        return column.booleans() if column.is_boolean else column.text(missing)
+        return column.booleans() if column.is_boolean else column.text(missing, habits)
 
     return {column.name: typed(column) for column in columns}

@@ -13,7 +13,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._errors import InputError, listing, named, quietly, quote, warn
 from bayesclf._files import PathLike
 from bayesclf._tables.columns import Typing
-from bayesclf._tables.reader import Format, read_parts
+from bayesclf._tables.reader import Format, Table, read_parts
 
 _LEAST_ROWS_TO_JUDGE = 20
 _PART_CELLS = 250_000
@@ -29,9 +29,10 @@ class Reader:
 
     def labelled(self, path: PathLike, target: str, drop: Sequence[str]) -> pd.DataFrame:
         """A training file, with the columns in `drop` kept as typed."""
-        (frame,) = self._read(
+        (table,) = self._read(
             path, self.typing, [target, *drop], lambda name: name not in drop, inf
         )
+        frame = table.frame
         features = frame[feature_names(path, frame.columns, [target, *drop])]
         if len(frame) >= _LEAST_ROWS_TO_JUDGE:
             _warn_of_row_numbers(features)
@@ -46,12 +47,12 @@ class Reader:
 
     def part(
         self, path: PathLike, columns: Sequence[str], drop: Sequence[str], row_groups: range | None
-    ) -> pd.DataFrame:
+    ) -> Table:
         """One of several training files, or some row groups of one that is Parquet."""
-        (frame,) = self._read(
+        (table,) = self._read(
             path, self.typing, [*columns], lambda n: n not in drop, inf, row_groups
         )
-        return frame
+        return table
 
     def like(
         self,
@@ -87,7 +88,8 @@ class Reader:
         numeric = [name for name in used if name not in levels]
         typing = replace(self.typing, text=text, numeric=numeric, levels=levels)
         required = [*used, *verbatim]
-        return self._read(path, typing, required, set(required).__contains__, part_cells)
+        tables = self._read(path, typing, required, set(required).__contains__, part_cells)
+        return (table.frame for table in tables)
 
     def _read(
         self,
@@ -97,14 +99,14 @@ class Reader:
         wanted: Callable[[str], bool],
         part_cells: float,
         row_groups: range | None = None,
-    ) -> Iterator[pd.DataFrame]:
+    ) -> Iterator[Table]:
         told = set()
         for table in read_parts(path, self.form, typing, required, wanted, part_cells, row_groups):
             for note in table.notes:
                 if note not in told:
                     told.add(note)
                     self.on_note(path, note)
-            yield table.frame
+            yield table
 
 
 def feature_names(path: PathLike, columns: Iterable[str], others: Sequence[str]) -> list[str]:

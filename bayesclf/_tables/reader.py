@@ -38,6 +38,7 @@ class Table:
     frame: pd.DataFrame  # indexed by line, where the file has lines
     notes: list[str] = field(default_factory=list)
     row_labels: Any = None
+    habits: Habits = field(default_factory=Habits)
 
 
 def read_table(
@@ -180,7 +181,8 @@ def _from_layout(
     columns, notes = dict(zip(names, columns.values(), strict=True)), notes + respelt
     chosen = {name: column for name, column in columns.items() if wanted(name)}
     typed = type_columns(chosen, layout.lines, separator, typing, habits)
-    return Table(pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line")), notes, labels)
+    frame = pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line"))
+    return Table(frame, notes, labels, habits)
 
 
 def parquet_runs(path: PathLike) -> list[range | None]:
@@ -257,4 +259,4 @@ def _from_parquet(
             alone = replace(habits, proven=set())
             column = type_columns({name: cells}, list(frame.index), None, typing, alone)[name]
         frame[name] = column
-    return Table(frame, notes, labels)
+    return Table(frame, notes, labels, habits)
