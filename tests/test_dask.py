@@ -271,6 +271,14 @@ def test_what_cannot_run_in_parts_is_refused():
         fitted.predict_proba(X.drop(columns="height"))
 
 
+@pytest.mark.parametrize("classifier", [bc.QDA(), bc.LogisticRegression()])
+def test_a_column_that_is_empty_in_one_part_is_named_without_a_row(classifier):
+    X, y = blobs(2, 2, rows=40)
+    X[20:, 1] = np.nan
+    with refused("In some part, column 'b' has a missing value"):
+        classifier.fit(dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]), npartitions=2), y)
+
+
 def test_faults_in_the_rows_name_their_part():
     X, y, _ = split(dd.from_pandas(sorted_table(missing=0.01), npartitions=4))
     for classifier in (bc.QDA(), bc.LogisticRegression()):

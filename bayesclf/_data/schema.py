@@ -33,6 +33,9 @@ from bayesclf._data.source import Source, check_distinct
 from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
 from bayesclf._numerics import Array, Matrix
 
+# The index of the made-up rows of `Totals`, which mean nothing to the user
+WITNESSES = pd.RangeIndex(4)
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -143,8 +146,10 @@ class Schema:
         cells = sparse.coo_array(whole(chosen))
         bad = is_bad(cells.data)
         first = cells.col[bad].min()
-        where = places(index, cells.row[bad & (cells.col == first)])
         name = self.name(first if columns is None else columns[first])
+        if index is WITNESSES:
+            raise InputError(f"In some part, column {quote(name)} {fault}")
+        where = places(index, cells.row[bad & (cells.col == first)])
         raise InputError(f"Column {quote(name)} ({where}) {fault}")
 
     def positions(self, source: Source, owner: str) -> Array:

@@ -14,14 +14,12 @@ from bayesclf._data.lazy import Lazy
 from bayesclf._data.levels import check_labels, is_usable_text
 from bayesclf._data.moments import Moments
 from bayesclf._data.rows import Rows
-from bayesclf._data.schema import Schema
+from bayesclf._data.schema import WITNESSES, Schema
 from bayesclf._data.source import Source
 from bayesclf._data.summary import Summary
 from bayesclf._errors import quote, warn
 from bayesclf._numerics import Array, contrasts, ratio
 
-# What the four rows of `cells` stand for, in messages
-WITNESSES = pd.Index(["least of all", "greatest of all", "in between", "in some part"])
 # The weight of a class that is declared but has no rows, which keeps logarithms finite
 _TRACE = 1e-300
 
@@ -114,9 +112,8 @@ def as_rows(
     between = np.where(summary.many_valued, low / 2 + high / 2, low)
     cells = np.array([low, high, between, np.where(gaps, np.nan, low)])
     levels = {column: _levels(summary, column) for column in schema.levels}
-    for column in set(categorical(Source(pd.DataFrame(cells), schema.names, WITNESSES))) - {
-        *levels
-    }:
+    source = Source(pd.DataFrame(cells), schema.names, WITNESSES)
+    for column in set(categorical(source)) - {*levels}:
         kind = bool if summary.types.get(column) == "boolean" else float
         levels[column] = (kind(low[column]), kind(high[column]))
     for column, labels in levels.items():

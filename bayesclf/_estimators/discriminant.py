@@ -12,7 +12,6 @@ from bayesclf._data.coding import widths
 from bayesclf._data.rows import Products
 from bayesclf._data.schema import Schema
 from bayesclf._data.summary import Summary
-from bayesclf._errors import InputError
 from bayesclf._estimators.conjugate import ConjugateClassifier
 from bayesclf._estimators.geometry import Linear, WithBoundary
 from bayesclf._estimators.training import Training
@@ -38,8 +37,6 @@ def _refuse_gaps(training: Training) -> None:
         "complete. Drop or fill in such rows, use naive Bayes, or fit in memory."
     )
     gappy = np.flatnonzero(training.rows.ranges.gaps & training.rows.ranges.varies)
-    if len(gappy) and not training.rows.at_hand:
-        raise InputError(f"In some part, {training.schema.mention(gappy[:1])} {fault}")
     training.schema.refuse_cells(training.rows.cells, np.isnan, training.index, fault, gappy)
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from bayesclf import _blocks
 from bayesclf._data.rows import Rows
-from bayesclf._data.schema import Schema
+from bayesclf._data.schema import WITNESSES, Schema
 from bayesclf._data.source import Source
 from bayesclf._data.summary import Summary
 from bayesclf._data.targets import check_classes
-from bayesclf._data.totals import WITNESSES, Totals, as_rows
+from bayesclf._data.totals import Totals, as_rows
 from bayesclf._estimators.training import Observed, Training, read_part
 from bayesclf._numerics import Array
 from bayesclf._partitions import Partitions
