@@ -6,7 +6,6 @@ import inspect
 import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
@@ -66,7 +65,7 @@ def warn(message: str) -> None:
     warnings.warn(message, BayesclfWarning, stacklevel=level)
 
 
-@contextmanager
+@contextlib.contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Keep warnings instead of giving them. Unlike a filter, this is safe in threads."""
     messages: list[str] = []
@@ -77,7 +76,7 @@ def collected_warnings() -> Iterator[list[str]]:
         _collector.reset(token)
 
 
-@contextmanager
+@contextlib.contextmanager
 def quietly() -> Iterator[None]:
     """For repeating work whose warnings the user has had."""
     with collected_warnings():

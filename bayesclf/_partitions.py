@@ -201,7 +201,8 @@ def _visit(work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any) ->
 def _combined(combine: Callable[[Any, Any], Any], *visits: _Visit) -> _Visit:
     choices: dict[Choice, str] = {}
     for visit in visits:
-        choices |= visit.choices | choices
+        for choice, name in visit.choices.items():
+            choices.setdefault(choice, name)
     check_agreement(choices)
     results = [visit.result for visit in visits if visit.result is not None]
     messages = [*dict.fromkeys(message for visit in visits for message in visit.messages)]

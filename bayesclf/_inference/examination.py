@@ -86,7 +86,8 @@ def _dims(name: str, shape: tuple[int, ...], built: pm.Model) -> tuple[str, ...]
 def _check_declarations(name: str, model: Any) -> None:
     shapes, linear = model.shapes, model.definition.linear
     odd = [key for key in shapes if not key.isidentifier() or key in {*model.coords, *_AXES}]
-    if odd := odd + [dim for dim in _AXES if dim in model.coords]:
+    odd += [dim for dim in _AXES if dim in model.coords]
+    if odd:
         raise InputError(f"{name} cannot store {named('variable', odd)}. Give it another name.")
     if model.generative and shapes.get("class_prior") != (model.classes,):
         raise InputError(f'{name} is generative, so needs the class shares as "class_prior".')

@@ -1,7 +1,7 @@
 """Files that hold one table must be read in one way, though each is read alone."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -42,11 +42,12 @@ def choices(frame: pd.DataFrame, habits: Habits) -> list[Choice]:
     return made
 
 
-def check_agreement(files: Mapping[Any, str]) -> None:
+def check_agreement(files: Mapping[Choice, str]) -> None:
     """Given a file in which each choice was made."""
     earlier: dict[tuple[str, str], list[Choice]] = {}
     for choice, file in files.items():
-        for other in (rivals := earlier.setdefault(choice[:2], [])):
+        rivals = earlier.setdefault((choice.column, choice.question), [])
+        for other in rivals:
             if other.answer != choice.answer and (other.binding or choice.binding):
                 raise InputError(
                     f"Column {quote(choice.column)} is read with {other.answer} in {files[other]}, "
