@@ -12,6 +12,7 @@ import bayesclf as bc
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "data"
+FIXTURES = ROOT / "tests" / "fixtures"
 
 
 def one_vs_rest(**settings):
