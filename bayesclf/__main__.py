@@ -1,4 +1,4 @@
-from bayesclf._cli import main
+from bayesclf._app.cli import main
 
 if __name__ == "__main__":
     main()

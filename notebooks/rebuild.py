@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from PIL import Image
 
-from bayesclf._report.notebook import execute
+from bayesclf._app.report.notebook import execute
 
 FOLDER = Path(__file__).parent
 

@@ -7,7 +7,7 @@ os.environ.setdefault("MPLBACKEND", "agg")
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bayesclf._cli import main
+from bayesclf._app.cli import main
 
 settings.register_profile(
     "seeded",

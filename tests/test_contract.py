@@ -15,8 +15,8 @@ from support import Probit, blobs, close, mixed
 
 import bayesclf as bc
 from bayesclf import _models
-from bayesclf._inference.density import Density
-from bayesclf._inference.mode import expand
+from bayesclf._inference.graph.density import Density
+from bayesclf._inference.map import expand
 
 WEIGHTS = np.random.default_rng(5).uniform(0.3, 2.5, 90)
 COUNTS = np.random.default_rng(6).poisson(1.2, (60, 5)).astype(float)
@@ -139,7 +139,7 @@ def subject(name):
 def test_the_cases_cover_every_model_and_family():
     defined = {
         member
-        for module in pkgutil.iter_modules(_models.__path__, "bayesclf._models.")
+        for module in pkgutil.walk_packages(_models.__path__, "bayesclf._models.")
         for member in vars(importlib.import_module(module.name)).values()
         if inspect.isclass(member) and hasattr(member, "build") and hasattr(member, "mode")
         if member.__module__ == module.name and not inspect.isabstract(member)
@@ -373,7 +373,7 @@ def test_the_hessian_of_the_pymc_model_is_the_shortcuts():
 
 
 def test_the_precision_transform_has_the_right_jacobian():
-    from bayesclf._models.matrix_distributions import wishart
+    from bayesclf._models.shared.matrix_distributions import wishart
 
     with pm.Model() as model:
         wishart("precision", np.eye(3)[None], 2.0, np.tril(np.arange(1, 10).reshape(3, 3)) / 8)

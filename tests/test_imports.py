@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import bayesclf as bc
-from bayesclf import _names
-from bayesclf._comparison import zoo
+from bayesclf._core import names
 from bayesclf._estimators.persistence import KINDS
+from bayesclf._evaluation import zoo
 
 HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib", "dask"}
 POINT_FITS = """
@@ -19,7 +19,7 @@ for model in bc.QDA(), bc.LDA(), bc.NaiveBayes(), bc.LogisticRegression(), bc.On
 """
 HELP = """
 from contextlib import suppress
-from bayesclf._cli import main
+from bayesclf._app.cli import main
 for command in [], ["fit"], ["predict"], ["compare"], ["report"]:
     with suppress(SystemExit):
         main([*command, "--help"])
@@ -48,6 +48,6 @@ def test_every_public_name_loads_on_first_use():
 
 
 def test_the_command_line_offers_every_model():
-    offered = _names.MODELS + _names.MORE_MODELS
+    offered = names.MODELS + names.MORE_MODELS
     assert set(KINDS) - {"custom"} <= set(offered)
     assert len({type(zoo.new_classifier(name)) for name in offered}) == len(offered)

@@ -15,8 +15,8 @@ from support import ALL, GENERATIVE, SINGLE, blobs, close, mixed, refused, toler
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesclf as bc
-from bayesclf import _blocks
-from bayesclf._models import logistic_curvature, separation
+from bayesclf._core import blocks
+from bayesclf._models.logistic import curvature, separation
 
 ROWS = 40_000  # enough for Newton's method to start from a sample
 
@@ -26,8 +26,8 @@ def tiny_blocks(monkeypatch):
     """A function that cuts every table into blocks of seven rows from then on."""
 
     def shrink():
-        monkeypatch.setattr(_blocks, "_LEAST_ROWS", 7)
-        monkeypatch.setattr(_blocks, "_MOST_ROWS", 7)
+        monkeypatch.setattr(blocks, "_LEAST_ROWS", 7)
+        monkeypatch.setattr(blocks, "_MOST_ROWS", 7)
 
     return shrink
 
@@ -101,7 +101,7 @@ def test_an_error_in_a_thread_reaches_the_caller(bad):
             raise RuntimeError("mine")
 
     with threadpool_limits(3, "blas"), pytest.raises(RuntimeError, match="mine"):
-        _blocks.run(work, range(100))
+        blocks.run(work, range(100))
 
 
 @pytest.mark.parametrize("dtype", [object, "boolean", "Int64", "Float32"])
@@ -183,9 +183,9 @@ def test_newton_from_a_sample_ends_at_the_optimum_of_all_rows(
     case, classes, as_if_wide, monkeypatch
 ):
     if as_if_wide:
-        monkeypatch.setattr(logistic_curvature, "_DENSE_PARAMETERS", 0)
-        monkeypatch.setattr(logistic_curvature, "_FORMABLE_PARAMETERS", 0)
-        monkeypatch.setattr(logistic_curvature, "_FEATURES_PER_PRODUCT", 1)
+        monkeypatch.setattr(curvature, "_DENSE_PARAMETERS", 0)
+        monkeypatch.setattr(curvature, "_FORMABLE_PARAMETERS", 0)
+        monkeypatch.setattr(curvature, "_FEATURES_PER_PRODUCT", 1)
     X, y = hard_for_a_sample(case, classes)
     assert remaining_step(bc.LogisticRegression(method="mle").fit(X, y), X, y) < 1e-5
 
@@ -209,7 +209,7 @@ def test_conjugate_gradients_reach_the_mode_of_the_whole_hessian(outlier, monkey
     X[1, 0], X[:, 1] = outlier, np.arange(len(y)) < 20
     model = bc.LogisticRegression(prior=bc.priors.Normal(scale=1e12))
     found = model.fit(X, y).predict_proba(X)
-    monkeypatch.setattr(logistic_curvature, "_DENSE_PARAMETERS", np.inf)
+    monkeypatch.setattr(curvature, "_DENSE_PARAMETERS", np.inf)
     close(found, model.fit(X, y).predict_proba(X), 1e-6)
 
 

@@ -11,8 +11,8 @@ from scipy import special, stats
 from support import ALL, LX, LY, blobs, close, column, mixed, one_vs_rest, table, tolerant
 
 import bayesclf as bc
-from bayesclf._diagnostics import diagnose
-from bayesclf._inference.density import Density
+from bayesclf._inference.diagnostics import diagnose
+from bayesclf._inference.graph.density import Density
 
 pytestmark = pytest.mark.nuts
 short_chains = pytest.mark.filterwarnings("ignore:The draws of")

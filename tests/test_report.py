@@ -13,8 +13,8 @@ from bs4 import BeautifulSoup
 from support import DATA, ROOT, blobs, close, mixed, refused, table
 
 import bayesclf as bc
-from bayesclf._report import words
-from bayesclf._report.notebook import execute
+from bayesclf._app.report import formatting
+from bayesclf._app.report.notebook import execute
 
 PIMA = [DATA / "pima_train.csv", "--target", "type"]
 HOSTILE = "<img src=x onerror=alert(1)> $\\x$ \"'''{{ 7 * 7 }}\n"
@@ -304,16 +304,16 @@ def test_the_demos_table_is_the_projects():
 
 
 def test_numbers_are_rounded_honestly():
-    assert [words.percent(share) for share in (0, 0.0004, 0.5, 0.99996, 1)] == [
+    assert [formatting.percent(share) for share in (0, 0.0004, 0.5, 0.99996, 1)] == [
         "0%",
         "0.04%",
         "50.0%",
         "99.996%",
         "100%",
     ]
-    assert [words.number(value) for value in (0.09996, 12345.6, -2e-7)] == [
+    assert [formatting.number(value) for value in (0.09996, 12345.6, -2e-7)] == [
         "0.100",
         "12,346",
         "-2e-07",
     ]
-    assert words.with_error(42.71, 10.2).split() == ["43", "±", "10"]
+    assert formatting.with_error(42.71, 10.2).split() == ["43", "±", "10"]

@@ -12,9 +12,9 @@ from support import close, table
 from test_tables import CLEAN, PENGUINS, SPELLINGS, lines
 
 import bayesclf as bc
-from bayesclf._tables import text
-from bayesclf._tables.columns import Column, Habits, PlainColumn, Typing
-from bayesclf._tables.labelled import Reader
+from bayesclf._io.tables import text
+from bayesclf._io.tables.columns import Column, Habits, PlainColumn, Typing
+from bayesclf._io.tables.labelled import Reader
 
 
 @pytest.fixture(autouse=True)

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf import _limits
-from bayesclf._blocks import by_column
+from bayesclf._core import limits
+from bayesclf._core.blocks import by_column
+from bayesclf._core.numerics import Array, Matrix, Tensor, contrasts, ratio
 from bayesclf._data.lazy import Lazy, Ranges, mapped, take_columns
 from bayesclf._data.rows import Products, Rows, Unscaled
 from bayesclf._data.schema import Schema
-from bayesclf._numerics import Array, Matrix, Tensor, contrasts, ratio
 
 # Rows further out than this many standard deviations would overflow sums of products.
 _FARTHEST = 1e290
@@ -297,8 +297,8 @@ def unscaled_rows(schema: Schema, rows: Rows, columns: Array) -> tuple[Coding, R
     if (key := columns.tobytes()) not in rows.known:
         features_of = widths(schema, columns)
         if dummies := features_of[schema.has_levels[columns]].sum():
-            _limits.DUMMIES.check(dummies, "The dummy-coded table")
-            _limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
+            limits.DUMMIES.check(dummies, "The dummy-coded table")
+            limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
         ranges = rows.ranges
         unit = unit_sizes(ranges)[columns]
         plain = Coding(schema, columns, np.zeros(features_of.sum()), unit * ranges.varies[columns])

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayesclf._data.words import NUMBER
-from bayesclf._errors import InputError, did_you_mean, listing, named, warn
+from bayesclf._core.errors import InputError, did_you_mean, listing, named, warn
+from bayesclf._data.text_patterns import NUMBER
 
 Label: TypeAlias = str | int | float | bool
 

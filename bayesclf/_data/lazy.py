@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from bayesclf import _blocks
-from bayesclf._numerics import Array, Matrix
+from bayesclf._core import blocks
+from bayesclf._core.numerics import Array, Matrix
 
 At: TypeAlias = slice | Array  # some rows, by position
 Column: TypeAlias = Callable[[At], Array | float]
@@ -66,11 +66,11 @@ class Lazy:
 
     @cached_property
     def blocks(self) -> list[slice]:
-        return _blocks.blocks(*self.shape)
+        return blocks.blocks(*self.shape)
 
     @cached_property
     def ranges(self) -> Ranges:
-        return _blocks.fold(lambda at: _dense_ranges(self[at]), self.blocks, Ranges.merged)
+        return blocks.fold(lambda at: _dense_ranges(self[at]), self.blocks, Ranges.merged)
 
     def only(self, rows: Array) -> "Lazy":
         return Lazy((len(rows), self.shape[1]), lambda at: self[rows[at]])
@@ -134,8 +134,8 @@ def any_cell(table: Matrix, holds: Callable[[Array], Array]) -> bool:
     """Whether something holds for any cell that is stored."""
     if sparse.issparse(table):
         return bool(holds(table.data).any())
-    parts = _blocks.blocks(*table.shape)
-    return _blocks.fold(lambda at: bool(holds(table[at]).any()), parts, max)
+    parts = blocks.blocks(*table.shape)
+    return blocks.fold(lambda at: bool(holds(table[at]).any()), parts, max)
 
 
 def column_ranges(table: Matrix) -> Ranges:
@@ -145,7 +145,7 @@ def column_ranges(table: Matrix) -> Ranges:
 
 
 def _dense_ranges(block: Array) -> Ranges:
-    runs, width = _blocks.as_runs(block), block.shape[1]
+    runs, width = blocks.as_runs(block), block.shape[1]
 
     def extreme(operation: np.ufunc, start: float) -> Array:
         found = operation.reduce(runs, initial=start)
@@ -170,6 +170,6 @@ def _sparse_ranges(table: Matrix) -> Ranges:
         return Ranges(low, high, gaps), np.bincount(columns, minlength=width)
 
     starts = range(0, max(1, table.nnz), _STORED_AT_ONCE)
-    found, counts = _blocks.fold(stored, starts, lambda a, b: (a[0].merged(b[0]), a[1] + b[1]))
+    found, counts = blocks.fold(stored, starts, lambda a, b: (a[0].merged(b[0]), a[1] + b[1]))
     zeros = np.where(counts < rows, 0.0, np.nan)
     return found.merged(Ranges(zeros, zeros, found.gaps))

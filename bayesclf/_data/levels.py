@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayesclf import _limits
-from bayesclf._data import words
+from bayesclf._core import limits
+from bayesclf._core.errors import InputError, quote, warn
+from bayesclf._core.numerics import Array
+from bayesclf._data import text_patterns
 from bayesclf._data.labels import Label, spelling, warn_of_look_alikes
-from bayesclf._errors import InputError, quote, warn
-from bayesclf._numerics import Array
 
 # "boolean", "text", "ignored", or the order of declared categories, which may be empty
 ColumnType: TypeAlias = str | tuple[Label, ...]
@@ -20,7 +20,7 @@ _IDENTIFIER_LEVELS = 20
 
 
 def is_number(value: Label) -> bool:
-    return isinstance(value, Real) or bool(words.NUMBER.fullmatch(str(value).strip()))
+    return isinstance(value, Real) or bool(text_patterns.NUMBER.fullmatch(str(value).strip()))
 
 
 def is_usable_text(
@@ -44,7 +44,7 @@ def is_usable_text(
             'or to use it give it the type "category" (--text on the command line).'
         )
         return not ignored
-    if len(values) > 1 and all(words.DATE.match(str(value)) for value in values):
+    if len(values) > 1 and all(text_patterns.DATE.match(str(value)) for value in values):
         warn(
             f"Column {quote(name)} holds dates, and each is used as a category. Drop it, turn "
             'it into numbers, or give it the type "category" (--text on the command line).'
@@ -53,7 +53,7 @@ def is_usable_text(
 
 
 def check_labels(values: Sequence[Label], name: str) -> None:
-    _limits.LEVELS.check(len(values), f"Column {quote(name)}")
+    limits.LEVELS.check(len(values), f"Column {quote(name)}")
     if any(isinstance(value, float) and np.isinf(value) for value in values):
         raise InputError(f"Column {quote(name)} {INFINITE}")
     if len({spelling(value) for value in values}) < len(values):
@@ -89,17 +89,17 @@ def joint_type(kinds: list[ColumnType | None], name: str) -> ColumnType | None:
 def _refuse_numbers_as_text(
     values: list[Label], counts: Array, name: str, where: Callable[[int], str]
 ) -> None:
-    if any(isinstance(value, str) and words.CODE.fullmatch(value) for value in values):
+    if any(isinstance(value, str) and text_patterns.CODE.fullmatch(value) for value in values):
         return
     numbers = np.array([is_number(value) for value in values], dtype=bool)
     otherwise = 'or if the values are categories give the column the type "category"'
-    if words.words_are_strays(numbers, counts):
+    if text_patterns.words_are_strays(numbers, counts):
         stray = np.flatnonzero(~numbers)[0]
         raise InputError(
             f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
             f"{where(stray)}. Correct it or mark it as missing, {otherwise}."
         )
-    measured = len(values) > words.FEW_VALUES or any("." in str(value) for value in values)
+    measured = len(values) > text_patterns.FEW_VALUES or any("." in str(value) for value in values)
     if numbers.all() and measured:
         raise InputError(
             f"Column {quote(name)} holds numbers stored as text. Convert them with "

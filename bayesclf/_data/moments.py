@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesclf._blocks import by_column
-from bayesclf._numerics import Array, ratio
+from bayesclf._core.blocks import by_column
+from bayesclf._core.numerics import Array, ratio
 
 
 class Moments(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError, listing, warn
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import align, is_default, locate, places
 from bayesclf._data.source import frame_of
-from bayesclf._errors import InputError, listing, warn
-from bayesclf._numerics import Array
 
 # Wide enough for float32 and for values typed to six digits.
 _SUM_TOLERANCE = 1e-5

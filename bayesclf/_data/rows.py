@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse, special
 
-from bayesclf import _blocks
+from bayesclf._core import blocks
+from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.lazy import (
     Lazy,
     Ranges,
@@ -21,7 +22,6 @@ from bayesclf._data.lazy import (
     whole,
 )
 from bayesclf._data.moments import Moments
-from bayesclf._numerics import Array, Matrix
 
 # Which products of features are summed: squares alone, all for each class, or all for all classes
 Products: TypeAlias = Literal["squares", "each", "pooled"]
@@ -205,8 +205,8 @@ class Rows:
         return Moments(counts, rough, error, squares, scatter if groups else None)
 
     def _fold(self, work: Callable[..., Any], least: int, gather: Callable[..., Any]) -> Any:
-        step = max(least, _blocks.block_rows(len(self.y), row_numbers(self.cells)))
-        return _blocks.fold(work, self._by_class(step), gather, light=len(self.y) <= 2 * step)
+        step = max(least, blocks.block_rows(len(self.y), row_numbers(self.cells)))
+        return blocks.fold(work, self._by_class(step), gather, light=len(self.y) <= 2 * step)
 
     def _by_class(self, step: int) -> list[tuple[int, Array]]:
         """Blocks of rows that share a class, class after class."""

@@ -12,14 +12,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesclf._data.labels import (
-    FEW_DISTINCT,
-    Label,
-    locate,
-    places,
-    plain,
-    spelling,
+from bayesclf._core.errors import (
+    InputError,
+    InputTypeError,
+    did_you_mean,
+    listing,
+    named,
+    quote,
+    warn,
 )
+from bayesclf._core.numerics import Array, Matrix
+from bayesclf._data.labels import FEW_DISTINCT, Label, locate, places, plain, spelling
 from bayesclf._data.lazy import Column, Lazy, any_cell, take_columns, whole
 from bayesclf._data.levels import (
     INFINITE,
@@ -30,8 +33,6 @@ from bayesclf._data.levels import (
     is_usable_text,
 )
 from bayesclf._data.source import Source, check_distinct
-from bayesclf._errors import InputError, InputTypeError, did_you_mean, listing, named, quote, warn
-from bayesclf._numerics import Array, Matrix
 
 # The index of the made-up rows of `Totals`, which mean nothing to the user
 WITNESSES = pd.RangeIndex(4)

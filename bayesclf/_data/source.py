@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesclf._core.errors import InputError, named
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import plain
 from bayesclf._data.lazy import Column, Lazy, mapped
 from bayesclf._data.levels import ColumnType
-from bayesclf._errors import InputError, named
-from bayesclf._numerics import Array
 
 _FEW_CELLS = 100_000
 _NUMBER_KINDS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty"}

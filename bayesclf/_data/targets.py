@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from bayesclf import _limits
+from bayesclf._core import limits
+from bayesclf._core.errors import InputError, TooFewRowsError, listing, quote, warn
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import FEW_DISTINCT, locate, places, warn_of_look_alikes
 from bayesclf._data.source import is_dask
-from bayesclf._errors import InputError, TooFewRowsError, listing, quote, warn
-from bayesclf._numerics import Array
 
 
 def read_labels(y: Any, index: pd.Index) -> Array:
@@ -78,7 +78,7 @@ def check_classes(classes: Array) -> None:
             f"The labels hold only one class, {quote(classes[0])}. "
             "Supply rows, with positive weight, from two classes or more."
         )
-    _limits.CLASSES.check(len(classes), "The target")
+    limits.CLASSES.check(len(classes), "The target")
     warn_of_look_alikes(classes, "The target")
 
 

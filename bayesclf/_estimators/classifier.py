@@ -8,13 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from bayesclf import _blocks, _compat, _display
-from bayesclf._data.labels import places
-from bayesclf._data.probabilities import read_shares
-from bayesclf._data.source import Source, as_source, is_dask
-from bayesclf._data.targets import read_weights
-from bayesclf._diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
-from bayesclf._errors import (
+from bayesclf._core import blocks, compat, display
+from bayesclf._core.errors import (
     BayesclfError,
     InputError,
     NotFittedError,
@@ -23,18 +18,23 @@ from bayesclf._errors import (
     named,
     warn,
 )
+from bayesclf._core.numerics import Array, log_normalise, safe_log
+from bayesclf._core.seeds import generator
+from bayesclf._data.labels import places
+from bayesclf._data.probabilities import read_shares
+from bayesclf._data.source import Source, as_source, is_dask
+from bayesclf._data.targets import read_weights
+from bayesclf._data.training import Observed
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.sensitivity import prior_sensitivity
-from bayesclf._estimators.training import Observed
-from bayesclf._files import PathLike
-from bayesclf._left_out import LeftOut
-from bayesclf._numerics import Array, log_normalise, safe_log
-from bayesclf._partitions import Partitions
-from bayesclf._posterior import Posterior, parameter_count
-from bayesclf._prediction import class_probabilities
-from bayesclf._predictive_groups import GROUPS
-from bayesclf._protocol import Model
-from bayesclf._seeds import generator
+from bayesclf._inference.diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
+from bayesclf._inference.leave_one_out import LeftOut
+from bayesclf._inference.posterior import Posterior, parameter_count
+from bayesclf._inference.predictive.arviz_groups import GROUPS
+from bayesclf._inference.predictive.probabilities import class_probabilities
+from bayesclf._inference.protocol import Model
+from bayesclf._io.files import PathLike
+from bayesclf._io.partitions import Partitions
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -97,7 +97,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """The accuracy of `predict`."""
         if is_dask(X):
             parts = Partitions.of(X, y, sample_weight)
-            right, total = parts.fold(self._weighted_score, _blocks.add)
+            right, total = parts.fold(self._weighted_score, blocks.add)
             return right / total
         try:
             return super().score(X, y, sample_weight)
@@ -120,7 +120,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """The draws, in the installed ArviZ's own container. A point estimate is one draw."""
         self._check_fitted()
         if "idata" not in self._cache:
-            self._cache["idata"] = _compat.inference_data(self._groups())
+            self._cache["idata"] = compat.inference_data(self._groups())
         return self._cache["idata"]
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
@@ -191,7 +191,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             check_option("groups", name, GROUPS)
         posterior, observed = self._groups(), Observed.read(X, y, sample_weight, self.classes_)
         more = self._more_groups(observed, wanted, generator(random_state))
-        return _compat.inference_data(posterior | more)
+        return compat.inference_data(posterior | more)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one netCDF file, which `bayesclf.load` and ArviZ open."""
@@ -209,19 +209,19 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _html_repr(self) -> str:
         """What scikit-learn shows in Jupyter, unless it is set to display text."""
         if not self.__sklearn_is_fitted__():
-            return _display.card(repr(self), "Not fitted.")
+            return display.card(repr(self), "Not fitted.")
         columns = f"{self.n_features_in_:,} column{'s' * (self.n_features_in_ != 1)}"
         fit = f"Fitted to {columns}, for {named('class', self.classes_)}."
         if not self._posteriors():
-            return _display.card(repr(self), fit)
-        groups, most = self._sketch()._groups(), _display.MOST_ROWS
+            return display.card(repr(self), fit)
+        groups, most = self._sketch()._groups(), display.MOST_ROWS
         table = summarise(groups, self._constant_features(), 0.9, most + 1)
         more = ["summary() gives the rest."] * (len(table) > most)
         if self._method == "point":
             table = table[["mean"]].set_axis(["estimate"], axis=1)
-            return _display.card(repr(self), fit, table[:most], *more)
+            return display.card(repr(self), fit, table[:most], *more)
         table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
-        return _display.card(repr(self), f"{fit} {self.diagnose()}", table, *more)
+        return display.card(repr(self), f"{fit} {self.diagnose()}", table, *more)
 
     def _weighted_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
         total = read_weights(sample_weight, pd.RangeIndex(len(X))).sum()

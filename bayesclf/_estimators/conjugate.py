@@ -5,17 +5,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayesclf import _auto_prior
+from bayesclf._core.errors import (
+    InputError,
+    NotFittedError,
+    TooFewRowsError,
+    UnavailableError,
+    named,
+)
+from bayesclf._core.names import METHODS
 from bayesclf._data.rows import Rows
 from bayesclf._data.source import is_dask
-from bayesclf._data.summary import Summary
+from bayesclf._data.streaming.sufficient_statistics import Summary
 from bayesclf._data.targets import is_empty, read_labels
-from bayesclf._errors import InputError, NotFittedError, TooFewRowsError, UnavailableError, named
+from bayesclf._data.training import Training
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.parts import summariser, training_from
-from bayesclf._estimators.training import Training
-from bayesclf._names import METHODS
-from bayesclf._partitions import Partitions
+from bayesclf._io.partitions import Partitions
+from bayesclf._models.shared import auto_prior
 
 
 class ConjugateClassifier(Generative):
@@ -112,4 +118,4 @@ class ConjugateClassifier(Generative):
         super()._check_fitted()
 
     def _chosen(self, model: Any, candidates: list[Any], rows: Rows) -> Any:
-        return _auto_prior.choose(model, candidates, rows, at_mode=self.method == "map")
+        return auto_prior.choose(model, candidates, rows, at_mode=self.method == "map")

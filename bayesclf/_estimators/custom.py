@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, Self
 
-from bayesclf import _compat
+from bayesclf._core import compat
+from bayesclf._core.errors import InputError, quote
+from bayesclf._core.numerics import Array
 from bayesclf._data.coding import Coding
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, quote
+from bayesclf._data.training import Observed, Training
 from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.training import Observed, Training
-from bayesclf._models.custom import Custom, CustomModel
-from bayesclf._numerics import Array
-from bayesclf._protocol import Model
+from bayesclf._inference.protocol import Model
+from bayesclf._models.custom.model import Custom, CustomModel
 
 
 class CustomClassifier(Discriminative):
@@ -77,8 +77,8 @@ class CustomClassifier(Discriminative):
         if not coding.width:
             raise InputError("No column varies, so the model would have no input. Add one.")
         model = Custom(coding, len(training.classes), deepcopy(self.model), {}, {}, "")
-        _compat.before_importing_pymc()
-        from bayesclf._inference.examination import examined
+        compat.before_importing_pymc()
+        from bayesclf._models.custom.check import examined
 
         return examined(model, model.prepare_rows(training.rows, training.index))
 

@@ -7,18 +7,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesclf import _limits
+from bayesclf._core import limits
+from bayesclf._core.numerics import Array, symmetric_inverse
 from bayesclf._data.coding import widths
 from bayesclf._data.rows import Products
 from bayesclf._data.schema import Schema
-from bayesclf._data.summary import Summary
+from bayesclf._data.streaming.sufficient_statistics import Summary
+from bayesclf._data.training import Training
 from bayesclf._estimators.conjugate import ConjugateClassifier
 from bayesclf._estimators.geometry import Linear, WithBoundary
-from bayesclf._estimators.training import Training
-from bayesclf._models.gaussian import Gaussian
-from bayesclf._numerics import Array, symmetric_inverse
-from bayesclf._posterior import ExactPosterior, Posterior
-from bayesclf._protocol import Model
+from bayesclf._inference.posterior import ExactPosterior, Posterior
+from bayesclf._inference.protocol import Model
+from bayesclf._models.gaussian.model import Gaussian
 from bayesclf.priors import NormalInverseWishart
 
 
@@ -59,8 +59,8 @@ class _Discriminant(ConjugateClassifier, WithBoundary):
         super()._check_part(part)
         _refuse_gaps(part)
         features = int(widths(part.schema, part.schema.used).sum())
-        _limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
-        _limits.PARAMETERS.check(
+        limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
+        limits.PARAMETERS.check(
             features**2 * (1 if self._shared else len(part.classes)), "The model"
         )
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from bayesclf._core.errors import check_option
+from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.coding import Coding
 from bayesclf._data.source import Source
-from bayesclf._errors import check_option
+from bayesclf._data.training import Training
 from bayesclf._estimators.single import SingleModel
-from bayesclf._estimators.training import Training
 from bayesclf._models.base import refuse_sparse
-from bayesclf._numerics import Array, Matrix
 
 _MISSING = (
     "has a missing value (NaN), which this model cannot integrate out. Pass "

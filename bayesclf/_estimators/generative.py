@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from bayesclf import _novelty, _simulation
+from bayesclf._core.errors import check_count, check_share, warn
+from bayesclf._core.names import METHODS
+from bayesclf._core.numerics import Array, Matrix, log_normalise, log_sum_exp
+from bayesclf._core.seeds import generator
 from bayesclf._data.lazy import whole
 from bayesclf._data.source import as_source
-from bayesclf._errors import check_count, check_share, warn
 from bayesclf._estimators.single import SingleModel
-from bayesclf._loss import losses_for
-from bayesclf._names import METHODS
-from bayesclf._numerics import Array, Matrix, log_normalise, log_sum_exp
-from bayesclf._prediction import mean_scores
-from bayesclf._seeds import generator
+from bayesclf._inference.predictive import novelty, simulation
+from bayesclf._inference.predictive.probabilities import mean_scores
 from bayesclf.decision._densities import Estimate, mean_least_risk
+from bayesclf.decision._loss import losses_for
 from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
@@ -63,10 +63,10 @@ class Generative(SingleModel):
                     "badly, so the false-alarm rate may be far off. Give reference rows."
                 )
             rng = generator(random_state)
-            ordinary = _novelty.simulated(self._model, self._posterior, false_alarm, rng)
+            ordinary = novelty.simulated(self._model, self._posterior, false_alarm, rng)
         else:
-            ordinary = _novelty.given(self._scored_rows(reference), false_alarm)
-        return _novelty.flag(self._model, rows, ordinary, self._log_density, false_alarm)
+            ordinary = novelty.given(self._scored_rows(reference), false_alarm)
+        return novelty.flag(self._model, rows, ordinary, self._log_density, false_alarm)
 
     def simulate(
         self,
@@ -132,15 +132,15 @@ class Generative(SingleModel):
         check_count("rows", rows)
         shares = self._shares * np.exp(self._log_shift(prevalence))
         rng = generator(random_state)
-        return _simulation.new_rows(self._model, self._posterior, shares, rows, total, rng)
+        return simulation.new_rows(self._model, self._posterior, shares, rows, total, rng)
 
     def _log_density(self, table: Matrix, index: pd.Index) -> Array:
         x = self._model.prepare(table, index)
         relative, offset = mean_scores(self._model, self._posterior, x)
         return log_sum_exp(relative, axis=1) + offset + self._model.log_jacobian(x)
 
-    def _scored_rows(self, X: Any) -> _novelty.Cases:
+    def _scored_rows(self, X: Any) -> Any:
         source = as_source(X)
         table, unseen = self._model.schema.encode(source, type(self).__name__, "count as novel")
         strange = np.isin(np.arange(len(source.index)), unseen[:, 0])
-        return _novelty.Cases(table, source.index, strange)
+        return novelty.Cases(table, source.index, strange)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError, listing
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import locate
-from bayesclf._errors import InputError, listing
 from bayesclf._estimators.single import SingleModel
-from bayesclf._numerics import Array
 from bayesclf.theory import Boundary
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array
 from bayesclf._data.coding import Coding
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError
+from bayesclf._data.training import Training
 from bayesclf._estimators.discriminative import Discriminative
 from bayesclf._estimators.geometry import Linear
-from bayesclf._estimators.training import Training
-from bayesclf._models.logistic import Logistic
-from bayesclf._numerics import Array
-from bayesclf._protocol import Model
+from bayesclf._inference.protocol import Model
+from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Jeffreys, Normal, StudentT
 
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from bayesclf._core.errors import InputError, check_number
+from bayesclf._core.numerics import Array
 from bayesclf._data.coding import Coding
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
-from bayesclf._errors import InputError, check_number
+from bayesclf._data.training import Training, column_position
 from bayesclf._estimators.discriminative import Discriminative
 from bayesclf._estimators.geometry import Linear
-from bayesclf._estimators.training import Training, column_position
+from bayesclf._inference.protocol import Model
 from bayesclf._models.base import refuse_sparse
-from bayesclf._models.multilevel import Multilevel
-from bayesclf._numerics import Array
-from bayesclf._protocol import Model
+from bayesclf._models.logistic.multilevel import Multilevel
 from bayesclf.priors import Normal, StudentT
 
 _NO_GROUP = "names no group. Give such rows a group, perhaps each its own, or leave them out."

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from bayesclf import _blocks
+from bayesclf._core import blocks
+from bayesclf._core.errors import InputError, check_number, check_option, quote
+from bayesclf._core.numerics import Array
 from bayesclf._data.lazy import Lazy
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
-from bayesclf._data.summary import Summary
-from bayesclf._errors import InputError, check_number, check_option, quote
+from bayesclf._data.streaming.sufficient_statistics import Summary
+from bayesclf._data.training import Training, column_position
 from bayesclf._estimators.conjugate import ConjugateClassifier
-from bayesclf._estimators.training import Training, column_position
+from bayesclf._inference.protocol import Model
 from bayesclf._models.base import refuse_sparse
-from bayesclf._models.naive_bayes import (
+from bayesclf._models.naive_bayes.model import (
     FAMILIES,
     Naive,
     refuse_negative_counts,
     refuse_other_than_binary,
 )
-from bayesclf._numerics import Array
-from bayesclf._protocol import Model
 
 _SPARSE_FAMILIES = ("bernoulli", "multinomial", "poisson")
 _FIRST_ROWS = 200
@@ -216,4 +216,4 @@ def _has_third_value(table: Lazy) -> Array:
         block = table[at]
         return ((block > low) & (block < high)).any(axis=0)
 
-    return _blocks.fold(between, table.blocks, np.logical_or)
+    return blocks.fold(between, table.blocks, np.logical_or)

@@ -11,21 +11,21 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from bayesclf import _compat
+from bayesclf._core import compat
+from bayesclf._core.errors import InputError, UnavailableError, quote
+from bayesclf._core.numerics import Array, last_least, log_normalise
 from bayesclf._data.labels import spelling
 from bayesclf._data.probabilities import unclipped_log
 from bayesclf._data.source import Source, as_source, foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
-from bayesclf._errors import InputError, UnavailableError, quote
+from bayesclf._data.training import SIDES, Observed
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.single import SingleModel
-from bayesclf._estimators.training import SIDES, Observed
-from bayesclf._left_out import LeftOut
-from bayesclf._numerics import Array, last_least, log_normalise
-from bayesclf._posterior import Posterior
-from bayesclf._prediction import class_probabilities
-from bayesclf._protocol import Model
-from bayesclf._uncertainty import Drawer, RowDraws
+from bayesclf._inference.leave_one_out import LeftOut
+from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.predictive.probabilities import class_probabilities
+from bayesclf._inference.protocol import Model
+from bayesclf.decision._uncertainty import Drawer, RowDraws
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -113,7 +113,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         """One PyMC model of the independent binary models, named "<position of class>::..."."""
         self._check_own([self.estimator], "PyMC model")
         training = self.estimator._read(X, y, sample_weight)
-        _compat.before_importing_pymc()
+        compat.before_importing_pymc()
         import pymc as pm
 
         with pm.Model(model=None) as model:

@@ -4,17 +4,17 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
-from bayesclf import _blocks
+from bayesclf._core import blocks
+from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import WITNESSES, Schema
 from bayesclf._data.source import Source
-from bayesclf._data.summary import Summary
+from bayesclf._data.streaming.sufficient_statistics import Summary
+from bayesclf._data.streaming.summarised_rows import Totals, as_rows
 from bayesclf._data.targets import check_classes
-from bayesclf._data.totals import Totals, as_rows
-from bayesclf._estimators.training import Observed, Training, read_part
-from bayesclf._numerics import Array
-from bayesclf._partitions import Partitions
-from bayesclf._protocol import Model
+from bayesclf._data.training import Observed, Training, read_part
+from bayesclf._inference.protocol import Model
+from bayesclf._io.partitions import Partitions
 
 
 def summariser(classifier: Any, earlier: Schema | None) -> Callable[[Any, Any, Any], Summary]:
@@ -40,7 +40,7 @@ def visiting(rows: Rows, partitions: Partitions, model: Model) -> None:
     """Let prepared totals sum work over the real rows, prepared in the same way."""
     assert isinstance(rows, Totals)
     prepare = partial(_prepared, model, rows.summary.classes, rows.y, rows.classes)
-    rows.visit = lambda work: partitions.fold(lambda *part: work(prepare(*part)), _blocks.add)
+    rows.visit = lambda work: partitions.fold(lambda *part: work(prepare(*part)), blocks.add)
 
 
 def _prepared(

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf import _storage, priors
+from bayesclf import priors
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import plain, spelling
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError
-from bayesclf._estimators import stored_custom, stored_summary
+from bayesclf._data.training import rest_and_one
+from bayesclf._estimators import stored_summary
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.discriminant import LDA, QDA
@@ -20,11 +22,11 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest, positives
 from bayesclf._estimators.robust import RobustDiscriminant
 from bayesclf._estimators.single import SingleModel
-from bayesclf._estimators.training import rest_and_one
-from bayesclf._files import PathLike
-from bayesclf._numerics import Array
-from bayesclf._posterior import ExactPosterior, Posterior
-from bayesclf._protocol import Parameters
+from bayesclf._inference.posterior import ExactPosterior, Posterior
+from bayesclf._inference.protocol import Parameters
+from bayesclf._io import model_file
+from bayesclf._io.files import PathLike
+from bayesclf._models.custom import stored
 
 # Past this, an exact posterior is saved without its draws, which its seed gives again.
 _MOST_EXACT_NUMBERS = 10_000_000
@@ -68,7 +70,7 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
     if any(member.prior_ != members[0].prior_ for member in members):
         metadata["priors"] = [_dump_prior(member.prior_) for member in members]
     if isinstance(members[0], CustomClassifier):
-        metadata["custom"] = stored_custom.dump_custom(members[0]._model)
+        metadata["custom"] = stored.dump_custom(members[0]._model)
     if summary := getattr(classifier, "_summary", None):
         metadata["summary"], totals = stored_summary.dump_summary(summary)
         arrays |= {f"m0_summary_{name}": values for name, values in totals.items()}
@@ -77,7 +79,7 @@ def save(classifier: Classifier, path: PathLike, reading: Mapping[str, Any] | No
             arrays |= {f"m{number}_{part}_{name}": values for name, values in named.items()}
     groups = classifier._groups() if _keeps_draws(members[0]._posterior) else {}
     groups = {name: _with_text_labels(group) for name, group in groups.items()}
-    _storage.write(path, _storage.Archive(metadata, arrays), groups)
+    model_file.write(path, model_file.Archive(metadata, arrays), groups)
 
 
 def _keeps_draws(posterior: Posterior) -> bool:
@@ -107,17 +109,17 @@ def load(path: PathLike) -> Any:
 
 
 def load_with_reading(path: PathLike) -> tuple[Any, dict[str, Any]]:
-    archive = _storage.read(path)
+    archive = model_file.read(path)
     try:
         return _rebuild(archive), dict(archive.metadata["reading"])
-    except stored_custom.OtherCodeError as error:
+    except stored.OtherCodeError as error:
         raise InputError(f"{path}: {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise _storage.damaged(path, cause) from error
+        raise model_file.damaged(path, cause) from error
 
 
-def _rebuild(archive: _storage.Archive) -> Classifier:
+def _rebuild(archive: model_file.Archive) -> Classifier:
     metadata = archive.metadata
     classes = np.array(metadata["classes"], dtype=np.dtype(metadata["class_dtype"]))
     if not metadata["one_vs_rest"]:
@@ -131,7 +133,7 @@ def _rebuild(archive: _storage.Archive) -> Classifier:
     return classifier
 
 
-def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> SingleModel:
+def _rebuild_member(archive: model_file.Archive, number: int, classes: Array) -> SingleModel:
     def part(name: str) -> dict[str, Array]:
         prefix = f"m{number}_{name}_"
         return {
@@ -148,14 +150,14 @@ def _rebuild_member(archive: _storage.Archive, number: int, classes: Array) -> S
     state, draws = part("state"), part("draws")
     model = member._restore(schema, len(classes), state, prior)
     if custom := archive.metadata.get("custom"):
-        model = stored_custom.with_variables(model, custom)
+        model = stored.with_variables(model, custom)
     tallies = part("tally")
     for name, shape in model.shapes.items() if draws or not tallies else ():
         if draws[name].shape[2:] != shape or not np.isfinite(draws[name]).all():
             raise InputError(f"the draws of {name} do not fit the model")
     posterior = _exact(model, tallies, state, draws) if tallies else Posterior(draws, part("stats"))
     if custom:
-        stored_custom.check_same_code(model, posterior.pooled, state["probe"])
+        stored.check_same_code(model, posterior.pooled, state["probe"])
     if summary := archive.metadata.get("summary"):
         member._summary = stored_summary.load_summary(summary, part("summary"), schema, classes)
     member._adopt(model, posterior, classes, state["shares"])
@@ -178,7 +180,7 @@ def _exact(model: Any, tallies: Parameters, state: Parameters, draws: Parameters
 def _unfitted(metadata: Mapping[str, Any]) -> SingleModel:
     settings = dict(metadata["settings"])
     if "custom" in metadata:
-        settings["model"] = stored_custom.load_definition(metadata["custom"])
+        settings["model"] = stored.load_definition(metadata["custom"])
     else:
         settings["prior"] = _load_prior(settings["prior"])
     if isinstance(settings.get("families"), list):

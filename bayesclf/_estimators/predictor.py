@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesclf import _blocks, _limits, _uncertainty, decision
+from bayesclf import decision
+from bayesclf._core import blocks, limits
+from bayesclf._core.errors import check_share
+from bayesclf._core.numerics import Array, last_least
 from bayesclf._data.source import is_dask
-from bayesclf._errors import check_share
-from bayesclf._numerics import Array, last_least
-from bayesclf._partitions import by_part
-from bayesclf._posterior import SAMPLE_DIMS, sample_coords
-from bayesclf._uncertainty import Drawer
+from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
+from bayesclf._io.partitions import by_part
+from bayesclf.decision import _uncertainty
 from bayesclf.decision._problem import Problem
+from bayesclf.decision._uncertainty import Drawer
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -63,7 +65,7 @@ class Predictor(ABC):
             error = np.subtract(1, p[at], order="F")
             best[at] = last_least(error, error)
 
-        _blocks.run(choose, _blocks.blocks(*p.shape))
+        blocks.run(choose, blocks.blocks(*p.shape))
         return self.classes_[best]
 
     def predict_interval(self, X: Any, prob: float = 0.9, prevalence: Any = None) -> "xr.Dataset":
@@ -101,7 +103,7 @@ class Predictor(ABC):
         import xarray as xr
 
         table, drawer = self._with_draws(X, prevalence)
-        _limits.ROW_DRAWS.check(drawer.size * table.size, "The result")
+        limits.ROW_DRAWS.check(drawer.size * table.size, "The result")
         draws = np.empty((drawer.size, *table.shape))
         ess = drawer.each_batch(table.index, lambda rows, p: np.copyto(draws[:, rows], p))
         coords = sample_coords(drawer.shape) | row_coords(table.index)

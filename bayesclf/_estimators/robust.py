@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bayesclf._core.errors import InputError, check_number, quote, warn
+from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, check_number, quote, warn
+from bayesclf._data.training import Training
 from bayesclf._estimators.discriminant import with_weak_strength
 from bayesclf._estimators.generative import Generative
-from bayesclf._estimators.training import Training
-from bayesclf._models.robust import Robust
-from bayesclf._numerics import Array
-from bayesclf._posterior import Posterior
-from bayesclf._protocol import Model
+from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.protocol import Model
+from bayesclf._models.robust.model import Robust
 
 _DF_IF_FLAT = 4.0
 

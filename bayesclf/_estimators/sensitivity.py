@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._diagnostics import free_entries
-from bayesclf._errors import InputError, check_number
-from bayesclf._estimators.training import Observed
-from bayesclf._numerics import ratio
+from bayesclf._core.errors import InputError, check_number
+from bayesclf._core.numerics import ratio
+from bayesclf._data.training import Observed
+from bayesclf._inference.diagnostics import free_entries
 from bayesclf.decision._problem import Problem
 
 MOST_CHANGE, MOST_SHIFT = 0.1, 1.0

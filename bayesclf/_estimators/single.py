@@ -11,15 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bayesclf import _compat, _limits
-from bayesclf._data.labels import spelling
-from bayesclf._data.lazy import whole
-from bayesclf._data.rows import Rows
-from bayesclf._data.schema import Schema
-from bayesclf._data.source import Source, as_source, is_dask
-from bayesclf._data.summary import Summary
-from bayesclf._diagnostics import diagnose_resampling
-from bayesclf._errors import (
+from bayesclf._core import compat, limits
+from bayesclf._core.errors import (
     BayesclfError,
     InputError,
     check_count,
@@ -30,23 +23,30 @@ from bayesclf._errors import (
     quote,
     warn,
 )
+from bayesclf._core.numerics import Array, Matrix
+from bayesclf._core.seeds import draw_seed
+from bayesclf._data.labels import spelling
+from bayesclf._data.lazy import whole
+from bayesclf._data.rows import Rows
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import Source, as_source, is_dask
+from bayesclf._data.streaming.sufficient_statistics import Summary
+from bayesclf._data.training import Observed, Training, read_training
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.parts import summariser, training_from, visiting
 from bayesclf._estimators.predictor import row_coords
 from bayesclf._estimators.settings_doc import with_settings
-from bayesclf._estimators.training import Observed, Training, read_training
 from bayesclf._inference import infer
-from bayesclf._left_out import LeftOut, leave_one_out
+from bayesclf._inference.diagnostics import diagnose_resampling
+from bayesclf._inference.leave_one_out import LeftOut, leave_one_out
+from bayesclf._inference.posterior import Posterior, parameter_count
+from bayesclf._inference.predictive.arviz_groups import Groups
+from bayesclf._inference.predictive.probabilities import mean_scores
+from bayesclf._inference.predictive.row_draws import drawer
+from bayesclf._inference.protocol import Model
+from bayesclf._io.partitions import Partitions
 from bayesclf._models.base import refuse_sparse
-from bayesclf._numerics import Array, Matrix
-from bayesclf._partitions import Partitions
-from bayesclf._posterior import Posterior, parameter_count
-from bayesclf._prediction import mean_scores
-from bayesclf._predictive_groups import Groups
-from bayesclf._protocol import Model
-from bayesclf._row_draws import drawer
-from bayesclf._seeds import draw_seed
-from bayesclf._uncertainty import Drawer
+from bayesclf.decision._uncertainty import Drawer
 from bayesclf.priors import Horseshoe
 
 if TYPE_CHECKING:
@@ -196,13 +196,13 @@ class SingleModel(Classifier):
     def _set_up(self, training: Training) -> tuple[Model, Rows]:
         model = self._learn(training, self._resolve_prior())
         size = parameter_count(model)
-        _limits.PARAMETERS.check(size, "The model")
+        limits.PARAMETERS.check(size, "The model")
         if self.method not in ("mle", "map"):
-            _limits.CHAINS.check(self.chains, "The request")
+            limits.CHAINS.check(self.chains, "The request")
         if self.method in ("laplace", "mcmc"):
             # Even the smallest model keeps several statistics for each draw.
             numbers = int(self.chains) * int(self.draws) * (size + 10)
-            _limits.DRAWN_NUMBERS.check(numbers, "The posterior")
+            limits.DRAWN_NUMBERS.check(numbers, "The posterior")
         rows = model.prepare_rows(training.rows, training.index)
         if training.partitions:
             visiting(rows, training.partitions, model)
@@ -212,7 +212,7 @@ class SingleModel(Classifier):
         if not training.rows.at_hand:
             raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
         model, rows = self._set_up(training)
-        _compat.before_importing_pymc()
+        compat.before_importing_pymc()
         return model.build(rows, part)
 
     def _fit(self, training: Training, stream: int) -> None:

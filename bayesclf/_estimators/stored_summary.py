@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bayesclf._core.numerics import Array
 from bayesclf._data.lazy import Ranges
 from bayesclf._data.moments import Moments
 from bayesclf._data.schema import Schema
-from bayesclf._data.summary import Summary
-from bayesclf._numerics import Array
+from bayesclf._data.streaming.sufficient_statistics import Summary
 
 _SUMMARY_ARRAYS = ("sizes", "many_valued", "log_factorials")
 

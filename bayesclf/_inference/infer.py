@@ -1,11 +1,11 @@
 """One entry for each method, which imports PyMC only if that method needs it."""
 
-from bayesclf._compat import before_importing_pymc
+from bayesclf._core.compat import before_importing_pymc
+from bayesclf._core.errors import InputError
 from bayesclf._data.rows import Rows
-from bayesclf._errors import InputError
 from bayesclf._inference.laplace import resample
-from bayesclf._posterior import ExactPosterior, Posterior
-from bayesclf._protocol import Model
+from bayesclf._inference.posterior import ExactPosterior, Posterior
+from bayesclf._inference.protocol import Model
 
 Shape = tuple[int, int]  # chains, and draws in each
 
@@ -14,7 +14,7 @@ def point(model: Model, rows: Rows, shortcuts: bool) -> Posterior:
     if shortcuts and (mode := model.mode(rows)):
         return Posterior.point(mode)
     before_importing_pymc()
-    from bayesclf._inference.mode import optimise
+    from bayesclf._inference.map import optimise
 
     return Posterior.point(optimise(model, rows))
 
@@ -31,7 +31,7 @@ def exact(model: Model, rows: Rows, shape: Shape, seed: int) -> Posterior:
 def laplace(model: Model, rows: Rows, shape: Shape, seed: int, shortcuts: bool) -> Posterior:
     if not (shortcuts and (target := model.expand(rows))):
         before_importing_pymc()
-        from bayesclf._inference.mode import expand
+        from bayesclf._inference.map import expand
 
         target = expand(model, rows, shortcuts)
     return resample(target, shape, seed)
@@ -41,6 +41,6 @@ def mcmc(
     model: Model, rows: Rows, shape: Shape, seed: int, progress: bool, shortcuts: bool
 ) -> Posterior:
     before_importing_pymc()
-    from bayesclf._inference.mcmc import sample
+    from bayesclf._inference.nuts import sample
 
     return sample(model, rows, shape, seed, progress, shortcuts)

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from bayesclf._compat import pareto_smooth
-from bayesclf._errors import ConvergenceError
-from bayesclf._numerics import Array, log_normalise
-from bayesclf._posterior import Posterior
-from bayesclf._protocol import Expansion
-from bayesclf._resampling import MOST_PARETO_K, copies, effective_size
+from bayesclf._core.compat import pareto_smooth
+from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.numerics import Array, log_normalise
+from bayesclf._core.resampling import MOST_PARETO_K, copies, effective_size
+from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.protocol import Expansion
 
 _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6

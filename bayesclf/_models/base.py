@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array, Matrix, Tensor
 from bayesclf._data.coding import Coding
 from bayesclf._data.lazy import column_ranges, mapped, split_missing
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError
-from bayesclf._numerics import Array, Matrix, Tensor
-from bayesclf._protocol import Conjugate, Estimates, Expansion, Parameters, RowScorer
+from bayesclf._inference.protocol import Conjugate, Estimates, Expansion, Parameters, RowScorer
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.random import Generator
 
+from bayesclf._core.errors import TooFewRowsError, named
+from bayesclf._core.numerics import Array, Matrix, ratio
 from bayesclf._data.coding import Coding
 from bayesclf._data.lazy import split_missing
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
-from bayesclf._errors import TooFewRowsError, named
+from bayesclf._inference.protocol import Parameters
 from bayesclf._models import conjugate_priors
 from bayesclf._models.base import CodedModel
-from bayesclf._models.conjugate import Factor, Product
-from bayesclf._numerics import Array, Matrix, ratio
-from bayesclf._protocol import Parameters
+from bayesclf._models.shared.conjugate import Factor, Product
 from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from bayesclf._core.errors import InputError, TooFewRowsError, did_you_mean, listing, named, quote
+from bayesclf._core.numerics import Array, dependent_features
 from bayesclf._data.coding import Coding
 from bayesclf._data.labels import align, locate
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
-from bayesclf._errors import InputError, TooFewRowsError, did_you_mean, listing, named, quote
-from bayesclf._numerics import Array, dependent_features
 from bayesclf.priors import NormalInverseWishart
 
 

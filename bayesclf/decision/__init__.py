@@ -13,9 +13,9 @@ binary classifier says class 1 at a probability of exactly one half. Risks that 
 digits are tied, so that rounding error does not decide.
 """
 
-from bayesclf._loss import LossMatrix
 from bayesclf.decision._costs import realised_cost, reject_curve
 from bayesclf.decision._densities import bayes_risk
+from bayesclf.decision._loss import LossMatrix
 from bayesclf.decision._rules import (
     bayes_rule,
     change_prevalence,

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.numerics import TIE, Array, last_least, mean_and_error
 from bayesclf._data.labels import spelling
 from bayesclf._data.probabilities import read_probabilities
-from bayesclf._data.targets import (
-    read_labels,
-    read_targets,
-    read_truth,
-)
-from bayesclf._numerics import TIE, Array, last_least, mean_and_error
+from bayesclf._data.targets import read_labels, read_targets, read_truth
 from bayesclf.decision._problem import Problem
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from bayesclf._core.errors import InputError, check_count, quote
+from bayesclf._core.numerics import Array, log_normalise, safe_log
+from bayesclf._core.seeds import generator
 from bayesclf._data.probabilities import read_shares
-from bayesclf._errors import InputError, check_count, quote
-from bayesclf._loss import losses_for
-from bayesclf._numerics import Array, log_normalise, safe_log
-from bayesclf._seeds import generator
+from bayesclf.decision._loss import losses_for
 from bayesclf.decision._rules import keys_of
 
 # Quantiles of each class, dense in the tails, at which the line is cut into cells

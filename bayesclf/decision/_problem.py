@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.numerics import TIE, Array, last_least
 from bayesclf._data.labels import spelling
 from bayesclf._data.probabilities import read_probabilities
-from bayesclf._loss import LossMatrix, losses_for
-from bayesclf._numerics import TIE, Array, last_least
-from bayesclf._uncertainty import Drawer, bounds
+from bayesclf.decision._loss import LossMatrix, losses_for
+from bayesclf.decision._uncertainty import Drawer, bounds
 
 
 @dataclass(frozen=True)

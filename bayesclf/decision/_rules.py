@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError, check_share
+from bayesclf._core.numerics import log_normalise, safe_log
 from bayesclf._data.labels import places
 from bayesclf._data.probabilities import read_by_class, read_draws, read_probabilities, read_shares
-from bayesclf._errors import InputError, check_share
-from bayesclf._numerics import log_normalise, safe_log
-from bayesclf._uncertainty import Drawer
 from bayesclf.decision._problem import Problem
+from bayesclf.decision._uncertainty import Drawer
 
 
 def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFrame:

@@ -8,10 +8,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator
 
-from bayesclf import _compat
-from bayesclf._data.source import as_source
-from bayesclf._diagnostics import free_entries
-from bayesclf._errors import (
+from bayesclf._core import compat
+from bayesclf._core.errors import (
     InputError,
     check_count,
     check_option,
@@ -20,11 +18,13 @@ from bayesclf._errors import (
     quietly,
     quote,
 )
+from bayesclf._core.numerics import Array, pick, ratio
+from bayesclf._data.source import as_source
+from bayesclf._data.training import Observed
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.generative import Generative
-from bayesclf._estimators.training import Observed
-from bayesclf._numerics import Array, pick, ratio
-from bayesclf._posterior import SAMPLE_DIMS, sample_coords
+from bayesclf._inference.diagnostics import free_entries
+from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf.plots._canvas import BLUE, RED, colour, literal, short
 from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._section import last_step
@@ -83,7 +83,7 @@ def diagnostics(
         news = [at for at in pool if wanted or not names[at].startswith(_SHARES)]
         chosen = _most_correlated(draws, news if len(news) > 1 else pool, most)
     else:
-        chosen = [pool[at] for at in np.argsort(_compat.bulk_ess(draws[..., pool]))[:most]]
+        chosen = [pool[at] for at in np.argsort(compat.bulk_ess(draws[..., pool]))[:most]]
     width = 20 if kind == "pair" else 60
     labels = _labels([names[at] for at in chosen], width)
     entries = {
@@ -94,10 +94,10 @@ def diagnostics(
         diverging = groups["sample_stats"]["diverging"]
         diverging = diverging.any("class") if "class" in diverging.dims else diverging
         shown["sample_stats"] = diverging.to_dataset()
-    data, chains = _compat.inference_data(shown), [*map(colour, range(len(draws)))]
+    data, chains = compat.inference_data(shown), [*map(colour, range(len(draws)))]
     if kind == "pair":
-        return _tidy(_compat.pair_figure(data, BLUE))
-    return _tidy((_compat.trace_figure if kind == "trace" else _compat.rank_figure)(data, chains))
+        return _tidy(compat.pair_figure(data, BLUE))
+    return _tidy((compat.trace_figure if kind == "trace" else compat.rank_figure)(data, chains))
 
 
 def _matching(wanted: list[Any] | None, names: list[str]) -> list[int]:
@@ -148,9 +148,9 @@ def _wrapped(name: str, width: int) -> str:
 def _energy(statistics: xr.Dataset) -> Figure:
     energy = statistics["energy"]
     if "class" in energy.dims:  # one-vs-rest: the classifier whose chains do worst
-        energy = min(energy.transpose("class", ...), key=lambda own: _compat.bfmi(own.values).min())
-    data = _compat.inference_data({"sample_stats": energy.reset_coords(drop=True).to_dataset()})
-    figure = _compat.energy_figure(data, [BLUE, RED])
+        energy = min(energy.transpose("class", ...), key=lambda own: compat.bfmi(own.values).min())
+    data = compat.inference_data({"sample_stats": energy.reset_coords(drop=True).to_dataset()})
+    figure = compat.energy_figure(data, [BLUE, RED])
     figure.axes[0].margins(x=0.12)  # ArviZ 1 cuts off the dot of the best chain
     return figure
 
@@ -171,7 +171,7 @@ def _predictive(fitted: Classifier, X: Any, y: Any, wanted: list[Any] | None, mo
         "observed_data": xr.Dataset(observed),
         "posterior_predictive": xr.Dataset(replicated, sample_coords(replicated[label][1].shape)),
     }
-    figure = _compat.predictive_figure(_compat.inference_data(groups), BLUE, cumulative)
+    figure = compat.predictive_figure(compat.inference_data(groups), BLUE, cumulative)
     figure.suptitle("black: the data; blue: simulated from the fit", fontsize=9, color="0.3")
     return figure
 

@@ -13,9 +13,9 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation, Transform
 
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import spelling
-from bayesclf._errors import InputError
-from bayesclf._numerics import Array
 
 # Okabe and Ito's colours. Their number is prime to those of the markers and of the dashes, so
 # classes that share a colour differ in both.

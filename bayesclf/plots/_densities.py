@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from bayesclf._comparison.inputs import has_posterior
+from bayesclf._core.errors import InputError, check_share, quietly
+from bayesclf._core.numerics import Array, log_sum_exp, safe_log
 from bayesclf._data.probabilities import read_shares
-from bayesclf._errors import InputError, check_share, quietly
 from bayesclf._estimators.generative import Generative
-from bayesclf._numerics import Array, log_sum_exp, safe_log
+from bayesclf._evaluation.inputs import has_posterior
 from bayesclf.plots._canvas import GREY, Canvas, colour, line_style, short, tint
 from bayesclf.plots._regions import action_colours
 from bayesclf.plots._section import Section, advantages, distinct_actions, last_step

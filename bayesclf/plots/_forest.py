@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayesclf._core.errors import InputError, check_count, check_option, check_share, quietly
+from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.source import as_source
-from bayesclf._diagnostics import free_entries_of, summarise_draws
-from bayesclf._errors import InputError, check_count, check_option, check_share, quietly
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.one_vs_rest import first_member
-from bayesclf._numerics import Array, ratio
+from bayesclf._inference.diagnostics import free_entries_of, summarise_draws
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._section import last_step

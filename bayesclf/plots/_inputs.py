@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from bayesclf._comparison.inputs import is_fitted, log_probabilities
+from bayesclf._core.errors import InputError, NotFittedError, did_you_mean, listing, quote
 from bayesclf._data.labels import locate
 from bayesclf._data.source import foreign_source
-from bayesclf._errors import InputError, NotFittedError, did_you_mean, listing, quote
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._evaluation.inputs import is_fitted, log_probabilities
 
 
 def check_fitted(classifier: Any) -> None:

@@ -8,9 +8,9 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from scipy import ndimage
 
-from bayesclf._errors import check_count, check_share
+from bayesclf._core.errors import check_count, check_share
+from bayesclf._core.numerics import Array
 from bayesclf._estimators.generative import Generative
-from bayesclf._numerics import Array
 from bayesclf.plots._canvas import COLOURS, GREY, Canvas, colour, name, short, tint
 from bayesclf.plots._section import Section, advantages, distinct_actions
 

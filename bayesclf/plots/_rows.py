@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
+from bayesclf._core.errors import InputError, check_share
+from bayesclf._core.numerics import last_least
 from bayesclf._data.targets import read_targets, read_truth
-from bayesclf._errors import InputError, check_share
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.predictor import Predictor
-from bayesclf._numerics import last_least
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, marker, name, short
 from bayesclf.plots._inputs import check_fitted, event_position
 from bayesclf.plots._section import last_step

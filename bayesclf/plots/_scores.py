@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesclf._comparison import metrics
-from bayesclf._errors import InputError, check_share
+from bayesclf._core.errors import InputError, check_share
+from bayesclf._evaluation import metrics
 from bayesclf.decision._costs import read_labelled
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, short
 from bayesclf.plots._inputs import event_position, probabilities

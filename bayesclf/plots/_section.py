@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from bayesclf._comparison.inputs import has_posterior, log_probabilities
+from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
+from bayesclf._core.numerics import Array, log_sum_exp, ratio, safe_log
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
-from bayesclf._errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.discriminant import LDA, QDA
 from bayesclf._estimators.generative import Generative
 from bayesclf._estimators.one_vs_rest import first_member
 from bayesclf._estimators.predictor import Predictor
-from bayesclf._loss import losses_for
-from bayesclf._numerics import Array, log_sum_exp, ratio, safe_log
+from bayesclf._evaluation.inputs import has_posterior, log_probabilities
+from bayesclf.decision._loss import losses_for
 from bayesclf.plots._canvas import short
 from bayesclf.plots._inputs import check_fitted
 

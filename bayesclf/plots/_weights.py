@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesclf import theory
-from bayesclf._errors import InputError, check_option
-from bayesclf._numerics import Array
+from bayesclf._core.errors import InputError, check_option
+from bayesclf._core.numerics import Array
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, short, tint
 from bayesclf.theory._inputs import Design, finite, read_linear, read_numbers
 from bayesclf.theory._losses import KINDS, read_one_feature

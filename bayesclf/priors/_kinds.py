@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesclf._errors import InputError, check_number, check_option, quote
+from bayesclf._core.errors import InputError, check_number, check_option, quote
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf._errors import BayesclfError, InputError, check_count, quietly
+from bayesclf._core.errors import BayesclfError, InputError, check_count, quietly
+from bayesclf._core.numerics import Array
+from bayesclf._data.training import Observed
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.persistence import load
-from bayesclf._estimators.training import Observed
-from bayesclf._numerics import Array
 
 _ROWS, _TOLERANCE = 120, 1e-6
 _MOST_DISAGREEMENT = 0.05  # in a probability, which Monte Carlo error stays far below

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf import _display
-from bayesclf._errors import InputError, warn
-from bayesclf._numerics import Array
+from bayesclf._core import display
+from bayesclf._core.errors import InputError, warn
+from bayesclf._core.numerics import Array
 from bayesclf.theory._inputs import read_numbers
 
 _MOST_CANCELLATION = 1e10
@@ -59,7 +59,7 @@ class Boundary:
         return f"{formula}\n{table!r}"
 
     def _repr_html_(self) -> str:
-        return _display.card("Boundary", *self._shown())
+        return display.card("Boundary", *self._shown())
 
     def _shown(self) -> tuple[str, pd.DataFrame]:
         table = self.linear.to_frame("linear")

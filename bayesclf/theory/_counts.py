@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bayesclf._errors import check_count
+from bayesclf._core.errors import check_count
 
 
 def parameter_counts(features: int, classes: int = 2) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf import _display
-from bayesclf._errors import InputError, check_count, check_number, warn
-from bayesclf._numerics import Array
+from bayesclf._core import display
+from bayesclf._core.errors import InputError, check_count, check_number, warn
+from bayesclf._core.numerics import Array
 from bayesclf.theory._inputs import Design, read_linear
 from bayesclf.theory._losses import loss_and_gradient
 from bayesclf.theory._separability import find_separation
@@ -45,7 +45,7 @@ class Descent:
 
     def _repr_html_(self) -> str:
         weights = self.weights.to_frame("weight").T if self.weights.ndim == 1 else self.weights
-        return _display.card("Gradient descent", self._headline, pd.DataFrame(weights))
+        return display.card("Gradient descent", self._headline, pd.DataFrame(weights))
 
     @property
     def _headline(self) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from bayesclf._core.errors import InputError, listing
+from bayesclf._core.numerics import Array, symmetric_inverse
 from bayesclf._data.labels import align, is_default
 from bayesclf._data.probabilities import read_shares
-from bayesclf._errors import InputError, listing
-from bayesclf._numerics import Array, symmetric_inverse
 from bayesclf.theory._boundary import Boundary
 from bayesclf.theory._inputs import finite
 

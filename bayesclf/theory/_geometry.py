@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import norm
 
-from bayesclf._errors import InputError
-from bayesclf._numerics import Array
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array
 from bayesclf.theory._inputs import read_linear, read_numbers
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError, named
+from bayesclf._core.numerics import Array
 from bayesclf._data.labels import align, is_default
 from bayesclf._data.source import as_source, check_distinct
 from bayesclf._data.targets import learn_classes, read_targets
-from bayesclf._errors import InputError, named
-from bayesclf._numerics import Array
 
 BIAS = "bias"
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit
 
+from bayesclf._core.errors import InputError, check_option
+from bayesclf._core.numerics import Array, batches, log_normalise
 from bayesclf._data.labels import locate
 from bayesclf._data.source import as_source
-from bayesclf._errors import InputError, check_option
-from bayesclf._numerics import Array, batches, log_normalise
 from bayesclf.theory._inputs import Design, finite, read_linear
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesclf._data.lazy import column_ranges
-from bayesclf._models import separation
+from bayesclf._models.logistic import separation
 from bayesclf.theory._inputs import Design
 
 

@@ -21,7 +21,7 @@ MODELS = {
 # Linux's own figure for a child process would start from its parent's.
 PREDICT = """
 import sys
-from bayesclf._cli import main
+from bayesclf._app.cli import main
 try:
     main(["predict", *sys.argv[1:]])
 finally:

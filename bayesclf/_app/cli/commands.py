@@ -1,0 +1,121 @@
+"""The arguments of each command. Showing them must not wait for the numerical libraries."""
+
+from typing import Any
+
+import click
+
+from bayesclf._app.cli import options
+from bayesclf._core.names import MODELS, MORE_MODELS
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bayesclf")
+def bayesclf() -> None:
+    """Probabilistic classifiers, and decisions under unequal costs.
+
+    DATA is a CSV, TSV, xlsx or Parquet file with a header row.
+    """
+
+
+@bayesclf.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--model", type=click.Choice(MODELS + MORE_MODELS), default="logistic", show_default=True
+)
+@click.option("--group", metavar="COL", help="The column of the groups, for the model multilevel.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see DATA.")
+@click.option("--out", metavar="FILE", required=True, help="The model file to write.")
+@options.training(method="map")
+@options.reading
+def fit(**arguments: Any) -> None:
+    """Fit a classifier to DATA and save it.
+
+    DATA may also be a folder, a pattern or several files of Parquet or CSV. Dask then reads them
+    part by part, so they may be larger than memory.
+    """
+    _run("fit", arguments)
+
+
+@bayesclf.command()
+@click.argument("model")
+@click.argument("data")
+@options.loss
+@click.option(
+    "--prevalence",
+    multiple=True,
+    metavar="CLASS=SHARE",
+    help="A class's share among these rows. Give every class, or all but one.",
+)
+@click.option(
+    "--uncertainty", is_flag=True, help="Add intervals, stability and the value of information."
+)
+@click.option(
+    "--prob",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The mass of those intervals; 0.9 by default. Implies --uncertainty.",
+)
+@click.option("--id", "ids", multiple=True, metavar="COL", help="A column to copy to the output.")
+@click.option("--out", metavar="FILE", help="Write here instead of to standard output.")
+@click.argument("more_shares", nargs=-1, metavar="")
+@options.reading
+def predict(**arguments: Any) -> None:
+    """Write a decision and the class probabilities for each row of DATA, as CSV."""
+    _run("predict", arguments)
+
+
+@bayesclf.command()
+@click.argument("data")
+@options.loss
+@options.models
+@click.option(
+    "--folds", type=click.IntRange(2), default=10, show_default=True, help="For point estimates."
+)
+@click.option(
+    "--max-refits",
+    type=click.IntRange(0),
+    default=20,
+    show_default=True,
+    help="For each posterior.",
+)
+@click.option("--out", metavar="FILE", help="Also write the whole table here, as CSV.")
+@options.training(method="auto")
+@options.reading
+def compare(**arguments: Any) -> None:
+    """Rank the classifiers by how well they predict each row of DATA when it is left out.
+
+    The method auto is exact for generative models and laplace for the others. Where that is not
+    possible or not reliable it is map, scored by cross-validation.
+    """
+    _run("compare", arguments)
+
+
+@bayesclf.command()
+@click.argument("data")
+@click.option("--test", metavar="FILE", help="Rows to score. By default, DATA's, each left out.")
+@options.loss
+@options.page
+@options.notebook
+@options.models
+@options.training(method="auto")
+@options.reading
+def report(**arguments: Any) -> None:
+    """Fit the classifiers to DATA, and write one HTML page that says which to use and why.
+
+    The method auto is exact for generative models, and NUTS for logistic regression if that is
+    small. Otherwise it is as for compare.
+    """
+    _run("report", arguments)
+
+
+@bayesclf.command()
+@options.page
+@options.notebook
+def demo(**arguments: Any) -> None:
+    """Write the report for a bundled table: a penguin's sex from its measurements."""
+    _run("demo", arguments)
+
+
+def _run(command: str, arguments: dict[str, Any]) -> None:
+    from bayesclf._app.cli import work
+
+    work.run(getattr(work, command), arguments)

@@ -1,0 +1,206 @@
+"""What each command does."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from bayesclf._app.cli import files
+from bayesclf._app.cli.inputs import complete_shares, note_imputation, parse_prevalence, with_reader
+from bayesclf._app.cli.messages import fail, tell
+from bayesclf._core.errors import BayesclfError, BayesclfWarning, InputError, listing, quote
+from bayesclf._data.training import read_training
+from bayesclf._estimators import persistence
+from bayesclf._estimators.discriminative import Discriminative
+from bayesclf._estimators.one_vs_rest import first_member, unwrapped
+from bayesclf._evaluation import zoo
+from bayesclf._io.files import check_output, write_atomically
+from bayesclf._io.tables.labelled import Reader
+from bayesclf._io.tables.reader import in_file
+from bayesclf._io.tables.writer import to_csv
+from bayesclf.decision._loss import LossMatrix, losses_for
+
+
+def run(command: Callable[..., None], arguments: dict[str, Any]) -> None:
+    """Refusals and warnings go to standard error, one line each."""
+    shown = set()
+
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            tell("warning", str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", BayesclfWarning)
+        warnings.showwarning = show_warning
+        try:
+            command(**with_reader(arguments))
+        except BayesclfError as error:
+            fail(str(error), 1)
+
+
+def fit(
+    data: tuple[str, ...],
+    model: str,
+    group: str | None,
+    scheduler: str | None,
+    out: str,
+    target: str,
+    drop: tuple[str, ...],
+    ids: tuple[str, ...],
+    seed: int,
+    reader: Reader,
+    **settings: Any,
+) -> None:
+    if (model == "multilevel") != (group is not None):
+        raise click.UsageError("--model multilevel and --group go together.")
+    if group:
+        settings["group"] = group
+        reader = replace(reader, typing=replace(reader.typing, text=(*reader.typing.text, group)))
+    classifier = zoo.new_classifier(model, random_state=seed, **settings)
+    imputes = isinstance(unwrapped(classifier), Discriminative)
+    if scheduler is None and files.is_one_file(data):
+        check_output(out, data)
+        X, y = _labelled(reader, data[0], target, drop + ids)
+        with in_file(data[0]):
+            classifier.fit(X, y)
+        if imputes:
+            note_imputation(X.isna().sum())
+        extent = f"{len(X):,} rows"
+    else:
+        check_output(out, paths := files.find(data))
+        parts = files.partitions(paths, reader, target, drop + ids, imputing=imputes)
+        with files.connected(scheduler):
+            classifier.fit(parts, None)
+        extent = f"{len(paths):,} file{'s' * (len(paths) > 1)}"
+    persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
+    tell(
+        "done",
+        f"Fitted {model} to {extent} and {classifier.n_features_in_:,} columns, with the classes "
+        f"{listing(classifier.classes_)}. Wrote {out}.",
+    )
+
+
+def predict(
+    model: str,
+    data: str,
+    loss: str | None,
+    prevalence: tuple[str, ...],
+    uncertainty: bool,
+    prob: float | None,
+    ids: tuple[str, ...],
+    out: str | None,
+    more_shares: tuple[str, ...],
+    reader: Reader,
+) -> None:
+    if more_shares and not prevalence:
+        raise click.UsageError(f"Unexpected argument {quote(more_shares[0])}.")
+    if out:
+        check_output(out, [model, data, loss])
+    classifier, reading = persistence.load_with_reading(model)
+    shares = complete_shares(parse_prevalence(prevalence + more_shares), classifier.classes_)
+    losses = LossMatrix.read(loss) if loss else None
+    member = first_member(classifier)
+    schema = member._model.schema
+    missing = (*reader.typing.missing, *reading.get("missing", ()))
+    reader = replace(reader, typing=replace(reader.typing, missing=missing))
+    imputes = isinstance(member, Discriminative)
+    if imputes:
+        member.set_params(missing="impute")
+    doubt = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}
+
+    def pieces() -> Iterator[bytes]:
+        gaps = 0
+        for number, frame in enumerate(reader.parts_like(data, schema, verbatim=ids)):
+            # Ignored identifier columns may be absent, and come back empty.
+            X = frame.reindex(columns=[schema.name(column) for column in range(schema.width)])
+            gaps += X.iloc[:, schema.used].isna().sum()
+            decisions = classifier.decide(X, losses, shares, **doubt)
+            for position, name in enumerate(dict.fromkeys(ids)):
+                if name in decisions:
+                    raise InputError(
+                        f"--id {name} clashes with a column of the output. Rename it in {data}."
+                    )
+                decisions.insert(position, name, frame[name].astype(object))
+            yield to_csv(decisions, header=number == 0).encode()
+        if imputes:
+            note_imputation(gaps)
+
+    if out:
+        write_atomically(out, pieces())
+    else:
+        _print(pieces())
+
+
+def _print(pieces: Iterator[bytes]) -> None:
+    begun = False
+    try:
+        for piece in pieces:
+            sys.stdout.buffer.write(piece)
+            sys.stdout.flush()
+            begun = True
+    except BayesclfError as error:
+        if begun:
+            raise InputError(f"{error} The output is incomplete.") from error
+        raise
+
+
+def compare(
+    data: str,
+    loss: str | None,
+    models: tuple[str, ...],
+    folds: int,
+    max_refits: int,
+    out: str | None,
+    target: str,
+    drop: tuple[str, ...],
+    ids: tuple[str, ...],
+    seed: int,
+    reader: Reader,
+    **settings: Any,
+) -> None:
+    from bayesclf._app.cli import ranking
+
+    if out:
+        check_output(out, [data, loss])
+    X, y = _labelled(reader, data, target, drop + ids)
+    losses = LossMatrix.read(loss) if loss else None
+    with in_file(data):
+        classes = read_training(X, y, None, lambda _: ()).classes
+    losses_for(losses, classes.tolist())  # refuse a wrong loss before any fit
+    names = models or zoo.default_models(len(classes))
+    if zoo.IMPUTING & set(names):
+        note_imputation(X.isna().sum())
+    table = ranking.rank(names, X, y, losses, folds, max_refits, random_state=seed, **settings)
+    click.echo(ranking.describe(table))
+    if out:
+        write_atomically(out, to_csv(table.reset_index()).encode())
+
+
+def report(seed: int, models: tuple[str, ...], **arguments: Any) -> None:
+    _write_report(random_state=seed, models=models or None, **arguments)
+
+
+def demo(out: str, notebook: str | None) -> None:
+    from bayesclf._app.report import demo
+
+    _write_report(**demo.arguments(), out=out, notebook=notebook)
+
+
+def _write_report(**arguments: Any) -> None:
+    import matplotlib
+
+    from bayesclf._app.report.report import make_report
+
+    matplotlib.use("agg")  # a command opens no window
+    make_report(**arguments, tell=tell)
+    written = [arguments[name] for name in ("out", "notebook") if arguments[name]]
+    tell("done", f"Wrote {' and '.join(written)}.")
+
+
+def _labelled(reader: Reader, path: str, target: str, drop: tuple[str, ...]) -> tuple[Any, Any]:
+    frame = reader.labelled(path, target, drop)
+    return frame.drop(columns=[target, *drop]), frame[target]

@@ -1,0 +1,115 @@
+"""The sections on whether the fits can be trusted and repeated."""
+
+import platform
+from collections.abc import Iterator
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from bayesclf import plots
+from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.formatting import count, number, series, some_or_none
+from bayesclf._app.report.study import Entry, Study, titles
+from bayesclf._core.resampling import MOST_PARETO_K
+from bayesclf._evaluation import zoo
+from bayesclf._inference.diagnostics import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
+
+_PACKAGES = ("bayesclf", "pymc", "arviz", "nutpie", "numpy", "scipy", "pandas", "scikit-learn")
+_FIGURES = {
+    "r_hat": ("R-hat", ".3f"),
+    "ess_bulk": ("bulk ESS", ",.0f"),
+    "ess_tail": ("tail ESS", ",.0f"),
+    "divergences": ("divergences", ",.0f"),
+    "bfmi": ("BFMI", ".2f"),
+    "pareto_k": ("Pareto k", ".2f"),
+}
+_CAPTIONS = {
+    "trace": "the chains of the parameters that mix worst. They should overlap, with no trend.",
+    "rank": "the ranks of those parameters, which should be spread evenly in every chain.",
+    "energy": "the sampler's energy. The two curves should be alike.",
+    "pair": "the parameters that the posterior ties most closely together.",
+    "ppc": "data simulated from the fit, among which the real data should not stand out.",
+}
+_MOST_CHECKED_ROWS = 2_000
+
+
+def diagnostics(study: Study) -> Iterator[Any]:
+    ranked = study.ranked
+    verdicts = {entry.title: entry.classifier.diagnose() for entry in ranked}
+    drawn = [entry for entry in ranked if entry.has_posterior]
+    if failed := [entry for entry in ranked if not verdicts[entry.title].ok]:
+        yield Text(f"{titles(failed)} did not pass the sampler diagnostics.")
+    elif drawn:
+        yield Text(f"{titles(drawn)} passed every check of the computation.")
+    else:
+        yield Text("These are point estimates, with no chains to check.")
+    for entry in ranked:
+        reasons = verdicts[entry.title].reasons
+        notes = [note for note in entry.notes if not (reasons and reasons[0] in note)]
+        yield from (Text(f"{entry.title}: {words}", "caution") for words in (*reasons, *notes))
+    if drawn:
+        figures = pd.DataFrame([vars(verdicts[e.title]) for e in drawn], [e.title for e in drawn])
+        figures = figures[[*_FIGURES]].astype(float).dropna(axis=1, how="all")
+        figures = figures.rename(columns=lambda name: _FIGURES[name][0])
+        figures.insert(0, "method", [zoo.method_of(entry.classifier) for entry in drawn])
+        yield table(figures, "model", dict(_FIGURES.values()))
+        yield Text(
+            "Each figure is the worst over the parameters. A fit passes with R-hat at most "
+            f"{MOST_R_HAT}, an effective sample size (ESS) of {LEAST_ESS} or more, no divergences, "
+            f"BFMI of {LEAST_BFMI} or more, and Pareto k at most {MOST_PARETO_K}.",
+            "small",
+        )
+    sampled = [entry for entry in ranked if entry.classifier._method == "mcmc"]
+    shown = study.best if study.best in sampled else next(iter(sampled), None)
+    chains = [_picture(study, shown, kind) for kind in ("trace", "rank", "energy")] if shown else []
+    pairs = [_picture(study, study.best, "pair")] if study.best.has_posterior else []
+    checked = dict.fromkeys(filter(None, (study.best, study.generative)))
+    yield Group([*chains, *pairs, *(_picture(study, entry, "ppc") for entry in checked)])
+    for entry in sampled:
+        if entry is not shown:
+            yield Group([_picture(study, entry, "trace")], f"{entry.title}: its chains", "details")
+
+
+def _picture(study: Study, entry: Entry, kind: str) -> Any:
+    X, y, *_ = study.question.train
+    if len(X) > _MOST_CHECKED_ROWS:
+        rows = pd.RangeIndex(len(X)).to_series().sample(_MOST_CHECKED_ROWS, random_state=0)
+        X, y = X.iloc[rows], y.iloc[rows]
+    draw = partial(plots.diagnostics, entry.classifier, kind, X, y, most=3)
+    return picture(draw, f"{entry.title}: {_CAPTIONS[kind]}")
+
+
+def priors(study: Study) -> Iterator[Any]:
+    best, found = study.best, study.sensitivity
+    if isinstance(found, str):
+        yield Text(f"The prior of {best.noun} was not varied. {found}")
+    else:
+        yield Text(
+            f"With a quarter or four times the prior's information, the mode of {best.noun} moves "
+            f"a training row's probability by {number(found['mean_change'].max(), 2)} on average "
+            f"and {number(found['max_change'].max(), 2)} at most, and changes "
+            f"{some_or_none(study.changed_by_prior or 0)} of the decisions."
+        )
+    yield Text(best.title, "heading")
+    summary = best.classifier.prior_summary()
+    if len(summary) > 2_000:
+        yield Group([Text(summary, "code")], "Its prior", "details")
+    else:
+        yield Text(summary, "code")
+    for entry in study.ranked:
+        if entry is not best:
+            yield Group([Text(entry.classifier.prior_summary(), "code")], entry.title, "details")
+
+
+def versions(study: Study) -> Iterator[Any]:
+    shapes = {
+        entry.classifier._posteriors()[0].shape for entry in study.ranked if entry.has_posterior
+    }
+    sizes = series(
+        f"{count(chains, 'chain')} of {count(draws, 'draw')}" for chains, draws in sorted(shapes)
+    )
+    yield Text(f"Seed {study.seed}" + f"; {sizes}" * bool(shapes) + ".")
+    installed = [f"{name} {version(name)}" for name in _PACKAGES]
+    yield Text(f"Python {platform.python_version()}, {', '.join(installed)}.", "small")

@@ -1,0 +1,150 @@
+"""The section on what the models learnt."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf import plots
+from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.formatting import count, number, quoted, series
+from bayesclf._app.report.progress_log import SETBACKS, cause
+from bayesclf._app.report.study import PROB, Entry, Study
+from bayesclf._core.numerics import ratio
+from bayesclf._estimators.custom import CustomClassifier
+from bayesclf._estimators.one_vs_rest import unwrapped
+from bayesclf._evaluation import zoo
+from bayesclf._inference.diagnostics import free_entries, summarise
+from bayesclf.plots._section import continuous, most_telling
+
+_MOST_ROWS, _OPEN_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 40, 3, 8
+
+
+def plotted_features(study: Study) -> list[str]:
+    """Up to two numeric columns that best tell the classes apart."""
+    X = study.question.train.X
+    numeric = continuous(study.best.classifier, X)
+    return most_telling(X[numeric], study.question.training.rows.y, min(2, len(numeric)))
+
+
+def parameters(study: Study) -> Iterator[Any]:
+    question, best, linear = study.question, study.best, study.linear
+    X, y, *_ = question.train
+    gallery = []
+    if linear:
+        yield Text(_effects(study, linear))
+        caption = (
+            f"{linear.title}: the effect of one standard deviation (SD) of a number, or of a level "
+            "against its column's first, with the other features held fixed."
+        )
+        gallery.append(picture(lambda: plots.forest(linear.classifier, scale_by=X), caption))
+    else:
+        gallery.append(picture(lambda: plots.forest(best.classifier), f"{best.title}: estimates."))
+    features, loss = plotted_features(study), question.single_loss
+    chooses = "the most probable class" if loss is None else "its action"
+    if len(features) == 2:
+        caption = (
+            f"{best.title}: {chooses} across {series(map(quoted, features))}, with the training "
+            "rows." + " The other features may decide a row otherwise." * (X.shape[1] > 2)
+        )
+        gallery.append(
+            picture(lambda: plots.regions(best.classifier, X, y, features, loss=loss), caption)
+        )
+    if features and len(question.classes) <= _MOST_CURVES:
+        along, model = quoted(features[0]), study.generative
+        if model and features[0] in continuous(model.classifier, X):
+            caption = f"{model.title}: how {along} is spread in each class."
+            gallery.append(
+                picture(lambda: plots.densities(model.classifier, X, y, features[0]), caption)
+            )
+        caption = (
+            f"{best.title}: each class's probability along {along}, and where {chooses} changes."
+        )
+        gallery.append(
+            picture(
+                lambda: plots.posteriors(best.classifier, X, y, features[0], loss=loss), caption
+            )
+        )
+    yield Group(gallery)
+    yield from (_estimates(study, entry) for entry in study.ranked)
+
+
+def _effects(study: Study, entry: Entry) -> str:
+    fitted, classes = entry.classifier._sketch(), study.question.classes
+    if not entry.has_posterior:
+        return f"{entry.title} is a point estimate, so its coefficients have no intervals."
+    groups, constant = fitted._groups(), fitted._constant_features()
+    coef = groups["posterior"]["coef"]
+    coef = coef.drop_sel(feature=constant) if constant else coef
+    if not coef.size:
+        return "No feature varies, so there are no coefficients."
+    ends = summarise(groups | {"posterior": coef.to_dataset()}, (), PROB)
+    clear = (ends["lower"] > 0) | (ends["upper"] < 0)
+    words = (
+        f"In {entry.noun}, the {PROB:.0%} interval excludes zero for {clear.sum():,} of "
+        f"{count(len(ends), 'coefficient')}."
+    )
+    if len(classes) > 2:
+        return words
+    ends = ends.assign(feature=coef["feature"].values, z=ratio(ends["mean"].abs(), ends["sd"]))
+    clearest = ends[clear].sort_values("z", ascending=False)
+    for verb, sign in (("rises", 1), ("falls", -1)):
+        if len(names := clearest["feature"][np.sign(clearest["mean"]) == sign]):
+            features = series(map(quoted, names), _MOST_NAMED)
+            words += f" The chance of {quoted(classes[1])} {verb} with {features}."
+    return words + " These are associations, not causes." * bool(clear.any())
+
+
+def _estimates(study: Study, entry: Entry) -> Group:
+    """The two point estimates and any posterior summary, in the user's units."""
+    own, constant = entry.classifier, entry.classifier._constant_features()
+    columns, notes = [], []
+    for method in ("mle", "map") if zoo.method_of(own) != "mle" else ("mle",):
+        if method not in unwrapped(own)._methods:
+            continue
+        try:
+            point = own if zoo.method_of(own) == method else entry.refitted(method, study.question)
+        except SETBACKS as error:
+            why = cause(error).partition(" Use a prior")[0]
+            notes.append(f"The {method.upper()} column is left out. {why}")
+        else:
+            values = free_entries(_reordered(point._groups())["posterior"], constant)[1]
+            columns.append(pd.Series(values[0, 0, :_MOST_ROWS], name=method.upper()))
+    sketch = own._sketch()
+    groups = _reordered(sketch._groups())
+    if entry.has_posterior:
+        chains = ["ess_bulk", "ess_tail", "r_hat"] * (own._method == "mcmc")
+        summary = summarise(groups, constant, PROB, _MOST_ROWS).reset_index(drop=True)
+        columns = [summary[["mean", "lower", "upper", "sd"]], *columns, summary[chains]]
+        draws = count(sketch._posteriors()[0].size, "draw")
+        notes.append(f"Lower and upper bound the {PROB:.0%} highest-density interval of {draws}.")
+    names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
+    shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
+    which = f"{len(shown)} of " * (len(shown) < len(names)) + count(len(names), "parameter")
+    blocks = [table(shown, "parameter", _styles(shown)), *(Text(note, "small") for note in notes)]
+    in_own_units = not isinstance(unwrapped(own), CustomClassifier)
+    title = f"{entry.title}: {which}" + ", in the units of the data" * in_own_units
+    return Group(blocks, title, "details", opened=entry is study.best and len(names) <= _OPEN_ROWS)
+
+
+def _styles(estimates: pd.DataFrame) -> dict[str, Any]:
+    """Four digits, or more where a year or the like would hide its interval in them."""
+    known = estimates.reindex(columns=["mean", "sd"]).query("sd > 0")
+    sharpest = np.max(known["mean"].abs().to_numpy() / known["sd"].to_numpy(), initial=1.0)
+    digits = int(np.clip(np.log10(sharpest) + 2, 4, 12))
+    return {
+        "": partial(number, digits=digits),
+        "ess_bulk": ",.0f",
+        "ess_tail": ",.0f",
+        "r_hat": ".3f",
+    }
+
+
+def _reordered(groups: dict[str, Any]) -> dict[str, Any]:
+    """Put covariances last, since they are the many that may be cut off."""
+    posterior = groups["posterior"]
+    return groups | {
+        "posterior": posterior[sorted(posterior.data_vars, key=lambda name: name == "covariance")]
+    }

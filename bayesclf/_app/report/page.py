@@ -1,0 +1,68 @@
+"""A study as one self-contained HTML page."""
+
+import jinja2
+import matplotlib.pyplot as plt
+
+from bayesclf._app.report import checks, data, fits, rows, scores
+from bayesclf._app.report.answer import Card
+from bayesclf._app.report.blocks import Section, Text
+from bayesclf._app.report.formatting import count
+from bayesclf._app.report.progress_log import SETBACKS, cause
+from bayesclf._app.report.study import Study
+
+_SECTIONS = {
+    "data": ("Data", data.describe),
+    "comparison": ("Comparison", scores.comparison),
+    "parameters": ("Parameters", fits.parameters),
+    "calibration": ("Calibration", scores.calibration),
+    "decisions": ("Decisions", scores.decisions),
+    "uncertain": ("Least certain rows", rows.least_certain),
+    "novel": ("Most novel rows", rows.most_novel),
+    "diagnostics": ("Diagnostics", checks.diagnostics),
+    "priors": ("Priors", checks.priors),
+    "versions": ("Versions and seed", checks.versions),
+}
+
+
+def render(study: Study, cards: list[Card]) -> str:
+    # The backend sets itself up on first use, which must outlast the temporary settings below.
+    if not plt.get_fignums():
+        plt.close(plt.figure())
+    current = plt.gcf() if plt.get_fignums() else None
+    with plt.ioff(), plt.style.context("default"):
+        sections = [_section(study, anchor) for anchor in _SECTIONS]
+    if current:
+        plt.figure(current)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesclf._app.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    question = study.question
+    X, y = question.train[:2]
+    sizes = [
+        count(len(X), "row"),
+        count(X.shape[1], "column"),
+        count(len(question.classes), "class", "classes"),
+    ]
+    return environment.get_template("page.html").render(
+        title=f"Classifying {y.name}" + (f" in {question.source}" if question.source else ""),
+        subtitle=" · ".join(sizes),
+        cards=cards,
+        data_notes=count(len(study.data_notes), "note") if study.data_notes else "",
+        sections=sections,
+    )
+
+
+def _section(study: Study, anchor: str) -> Section:
+    title, make = _SECTIONS[anchor]
+    study.journal.tell("writing", title.lower())
+    cautions: list[str] = []
+    try:
+        with study.journal.recording(cautions):
+            blocks = list(make(study))
+    except SETBACKS as error:
+        blocks = [Text(f"This could not be worked out. {cause(error)}", "caution")]
+    return Section(anchor, title, [*blocks, *(Text(words, "caution") for words in cautions)])

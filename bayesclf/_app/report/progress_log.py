@@ -1,0 +1,41 @@
+"""Progress and warnings while a report is made."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesclf._core.errors import BayesclfError, BayesclfWarning, warn
+
+# What can stop one model or one part of the page, while the rest go on
+SETBACKS = (BayesclfError, MemoryError, np.linalg.LinAlgError)
+
+
+@dataclass
+class Journal:
+    tell: Callable[[str, str], None]  # of a kind, such as "fitting", and a message
+    _heard: set[str] = field(default_factory=set)
+
+    @contextmanager
+    def recording(self, messages: list[str]) -> Iterator[None]:
+        """Keep our warnings for the page, and let each through. Each is given only once."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", BayesclfWarning)
+            yield
+        for warning in caught:
+            if (message := str(warning.message)) in self._heard:
+                continue
+            self._heard.add(message)
+            if issubclass(warning.category, BayesclfWarning):
+                messages.append(message)
+                warn(message)
+            else:
+                warnings.warn(warning.message, stacklevel=1)
+
+
+def cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "It ran out of memory. Use fewer rows, columns or draws."
+    return str(error) if isinstance(error, BayesclfError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,120 @@
+"""The sections on single rows: the least certain and the most novel."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bayesclf import plots
+from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.formatting import count, percent
+from bayesclf._app.report.study import FALSE_ALARM, Study
+from bayesclf._core.errors import quietly
+from bayesclf._data.labels import spelling
+from bayesclf._data.source import as_source
+from bayesclf.decision._loss import LossMatrix
+from bayesclf.plots._canvas import short
+
+SHOWN = 10
+_TOSS_UP, _SURPRISE = 0.6, 0.01
+
+
+def least_certain(study: Study) -> Iterator[Any]:
+    question, best = study.question, study.best
+    scored, problem = question.scored, best.problem
+    top = problem.table.to_numpy().max(axis=1)
+    rows = np.argsort(top, kind="stable")[:SHOWN]
+    words = (
+        f"For {(top < _TOSS_UP).sum():,} of the {count(len(top), 'row')}, {best.noun} gives "
+        f"no class a probability of {_TOSS_UP:.0%}. The least certain are below."
+    )
+    X, y = scored.X.iloc[rows].set_axis(scored.names[rows]), scored.y.iloc[rows].to_numpy()
+    actions = [spelling(problem.actions[at]) for at in problem.best[rows]]
+    shown = pd.DataFrame({"true class": [*map(spelling, y)], "action": actions}, X.index)
+    shown["risk"] = problem.least_risk[rows]
+    gallery: list[Any] = []
+    if best.has_posterior:
+        caption = "More training rows would narrow a wide interval."
+        if question.test:
+            losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
+            loss = LossMatrix(losses, problem.actions, list(question.classes))
+            decided = best.classifier.decide(X, loss, uncertainty=True)
+            shown["stability"] = decided["stability"].to_numpy()
+            words += (
+                " Stability is the share of the posterior that backs the action, and its lowest is "
+                f"{shown['stability'].min():.0%}."
+            )
+        else:
+            caption += " These are from the fit to all the rows, so lean towards the true class."
+        gallery.append(picture(lambda: plots.intervals(best.classifier, X, y), caption))
+    yield Text(words)
+    yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
+
+
+def most_novel(study: Study) -> Iterator[Any]:
+    if (model := study.generative) is None:
+        yield Text("None of these models describes the features, so none can find unusual rows.")
+        return
+    question, scored = study.question, study.question.scored
+    found = model.classifier.novelty(scored.X, FALSE_ALARM).set_axis(scored.names)
+    flagged, size = int(found["novel"].sum()), len(found)
+    words = (
+        f"{model.title} flags {flagged:,} of the {count(size, 'row')} ({percent(flagged / size)}) "
+        f"as unlike every class, where {FALSE_ALARM:.0%} is expected."
+    )
+    if stats.binom.sf(flagged - 1, size, FALSE_ALARM) < _SURPRISE:
+        other = "the test rows come from another population" if question.test else "hold errors"
+        words += f" Chance does not explain that: the features are not as it assumes, or {other}."
+    if not question.test:
+        words += " It was fitted to these rows, which makes each look a little more ordinary."
+    yield Text(words)
+    rows = np.lexsort((found["log_density"], found["p_value"]))[:SHOWN]
+    shown = {
+        "true class": [*map(spelling, scored.y.iloc[rows])],
+        "p-value": found["p_value"].to_numpy()[rows],
+        "oddest cell": _oddest_cells(study, scored.X.iloc[rows]),
+    }
+    caption = "Points below the sloping line are stranger than the model expects."
+    listed = table(
+        pd.DataFrame(shown, scored.names[rows]), str(scored.names.name or "row"), {"": ".4f"}
+    )
+    yield Group([listed, picture(lambda: plots.novelty(found), caption)])
+    yield Text(
+        "The p-value is the share of simulated rows that are as unlikely. The oddest cell is the "
+        "one that is rarest among all the training rows.",
+        "small",
+    )
+
+
+def _oddest_cells(study: Study, X: pd.DataFrame) -> list[str]:
+    schema, known = study.question.training.schema, study.question.training.rows.x
+    with quietly():
+        cells, unseen = schema.encode(as_source(X), "the report", "")
+    rarity = np.full(cells.shape, np.inf)
+    for column in schema.used:
+        seen, own = pd.Series(known[:, column]).dropna(), cells[:, column]
+        if column in schema.levels:
+            share = seen.value_counts(normalize=True).reindex(own).to_numpy()
+        else:
+            ordered = np.sort(seen)
+            tails = (
+                np.searchsorted(ordered, own, "right"),
+                len(seen) - np.searchsorted(ordered, own),
+            )
+            # Among cells beyond all the training rows, the furthest is the oddest.
+            distance = np.abs(own - seen.mean()) / (seen.std() or 1.0)
+            share = 2 * np.minimum(*tails) / max(1, len(seen)) + 1e-9 / (1 + distance)
+        rarity[:, column] = np.where(np.isnan(share), np.inf, share)
+    rarity[tuple(unseen.T)] = 0.0
+    return [
+        f"{short(X.columns[column])} = {_value(X.iat[row, column])}"
+        if np.isfinite(rarity[row, column])
+        else ""
+        for row, column in enumerate(rarity.argmin(axis=1))
+    ]
+
+
+def _value(cell: Any) -> str:
+    return f"{cell:.6g}" if isinstance(cell, float) else short(cell)

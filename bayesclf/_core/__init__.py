@@ -1,0 +1,1 @@
+"""Errors, limits and numerical helpers, which know nothing of classifiers."""

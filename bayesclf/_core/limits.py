@@ -1,0 +1,43 @@
+"""Sizes past which a request is refused, before anything large is allocated."""
+
+from dataclasses import dataclass, replace
+
+from bayesclf._core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, size: int, subject: str) -> None:
+        if size > self.most:
+            raise InputError(
+                f"{subject} has {size:,} {self.unit}; the limit is {self.most:,}. {self.remedy}"
+            )
+
+
+CLASSES = Limit(1_000, "classes", "Check that it is the right column, or merge rare classes.")
+LEVELS = Limit(10_000, "levels", "Drop the column, or merge its rare levels.")
+DUMMIES = Limit(5_000, "dummy features", "Merge rare levels, or use naive Bayes.")
+CODED_CELLS = Limit(500_000_000, "cells", "Merge rare levels, or use naive Bayes.")
+COVARIANCE_FEATURES = Limit(
+    5_000, "features", "Select fewer, or use naive Bayes or logistic regression."
+)
+PARAMETERS = Limit(100_000_000, "parameters", "Use fewer features or classes, or a simpler model.")
+DRAWN_NUMBERS = Limit(
+    250_000_000,
+    "numbers (chains x draws x parameters)",
+    'Ask for fewer draws or chains, or use method="map".',
+)
+EXACT_DRAWS = replace(
+    DRAWN_NUMBERS, remedy="Fit with fewer draws or chains; predictions need no draws."
+)
+ROW_DRAWS = Limit(
+    250_000_000, "numbers (draws x rows x classes or columns)", "Ask for fewer rows at a time."
+)
+NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
+HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
+GROUPED = Limit(5_000, "effects and coefficients", "Merge the smallest groups.")
+CHAINS = Limit(256, "chains", "Ask for fewer chains.")

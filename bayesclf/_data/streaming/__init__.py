@@ -1,0 +1,1 @@
+"""Rows that come in partitions, held as their sufficient statistics."""

@@ -1,0 +1,128 @@
+"""From the arguments of `fit` to checked rows."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote
+from bayesclf._core.numerics import Array
+from bayesclf._data.labels import spelling
+from bayesclf._data.levels import ColumnType
+from bayesclf._data.rows import Rows
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import Source, as_source
+from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
+
+SIDES = ("rest", "one")
+
+
+@dataclass(frozen=True)
+class Training:
+    schema: Schema
+    rows: Rows  # whose features are the schema's table, lazy if it is dense
+    classes: Array
+    index: pd.Index
+    types: Mapping[int, ColumnType]  # of the columns that are not plain numbers
+    partitions: Any = None  # the real rows, if `rows` are only their totals
+
+    def one_against_rest(self, k: int) -> "Training":
+        names = rest_and_one(self.classes[k])
+        rows = replace(self.rows, y=(self.rows.y == k).astype(int), classes=tuple(names))
+        return replace(self, rows=rows, classes=names)
+
+    def with_sides(self) -> "Training":
+        """With the names that all the binary models of one-vs-rest can share."""
+        return replace(self, rows=replace(self.rows, classes=SIDES))
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Labelled rows of positive weight, for a classifier that is fitted already."""
+
+    source: Source
+    y: Array  # positions among its classes
+    weights: Array
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any, classes: Array) -> "Observed":
+        source, labels, weights = _counted_rows(X, y, sample_weight)
+        return cls(source, read_truth(labels, source.index, classes), weights)
+
+    def one_against_rest(self, k: int) -> "Observed":
+        return replace(self, y=(self.y == k).astype(int))
+
+
+def rest_and_one(label: Any) -> Array:
+    return np.array([f"not {spelling(label)}", spelling(label)], dtype=object)
+
+
+def column_position(setting: str, column: Any, names: tuple[str, ...] | None, width: int) -> int:
+    """Of a column that a setting gives by name or position."""
+    known = {name: at for at, name in enumerate(names or (f"x{j}" for j in range(width)))}
+    position = known.get(str(column), column)
+    if not (isinstance(position, int | np.integer) and 0 <= position < width):
+        raise InputError(
+            f"{setting} names the column {quote(column)}, which X lacks. Use a position or "
+            f"one of {listing(known)}." + did_you_mean(column, known)
+        )
+    return int(position)
+
+
+def read_training(
+    X: Any, y: Any, sample_weight: Any, categorical: Callable[[Source], Collection[int]]
+) -> Training:
+    source, labels, weights = _counted_rows(X, y, sample_weight)
+    classes, codes = learn_classes(labels)
+    return _training(source, classes, codes, weights, categorical(source))
+
+
+def read_part(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categorical: Callable[[Source], Collection[int]],
+    earlier: Schema | None,
+    owner: str,
+) -> Training:
+    """Like `read_training`, but what only all the rows can show is not judged."""
+    source, labels, weights = _counted_rows(X, y, sample_weight)
+    if earlier:
+        source = _in_order_of(earlier, source, owner)
+    text = np.flatnonzero(~source.holds_numbers).tolist()
+    return _training(source, *sorted_classes(labels), weights, {*categorical(source), *text})
+
+
+def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
+    positions, cells = earlier.positions(source, owner), source.cells
+    if source.names and len(extra := np.setdiff1d(np.arange(source.width), positions)):
+        new = [source.names[at] for at in extra]
+        raise InputError(
+            f"X has {named('column', new)}, which the earlier rows lack. Leave it out, or start "
+            "again with it in every part."
+        )
+    if not np.array_equal(positions, np.arange(source.width)):
+        cells = cells.set_axis(range(source.width), axis=1).reindex(columns=positions)
+    return Source(cells, earlier.names, source.index)
+
+
+def _training(
+    source: Source, classes: Array, y: Array, weights: Array, categorical: Collection[int]
+) -> Training:
+    schema, types = Schema.learn(source, weights, categorical), dict(source.types)
+    for column, levels in schema.levels.items():
+        if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
+            types[column] = "ignored"
+    rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(spelling, classes)))
+    return Training(schema, rows, classes, source.index, types)
+
+
+def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:
+    source = as_source(X)
+    labels, weights = read_targets(X, y, sample_weight, source.index)
+    # A row of weight zero must leave no trace, not even a level or a class.
+    if not (keep := weights > 0).all():
+        source, labels, weights = source.rows(keep), labels[keep], weights[keep]
+    return source, labels, weights

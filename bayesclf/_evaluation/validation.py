@@ -1,0 +1,158 @@
+"""Class probabilities for rows that a classifier has not seen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core.errors import BayesclfError, InputError, check_count, named, quietly, warn
+from bayesclf._core.numerics import Array
+from bayesclf._data.labels import align, places
+from bayesclf._data.targets import learn_classes, read_truth
+from bayesclf._data.training import Observed
+from bayesclf._estimators.one_vs_rest import unwrapped
+from bayesclf._estimators.predictor import row_coords
+from bayesclf._evaluation.inputs import (
+    Data,
+    assign_folds,
+    has_posterior,
+    is_fitted,
+    log_probabilities,
+    ready,
+)
+from bayesclf._inference.leave_one_out import amounts, unreliable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_MOST_LEAK = 1.0  # nats
+_MOST_FOLDS = 300
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Results for the rows of positive weight."""
+
+    classes: Array
+    log_p: Array  # (row, class)
+    scheme: str
+    pareto_k: Array | float = np.nan
+    refitted: Array | bool = False
+
+
+def out_of_sample(
+    classifier: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    folds: int = 10,
+    max_refits: int = 20,
+    random_state: Any = 0,
+) -> "xr.Dataset":
+    """Predict each training row as if the classifier had not seen it.
+
+    The arguments are those of `compare`, and so is the method.
+
+    Returns
+    -------
+    Dataset
+        `probability` (row, class), which the functions of `bayesclf.decision` take; and by row,
+        `elpd`, the log probability of the true class, `pareto_k` and `refitted`. The attribute
+        `validation` names the method. Rows of weight zero are left out.
+    """
+    import xarray as xr
+
+    data = Data.read(X, y, sample_weight)
+    check_settings(folds, max_refits)
+    assignment = assign_folds(data, folds, random_state)
+    found = validate(ready(classifier, data), data, assignment, max_refits)
+    truth = read_truth(data.labels, data.index, found.classes)
+    variables = {
+        "probability": (("row", "class"), np.exp(found.log_p)),
+        "elpd": ("row", found.log_p[np.arange(len(truth)), truth]),
+        "pareto_k": ("row", np.full(len(truth), found.pareto_k)),
+        "refitted": ("row", np.full(len(truth), found.refitted)),
+    }
+    coords = row_coords(data.index) | {"class": found.classes}
+    return xr.Dataset(variables, coords, {"validation": found.scheme})
+
+
+def check_settings(folds: int, max_refits: int) -> None:
+    check_count("folds", folds, least=2)
+    check_count("max_refits", max_refits, least=0)
+
+
+def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) -> Validation:
+    if ((data.weights > 1) & (data.weights % 1 > 0)).any():
+        warn(
+            "A weight counts copies of a row, and only one copy is left out. These weights are no "
+            "counts, so the scores are optimistic; score on other rows, with held_out=True."
+        )
+    if not has_posterior(classifier):
+        return _cross_validate(classifier, data, assignment)
+    found = _leave_one_out(classifier, data, max_refits)
+    if classifier._prior_leak <= _MOST_LEAK:
+        return found
+    # Whole new fits rescale the prior, and exact ones are cheap.
+    if classifier._method == "exact" and pd.Series(data.labels).value_counts().min() > 1:
+        rows = len(data.labels)
+        cheap = rows <= _MOST_FOLDS and classifier.n_features_in_ <= _MOST_FOLDS
+        cheap &= unwrapped(classifier).prior != "auto"
+        return _cross_validate(classifier, data, np.arange(rows) if cheap else assignment)
+    warn(
+        "With so many features for so few rows, leave-one-out is optimistic, since the prior took "
+        "its scale from every row. Score on other rows, with held_out=True."
+    )
+    return found
+
+
+def on_test_rows(classifier: Any, data: Data) -> Validation:
+    if not is_fitted(classifier):
+        raise InputError("It is not fitted. Fit it to other rows than these held-out ones.")
+    return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
+
+
+def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:
+    observed = Observed.read(data.X, data.labels, data.weights, classifier.classes_)
+    log_p, pareto_k, together = classifier._left_out(observed, max_refits)
+    if (improper := np.isnan(log_p).any(axis=1)).any():
+        raise InputError(
+            f"Without {places(data.index, improper)}, the flat prior leaves no proper posterior. "
+            'Use prior="weak".'
+        )
+    if classifier._method == "exact":
+        return Validation(classifier.classes_, log_p, "leave-one-out, exact")
+    if (bad := unreliable(pareto_k, classifier._posteriors()[0].size) & (together == 0)).any():
+        warn(
+            f"Leave-one-out is unreliable, and likely optimistic, for {places(data.index, bad)}: "
+            f"Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
+        )
+    scheme = "leave-one-out, " + ("refits" if together.all() else "PSIS")
+    if together.max() > 1:
+        scheme += f"; up to {together.max()} rows a refit"
+    return Validation(classifier.classes_, log_p, scheme, pareto_k, together > 0)
+
+
+def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validation:
+    if not hasattr(classifier, "fit"):
+        raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
+    classes, codes = learn_classes(data.labels)
+    if (lone := (np.bincount(codes) == 1) & (np.bincount(codes, data.weights) <= 1)).any():
+        raise InputError(
+            f"There is only one row of {named('class', classes[lone])}, so a fit without it could "
+            'not predict it. Merge or drop the class, or use method="exact" or "laplace".'
+        )
+    log_p, folds = np.empty((len(codes), len(classes))), assignment.max() + 1
+    for fold in range(folds):
+        held = assignment == fold
+        try:
+            # A fold would only repeat the warnings of the full fit, or add that a level is rare.
+            with quietly():
+                fitted = data.weighted(data.weights - held * amounts(data.weights)).fit(classifier)
+                found = log_probabilities(fitted, data.weighted(held * data.weights).X)
+        except BayesclfError as error:
+            raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
+        log_p[held] = found[:, align(fitted.classes_, list(classes), "The classifier")]
+    return Validation(classes, log_p, f"{folds}-fold cross-validation")

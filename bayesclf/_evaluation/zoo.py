@@ -1,0 +1,83 @@
+"""The classifiers by name, and the method that suits each on a given table."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from bayesclf._core.errors import BayesclfError, quietly
+from bayesclf._core.names import MODELS
+from bayesclf._estimators.discriminative import Discriminative
+from bayesclf._estimators.logistic import LogisticRegression
+from bayesclf._estimators.one_vs_rest import OneVsRest, unwrapped
+from bayesclf._estimators.persistence import KINDS
+from bayesclf._inference.posterior import parameter_count
+
+IMPUTING = {LogisticRegression._kind, OneVsRest._kind}
+# Within these, a fit takes about half a minute at most.
+_NUTS_PARAMETERS, _NUTS_WORK = 100, 40_000  # the second is for rows x classes^2
+_LAPLACE_PARAMETERS, _LAPLACE_ROWS = 250, 2_000
+# A gap under 4 nats is too small for its standard error to be trusted.
+_LEAST_GAP, _STANDARD_ERRORS = 4, 2
+
+
+def default_models(classes: int) -> list[str]:
+    """With two classes, one-vs-rest is logistic regression again."""
+    return [name for name in MODELS if name != OneVsRest._kind or classes > 2]
+
+
+def new_classifier(name: str, **settings: Any) -> Any:
+    if name == OneVsRest._kind:
+        return OneVsRest(new_classifier(LogisticRegression._kind, **settings))
+    imputing: dict[str, Any] = (
+        {"missing": "impute"} if issubclass(KINDS[name], Discriminative) else {}
+    )
+    return KINDS[name](**imputing, **settings)
+
+
+def method_of(classifier: Any) -> str:
+    return unwrapped(classifier).method
+
+
+def fit_by_name(
+    name: str, X: pd.DataFrame, y: pd.Series, method: str, *, nuts: bool = False, **settings: Any
+) -> tuple[Any, str | None]:
+    """The fitted classifier, and what to say of it if the method "auto" settled for the mode.
+
+    That method is the exact posterior or else Laplace's; with `nuts`, a small logistic regression
+    is sampled instead.
+    """
+    if method != "auto":
+        return new_classifier(name, method=method, **settings).fit(X, y), None
+    # This fit gives the warnings about the data, and is what remains if there is no posterior.
+    point = new_classifier(name, method="map", **settings).fit(X, y)
+    method = "laplace" if name in IMPUTING else "exact"
+    if nuts and name == LogisticRegression._kind:
+        small = len(X) * len(point.classes_) ** 2 <= _NUTS_WORK
+        method = "mcmc" if small and parameter_count(point._model) <= _NUTS_PARAMETERS else method
+    with suppress(BayesclfError), quietly():
+        posterior = new_classifier(name, method=method, **settings).fit(X, y)
+        if method != "laplace" or posterior.diagnose().ok:
+            return posterior, None
+    why = "needs complete rows" if method == "exact" else "is not reliable here"
+    return point, f"uses map, as {method} {why}. For its posterior, use the method mcmc."
+
+
+def laplace_after_all(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
+    """The posterior of a QDA or LDA that "auto" left at its mode, if that is quick and reliable.
+
+    It is too slow to cross-validate, but worth having for the one model that will be used.
+    """
+    if len(X) > _LAPLACE_ROWS or parameter_count(point._model) > _LAPLACE_PARAMETERS:
+        return None
+    with suppress(BayesclfError), quietly():
+        posterior = clone(point).set_params(method="laplace").fit(X, y)
+        return posterior if posterior.diagnose().ok else None
+    return None
+
+
+def tied_with_best(table: pd.DataFrame) -> list[Any]:
+    """The models of a comparison that its rows cannot tell from the first."""
+    gap = -table["elpd_diff"]
+    return list(table.index[(gap < _LEAST_GAP) | (gap < _STANDARD_ERRORS * table["diff_se"])][1:])

@@ -1,0 +1,196 @@
+"""Summaries of a posterior, and whether its draws can be trusted."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import compress, product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core import compat, display
+from bayesclf._core.errors import check_share, listing
+from bayesclf._core.numerics import Array, ratio
+from bayesclf._core.resampling import MOST_PARETO_K
+from bayesclf._data.labels import spelling
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+LEAST_BFMI = 0.3
+_LEAST_DRAWS = 4  # in a chain, for ArviZ to split it
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A verdict on a fit: `ok`, or the `reasons` why not, each with what to do next.
+
+    The figures are the worst over parameters and chains, and None where the method has none.
+    """
+
+    reasons: tuple[str, ...] = ()
+    r_hat: float | None = None
+    ess_bulk: float | None = None
+    ess_tail: float | None = None
+    divergences: int | None = None
+    bfmi: float | None = None
+    pareto_k: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.reasons
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def _repr_html_(self) -> str:
+        figures = {name: v for name, v in vars(self).items() if isinstance(v, int | float)}
+        table = [pd.DataFrame(figures, ["worst"])] if figures else []
+        title, _, rest = str(self).partition(": ")
+        return display.card(title, *(self.reasons or [rest[:1].upper() + rest[1:]]), *table)
+
+    def __str__(self) -> str:
+        if self.reasons:
+            return "Not ok: " + " ".join(self.reasons)
+        if self.r_hat is not None:
+            return (
+                f"Ok: R-hat {self.r_hat:.3f}, bulk ESS {self.ess_bulk:.0f}, no divergences, "
+                f"energy (BFMI) {self.bfmi:.2f}."
+            )
+        if self.pareto_k is not None:
+            return (
+                f"Ok: the corrected Laplace approximation has Pareto k {self.pareto_k:.2f}, and "
+                f"its draws are worth {self.ess_bulk:.0f} independent ones."
+            )
+        if self.ess_bulk is not None:
+            return f"Ok: the exact posterior, with {self.ess_bulk:.0f} independent draws."
+        return "Ok: a point estimate, with no chains to check."
+
+
+def free_entries(posterior: "xr.Dataset", constant: Collection[str]) -> tuple[list[str], Array]:
+    """The names and draws (chain, draw, entry) of every parameter that can move.
+
+    That leaves out constant features, and the mirrored half of each covariance matrix.
+    """
+    names, draws = [], []
+    for name, variable in posterior.data_vars.items():
+        labels, own = free_entries_of(variable, constant)
+        names += [f"{name}[{', '.join(label)}]" if label else str(name) for label in labels]
+        draws.append(own)
+    return names, np.concatenate(draws, axis=2)
+
+
+def free_entries_of(
+    variable: "xr.DataArray", constant: Collection[str]
+) -> tuple[list[tuple[str, ...]], Array]:
+    """Those of one parameter, by their labels along its dims."""
+    dims = variable.dims[2:]
+    free = np.ones(variable.shape[2:], dtype=bool)
+    for axis, dim in enumerate(dims):
+        if dim in ("feature", "feature_bis"):
+            np.moveaxis(free, axis, 0)[variable.indexes[dim].isin(constant)] = False
+    if "feature_bis" in dims:
+        free = np.triu(free)
+    labels = product(*(map(spelling, variable.indexes[dim]) for dim in dims))
+    return list(compress(labels, free.flat)), variable.to_numpy()[:, :, free]
+
+
+def summarise_draws(draws: Array, prob: float) -> pd.DataFrame:
+    """ArviZ's table for draws (chain, draw, entry)."""
+    import xarray as xr
+
+    mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
+    if draws.shape[1] < _LEAST_DRAWS:
+        return pd.DataFrame({"mean": mean}).reindex(columns=compat.SUMMARY_COLUMNS)
+    # ArviZ takes any spread under 1e-15 for none, so it is shown draws without units.
+    standard = xr.Dataset({"entry": (("chain", "draw", "which"), ratio(draws - mean, sd))})
+    with np.errstate(invalid="ignore", divide="ignore"):
+        table = compat.summary(standard, prob).reset_index(drop=True)
+    scaled, shifted = ["mean", "sd", "lower", "upper", "mcse_mean"], ["mean", "lower", "upper"]
+    table[scaled] = table[scaled].mul(sd, axis=0)
+    table[shifted] = table[shifted].add(mean, axis=0)
+    return table
+
+
+def summarise(
+    groups: Mapping[str, "xr.Dataset"],
+    constant: Collection[str],
+    prob: float,
+    most: int | None = None,
+) -> pd.DataFrame:
+    """The table of all the free entries, or of the first `most`."""
+    check_share("prob", prob)
+    names, draws = free_entries(groups["posterior"], constant)
+    table = summarise_draws(draws[..., :most], prob).set_axis(names[:most])
+    if "proposal" in groups.get("sample_stats", ()):
+        # Resampled draws have no chains to compare, and are worth no more than their repeats allow.
+        sizes = ["ess_bulk", "ess_tail"]
+        table[sizes] = table[sizes].clip(upper=float(groups["sample_stats"]["ess"].min()))
+        table["mcse_mean"] = np.fmax(table["mcse_mean"], table["sd"] / table["ess_bulk"] ** 0.5)
+        table["r_hat"] = np.nan
+    return table
+
+
+def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
+    posterior, statistics = groups["posterior"], groups["sample_stats"]
+    if "proposal" in statistics:
+        return diagnose_resampling(statistics)
+    table = summarise(groups, constant, 0.9)
+    divergences = int(statistics["diverging"].sum())
+    energy = statistics["energy"].transpose(..., "draw").to_numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        enough = energy.shape[-1] >= _LEAST_DRAWS
+        bfmi = compat.bfmi(energy.reshape(-1, energy.shape[-1])).min() if enough else np.nan
+    r_hat, bulk, tail = table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()
+    # ArviZ gives a frozen chain an R-hat of NaN and a full effective sample size.
+    stuck = (np.ptp(free_entries(posterior, constant)[1], axis=1) == 0).any(axis=0)
+    reasons = []
+    if posterior.sizes["chain"] < 2 or posterior.sizes["draw"] < _LEAST_DRAWS:
+        reasons.append("There are too few chains or draws for R-hat; use the defaults, 4 and 1000.")
+    elif stuck.any():
+        reasons.append(f"A chain is stuck in {listing(table.index[stuck])}; use a stronger prior.")
+    if r_hat > MOST_R_HAT:
+        reasons.append(
+            f"R-hat is {r_hat:.3f} for {table['r_hat'].idxmax()}, above {MOST_R_HAT}; "
+            "ask for more draws."
+        )
+    if min(bulk, tail) < LEAST_ESS:
+        reasons.append(
+            f"The effective sample size is {min(bulk, tail):.0f}, below {LEAST_ESS}; "
+            "ask for more draws."
+        )
+    if divergences:
+        reasons.append(f"{divergences} transitions diverged; use a stronger prior.")
+    if bfmi < LEAST_BFMI:
+        reasons.append(
+            f"The chains explore the energy slowly (BFMI {bfmi:.2f}, below {LEAST_BFMI}), so may "
+            "miss the tails; use a stronger prior."
+        )
+    figures = float(r_hat), float(bulk), float(tail), divergences, float(bfmi)
+    return Diagnosis(tuple(reasons), *figures)
+
+
+def diagnose_resampling(statistics: Mapping[Any, Any]) -> Diagnosis:
+    k, size = float(statistics["pareto_k"].max()), float(statistics["ess"].min())
+    reasons = []
+    if k > MOST_PARETO_K:
+        reasons.append(
+            f"Pareto k is {k:.2f}, above {MOST_PARETO_K}: the posterior is too far from normal for "
+            'the Laplace approximation; use method="mcmc".'
+        )
+    elif size < LEAST_ESS:
+        reasons.append(
+            f"The effective sample size is {size:.0f}, below {LEAST_ESS}; ask for more draws, or "
+            'use method="mcmc".'
+        )
+    return Diagnosis(tuple(reasons), ess_bulk=size, ess_tail=size, pareto_k=k)
+
+
+def diagnose_exact(size: int) -> Diagnosis:
+    reason = (
+        f"Predictions are exact, but intervals and summaries rest on only {size} draws, below "
+        f"{LEAST_ESS}; ask for more draws."
+    )
+    return Diagnosis((reason,) * (size < LEAST_ESS), ess_bulk=float(size), ess_tail=float(size))

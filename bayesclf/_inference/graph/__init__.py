@@ -1,0 +1,1 @@
+"""Evaluating the PyTensor graph of a PyMC model."""

@@ -1,0 +1,143 @@
+"""NUTS on a PyMC model, by nutpie."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+from nutpie.compiled_pyfunc import from_pyfunc
+
+from bayesclf._core.blocks import borrowed_threads
+from bayesclf._core.compat import low_rank_adaptation
+from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.numerics import Array
+from bayesclf._data.rows import Rows
+from bayesclf._inference.graph.density import Density
+from bayesclf._inference.laplace import covariance_root, departure
+from bayesclf._inference.map import expansion
+from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.protocol import Model
+
+# ArviZ's name for each of nutpie's statistics
+_STATISTICS = {
+    "acceptance_rate": "mean_tree_accept",
+    "diverging": "diverging",
+    "energy": "energy",
+    "lp": "logp",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "tree_depth": "depth",
+}
+# Learning correlations needs several tuning draws for each parameter.
+_LOW_RANK_PARAMETERS = 100
+# Past this, a dense change of coordinates costs more than the density itself.
+_WHITENED_PARAMETERS = 1_500
+# With fewer iterations or parameters than these, NumPy is done before Numba has compiled.
+_DRAWS_TO_COMPILE, _PARAMETERS_TO_COMPILE = 2_000, 20
+# A posterior is near normal if its log ratio to the normal varies less than this, per parameter.
+_NEAR_NORMAL = 0.01
+_WORK_FOR_THREADS = 100_000  # rows times parameters
+
+
+class _Frame(NamedTuple):
+    """Coordinates z for the vector `centre + z @ root`, and how well they suit the posterior."""
+
+    centre: Array
+    root: Array | None  # None for the identity
+    near_normal: bool = False
+
+    def vector(self, z: Array) -> Array:
+        return self.centre + (z if self.root is None else z @ self.root)
+
+    def applied_to(self, density: Density) -> Callable[[Array], tuple[float, Array]]:
+        def in_frame(z: Array) -> tuple[float, Array]:
+            logp, gradient = density(self.vector(z))
+            return logp, gradient if self.root is None else self.root @ gradient
+
+        return in_frame
+
+
+def _frame(density: Density, rows: Rows) -> _Frame:
+    """Coordinates in which Laplace's approximation is a standard normal, if there is one.
+
+    A linear change of coordinates alters neither prior nor posterior. It spares NUTS the learning
+    of scales and correlations, however many rows have narrowed them.
+    """
+    size = len(density.start)
+    if size > _WHITENED_PARAMETERS:
+        return _Frame(density.start, None)
+    try:
+        normal = expansion(density, rows.weights.sum(), steps=1_000)
+        root = covariance_root(normal.curvature)
+    except ConvergenceError:
+        return _Frame(density.start, None)
+    if np.isinf(gap := departure(normal, root)):
+        return _Frame(density.start, None)
+    return _Frame(normal.mode, root, near_normal=gap < _NEAR_NORMAL * size)
+
+
+def sample(
+    model: Model, rows: Rows, shape: tuple[int, int], seed: int, progress: bool, shortcuts: bool
+) -> Posterior:
+    density = Density.of(model, rows, shortcuts, jacobian=True)
+    if not np.isfinite(density(density.start)[0]):
+        raise ConvergenceError(
+            "The model's density is not finite where sampling would start. "
+            "Look for extreme values in the data, or use a stronger prior."
+        )
+    (chains, draws), size = shape, len(density.start)
+    # The choice rests on the request alone, so that a seed gives the same draws every time.
+    slow = model.hierarchical or (model.generative and size >= _PARAMETERS_TO_COMPILE)
+    if slow and chains * draws >= _DRAWS_TO_COMPILE:
+        density.compile()
+    frame = _Frame(density.start, None) if model.hierarchical else _frame(density, rows)
+    options: dict[str, Any] = {"tune": 100, "target_accept": 0.8}
+    if not frame.near_normal:
+        options = {"tune": 500, "target_accept": 0.9}
+        options |= low_rank_adaptation() if size <= _LOW_RANK_PARAMETERS else {}
+    thinning = 1
+    if model.hierarchical:
+        # Only short steps get through the neck of a funnel, and scales mix slowly even so.
+        options, thinning = options | {"target_accept": 0.99}, 2
+
+    def scatter(chain_seed: Any) -> Array:
+        # In either frame this is wider than most posteriors, as R-hat needs.
+        reach = 1 if frame.root is None else 2
+        return np.random.default_rng(chain_seed).uniform(-reach, reach, size)
+
+    target = from_pyfunc(
+        size,
+        make_logp_fn=lambda: frame.applied_to(density),
+        make_expand_fn=lambda *_: lambda z: {"z": z.copy()},
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[(size,)],
+        expanded_names=["z"],
+        make_initial_point_fn=scatter,
+    )
+    # A density that is mostly Python's work holds its lock, and more threads would only queue.
+    heavy = not (model.generative or model.hierarchical) and len(rows.y) * size >= _WORK_FOR_THREADS
+    try:
+        with borrowed_threads(chains if heavy else 1) as cores:
+            trace = nutpie.sample(
+                target,
+                draws=draws * thinning,
+                chains=chains,
+                seed=seed,
+                cores=cores,
+                save_warmup=False,
+                progress_bar=progress,
+                **options,
+            )
+    except RuntimeError as error:
+        raise ConvergenceError(
+            f'NUTS failed: {str(error).splitlines()[0]}. Use a stronger prior, or method="map".'
+        ) from error
+    vectors = frame.vector(trace["posterior"]["z"].to_numpy())[:, thinning - 1 :: thinning]
+    if vectors.shape[:2] != (chains, draws) or np.isnan(vectors).any():
+        # nutpie swallows Ctrl-C and returns what it has, which must not pass for a posterior.
+        raise KeyboardInterrupt
+    statistics = {name: trace["sample_stats"][key].to_numpy() for name, key in _STATISTICS.items()}
+    # A draw answers for any divergence on the way to it.
+    diverging = statistics["diverging"].reshape(chains, draws, thinning).any(axis=2)
+    statistics = {name: values[:, thinning - 1 :: thinning] for name, values in statistics.items()}
+    return Posterior(density.parameters(vectors), statistics | {"diverging": diverging})

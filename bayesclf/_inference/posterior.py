@@ -1,0 +1,140 @@
+"""Draws of a model's parameters. A point estimate is a posterior of one draw."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesclf._core import limits
+from bayesclf._core.numerics import Array
+from bayesclf._inference.protocol import Conjugate, Model, Parameters
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+SAMPLE_DIMS = ("chain", "draw")
+
+
+class Posterior:
+    """Parameters (chain, draw, ...) in working units, and the sampler's statistics, if any."""
+
+    conjugate: Conjugate | None = None
+
+    def __init__(self, parameters: Parameters, statistics: Mapping[str, Array] | None = None):
+        self.parameters, self.statistics = parameters, statistics or {}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of chains and of draws in each."""
+        return next(iter(self.parameters.values())).shape[:2]
+
+    @classmethod
+    def point(cls, parameters: Parameters) -> "Posterior":
+        return cls({name: np.asarray(v, order="C")[None, None] for name, v in parameters.items()})
+
+    @property
+    def method(self) -> str:
+        """How it was found: "point", "laplace", "exact" or "mcmc"."""
+        if not self.statistics:
+            return "exact" if self.conjugate else "point"
+        return "laplace" if "proposal" in self.statistics else "mcmc"
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def efficiency(self) -> float:
+        """The share of `size` that is left once repeated draws are allowed for."""
+        if self.method != "laplace":
+            return 1.0
+        return min(1.0, float(self.statistics["ess"].min() / self.size))
+
+    @property
+    def pooled(self) -> Parameters:
+        """Parameters (draw, ...), chain after chain."""
+        return {name: v.reshape(self.size, *v.shape[2:]) for name, v in self.parameters.items()}
+
+    @property
+    def class_shares(self) -> Array:
+        """A generative model's mean class prior."""
+        return self.pooled["class_prior"].mean(axis=0)
+
+    def some(self, size: int, rng: np.random.Generator) -> Parameters:
+        """Parameters (draw, ...) of `size` draws, taken at random."""
+        chosen = np.resize(rng.permutation(self.size), size)
+        return {name: values[chosen] for name, values in self.pooled.items()}
+
+    def thinned(self, model: Model, size: int) -> "Posterior":
+        """The same posterior in about `size` draws, if it has more."""
+        step = max(1, self.size // size)
+        parts = (self.parameters, self.statistics)
+        return Posterior(*({name: v[:, ::step] for name, v in part.items()} for part in parts))
+
+    def groups(self, model: Model, classes: Array) -> dict[str, "xr.Dataset"]:
+        """ArviZ's groups, labelled and in the user's units."""
+        import xarray as xr
+
+        groups = {"posterior": labelled(self.parameters, model, classes)}
+        if self.statistics:
+            statistics = {name: (SAMPLE_DIMS, v.copy()) for name, v in self.statistics.items()}
+            groups["sample_stats"] = xr.Dataset(statistics, sample_coords(self.shape))
+        return groups
+
+
+class ExactPosterior(Posterior):
+    """A conjugate posterior. Predictions need no draws, so they are made on first use."""
+
+    conjugate: Conjugate
+
+    def __init__(
+        self, conjugate: Conjugate, model: Model, shape: tuple[int, int], seed: int
+    ) -> None:
+        self.conjugate, self._shape, self.seed, self.statistics = conjugate, shape, seed, {}
+        self.numbers = self.size * parameter_count(model)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    @cached_property
+    def parameters(self) -> Parameters:  # type: ignore[override]
+        limits.EXACT_DRAWS.check(self.numbers, "A sample of this posterior")
+        draws = self.conjugate.draw(np.random.default_rng(self.seed), self.size)
+        return {name: v.reshape(*self.shape, *v.shape[1:]) for name, v in draws.items()}
+
+    @property
+    def class_shares(self) -> Array:
+        return self.conjugate.class_shares
+
+    def some(self, size: int, rng: np.random.Generator) -> Parameters:
+        return self.conjugate.draw(rng, size)
+
+    def thinned(self, model: Model, size: int) -> "Posterior":
+        if self.size <= size:
+            return self
+        # ArviZ 0 complains of a single chain.
+        return ExactPosterior(self.conjugate, model, (2, size // 2), self.seed)
+
+
+def parameter_count(model: Model) -> int:
+    return sum(prod(shape) for shape in model.shapes.values())
+
+
+def sample_coords(shape: tuple[int, ...]) -> dict[str, Any]:
+    return {name: np.arange(size) for name, size in zip(SAMPLE_DIMS, shape, strict=False)}
+
+
+def labelled(parameters: Parameters, model: Model, classes: Array) -> "xr.Dataset":
+    """Parameters (chain, draw, ...) in the user's units, with the user's names."""
+    import xarray as xr
+
+    estimates = model.estimates(parameters, np)
+    used = {dim for dims, _ in estimates.values() for dim in dims}
+    coords = {dim: at for dim, at in {"class": classes, **model.coords}.items() if dim in used}
+    return xr.Dataset(
+        {name: (SAMPLE_DIMS + dims, np.array(v)) for name, (dims, v) in estimates.items()},
+        sample_coords(next(iter(parameters.values())).shape) | coords,
+    )

@@ -1,0 +1,1 @@
+"""QDA and LDA. Start at `model`."""

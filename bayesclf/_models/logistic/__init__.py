@@ -1,0 +1,1 @@
+"""Logistic, softmax and multilevel regression. Start at `model`."""

@@ -1,0 +1,1 @@
+"""The priors on a logistic model's coefficients, one kind a file."""

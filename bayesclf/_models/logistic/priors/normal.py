@@ -1,0 +1,136 @@
+"""Flat and normal priors on theta (contrast, 1 + d): a logistic model's bias and weights.
+
+Every prior treats the contrasts between classes alike, and so those between a column's levels.
+Renaming a class or a level therefore changes no prediction.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesclf._core.numerics import Array, Tensor
+from bayesclf._data.coding import Coding
+from bayesclf._data.rows import Rows
+from bayesclf._inference.protocol import Parameters
+from bayesclf._models.shared.newton import Terms
+
+
+@dataclass(frozen=True)
+class CoefficientPrior:
+    """A prior from `bayesclf.priors`, in working units. This base is the flat one."""
+
+    given: Any
+    coding: Coding
+    contrasts: int
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"bias": (self.contrasts,), "weights": (self.contrasts, self.coding.width)}
+
+    @property
+    def penalty(self) -> Array | None:
+        """The precisions (1 + d,), if the entries are independent, normal and centred on zero."""
+        return np.zeros(1 + self.coding.width)
+
+    def settled(self, rows: Rows) -> Any:
+        """The given prior, checked against the training rows and with nothing left open."""
+        return self.given
+
+    def variables(self, rows: Rows) -> dict[str, Tensor]:
+        """The parameters, in the open PyMC model."""
+        import pymc as pm
+
+        return {name: pm.Flat(name, shape=s) for name, s in self.shapes.items() if 0 not in s}
+
+    def log_density(self, theta: Array) -> Array:
+        """At theta (draw, contrast, 1 + d), up to a constant."""
+        return np.zeros(len(theta))
+
+    def terms(self, theta: Array) -> Terms:
+        return Terms(0.0, np.zeros(theta.size), np.zeros((theta.size, theta.size)))
+
+    def draw(self, rng: Generator, size: int) -> Parameters | None:
+        return None
+
+    def times(self, factor: float) -> Any:
+        """The given prior with `factor` times the information, or None if it has no strength."""
+        return None
+
+    def describe(self) -> list[str]:
+        return ["flat on the intercept and the coefficients"]
+
+
+class ScaledPrior(CoefficientPrior, ABC):
+    """A normal bias, and weights on the scale of the features' deviations."""
+
+    @abstractmethod
+    def _weights(self) -> dict[str, Tensor]: ...
+
+    @abstractmethod
+    def _describe_weights(self) -> list[str]: ...
+
+    @property
+    def penalty(self) -> Array | None:
+        return None
+
+    def variables(self, rows: Rows) -> dict[str, Tensor]:
+        import pymc as pm
+
+        bias = pm.Normal("bias", 0.0, np.float64(self.given.intercept_scale), shape=self.contrasts)
+        return {"bias": bias} | (self._weights() if self.coding.width else {})
+
+    def times(self, factor: float) -> Any:
+        scales = {k: v for k, v in vars(self.given).items() if k.endswith("scale")}
+        return replace(self.given, **{name: v / factor**0.5 for name, v in scales.items()})
+
+    def describe(self) -> list[str]:
+        scales = f"sd: {self.coding.describe_scales()}"
+        return [self._describe_bias(), *self._describe_weights(), scales]
+
+    def _describe_bias(self) -> str:
+        return f"log-odds at the average row ~ Normal(0, {self.given.intercept_scale:g})"
+
+    def _with_bias(self, weights: Array, rng: Generator) -> dict[str, Array]:
+        bias = rng.normal(0.0, self.given.intercept_scale, weights.shape[:-1])
+        return {"bias": bias, "weights": weights}
+
+
+class NormalPrior(ScaledPrior):
+    """bias ~ Normal(0, intercept_scale) and weights ~ Normal(0, scale)."""
+
+    @property
+    def penalty(self) -> Array | None:
+        return self._precisions
+
+    def log_density(self, theta: Array) -> Array:
+        return -(self._precisions * theta**2).sum(axis=(1, 2)) / 2
+
+    def terms(self, theta: Array) -> Terms:
+        precisions = np.tile(self._precisions, self.contrasts)
+        value = self.log_density(theta[None])[0]
+        return Terms(value, -precisions * theta.ravel(), np.diag(precisions))
+
+    def draw(self, rng: Generator, size: int) -> Parameters:
+        shape = (size, self.contrasts, len(self._precisions))
+        return split(rng.normal(0.0, self._precisions**-0.5, shape))
+
+    def _weights(self) -> dict[str, Tensor]:
+        import pymc as pm
+
+        scale = np.float64(self.given.scale)
+        return {"weights": pm.Normal("weights", 0.0, scale, shape=self.shapes["weights"])}
+
+    def _describe_weights(self) -> list[str]:
+        return [f"coef of the log-odds ~ Normal(0, {self.given.scale:g} / sd)"]
+
+    @property
+    def _precisions(self) -> Array:
+        scales = [self.given.intercept_scale, self.given.scale]
+        return np.repeat(np.array(scales, dtype=float) ** -2, [1, self.coding.width])
+
+
+def split(theta: Array) -> dict[str, Array]:
+    return {"bias": theta[..., 0], "weights": theta[..., 1:]}

@@ -1,0 +1,1 @@
+"""Naive Bayes. Start at `model`."""

@@ -1,0 +1,345 @@
+"""The discrete families of naive Bayes.
+
+With smoothing a, the priors are chosen so that the mode adds a to every count:
+
+    bernoulli     probability[k, j] ~ Beta(1 + a, 1 + a)
+    categorical   probability[k, j] ~ Dirichlet(1 + a, ..., 1 + a)     over the column's levels
+    multinomial   probability[k]    ~ Dirichlet(1 + a, ..., 1 + a)     over all its columns
+    poisson       rate[k, j]        ~ Gamma(1 + a, a / overall mean)
+
+Each PyMC model observes the totals of each class. They have the likelihood of the single cells, up
+to a constant, and let sparse input stay sparse.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse, special
+
+from bayesclf._core.numerics import Array, Matrix, Tensor, pick, ratio
+from bayesclf._data.lazy import indicators, split_missing, take_columns
+from bayesclf._data.rows import Rows
+from bayesclf._data.schema import Schema
+from bayesclf._models.naive_bayes.conjugate_counts import Beta, Dirichlet, Gamma
+from bayesclf._models.shared.conjugate import Factor
+
+# From a table to numbers (draw, class, row)
+CellScorer = Callable[[Matrix], Array]
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Some columns of a table, with one parameter array (class, entry)."""
+
+    schema: Schema
+    columns: Array
+    smoothing: float
+
+    parameter: ClassVar[str]
+    dim: ClassVar[str]
+
+    @property
+    def entries(self) -> list[str]:
+        return [self.schema.name(column) for column in self.columns]
+
+    @property
+    def entry_columns(self) -> Array:
+        return self.columns
+
+    def cells(self, table: Matrix) -> Matrix:
+        return take_columns(table, self.columns)
+
+    def tally(self, rows: Rows) -> tuple[Array, Array]:
+        """How often each entry occurred, and out of how many chances (class, entry)."""
+        if (key := (self.parameter, self.columns.tobytes())) not in rows.known:
+            rows.known[key] = self._count(rows)
+        return rows.known[key]
+
+    @abstractmethod
+    def _count(self, rows: Rows) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def mode(self, rows: Rows) -> Array: ...
+
+    @abstractmethod
+    def build(self, rows: Rows) -> Tensor:
+        """Add the prior and the likelihood to the open PyMC model, and give the parameter."""
+
+    @abstractmethod
+    def scorer(self, draws: Array) -> CellScorer:
+        """Gives log p(cells | class), less `log_constant`."""
+
+    def log_constant(self, table: Matrix) -> Array:
+        """The part of each row's log probability that no parameter affects."""
+        return np.zeros(table.shape[0])
+
+    @abstractmethod
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        """The conjugate posterior after this tally."""
+
+    @abstractmethod
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        """Cells (..., row, column) under each row's own parameters (..., row, entry)."""
+
+    @abstractmethod
+    def describe_prior(self) -> str: ...
+
+    def settle(self, values: Array, rows: Rows) -> Array:
+        """Without smoothing, what never or always occurred has its mode on the boundary."""
+        if self.smoothing:
+            return values
+        occurred, chances = self.tally(rows)
+        return np.where(occurred == 0, 0.0, np.where(occurred == chances, 1.0, values))
+
+
+class Bernoulli(Family):
+    parameter, dim = "bernoulli_probability", "bernoulli_feature"
+
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        chances, ones = rows.column_totals(self.columns)
+        # Sums in different orders must not leave a trace of zeros where there were none.
+        return ones, np.where(chances - ones <= 1e-13 * chances, ones, chances)
+
+    def mode(self, rows: Rows) -> Array:
+        ones, chances = self.tally(rows)
+        return (ones + self.smoothing) / (chances + 2 * self.smoothing)
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        ones, chances = self.tally(rows)
+        p = pm.Beta(
+            self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim)
+        )
+        whole_ones = _whole_part("bernoulli_ones", ones, pt.log(p))
+        whole_zeros = _whole_part("bernoulli_zeros", chances - ones, pt.log1p(-p))
+        pm.Binomial("bernoulli_totals", whole_ones + whole_zeros, p, observed=whole_ones)
+        return p
+
+    def scorer(self, draws: Array) -> CellScorer:
+        def over_zeros(values: Array) -> Callable[[Matrix], Array]:
+            """Sums values over the cells that are not marked."""
+            total, marked = values.sum(axis=-1, keepdims=True), _weighted_sums(values)
+            return lambda marks: total - marked(marks)
+
+        of_ones, certain = _log_product(draws), draws >= 1
+        of_zeros = over_zeros(np.log1p(-np.where(certain, 0.0, draws)))
+        surprises = over_zeros(certain.astype(float)) if certain.any() else None
+
+        def score(table: Matrix) -> Array:
+            ones, missing = split_missing(self.cells(table))
+            not_zeros = ones if missing is None else ones + missing
+            scores = of_ones(ones) + of_zeros(not_zeros)
+            if surprises:
+                scores[surprises(not_zeros) > 0] = -np.inf
+            return scores
+
+        return score
+
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        prior = 1 + self.smoothing
+        return Beta(self.parameter, self.cells, prior + occurred, prior + chances - occurred)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        return rng.random(values.shape) < values
+
+    def describe_prior(self) -> str:
+        return f"{self.parameter} ~ Beta({1 + self.smoothing:g}, {1 + self.smoothing:g})"
+
+
+class _Tables(Family):
+    """Entries that fall into consecutive tables, each of which sums to 1."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Array: ...
+
+    @abstractmethod
+    def occurrences(self, table: Matrix) -> Matrix:
+        """How often each entry occurs in each row (row, entry)."""
+
+    @abstractmethod
+    def _occurred(self, rows: Rows) -> Array:
+        """The same in each class (class, entry)."""
+
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        counts = self._occurred(rows)
+        totals = np.add.reduceat(counts, np.cumsum(self.sizes) - self.sizes, axis=1)
+        return counts, np.repeat(totals, self.sizes, axis=1)
+
+    def mode(self, rows: Rows) -> Array:
+        counts, totals = self.tally(rows)
+        return (counts + self.smoothing) / (totals + self.smoothing * self.sizes.repeat(self.sizes))
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        counts, _ = self.tally(rows)
+        classes, size_of_entry = len(counts), self.sizes.repeat(self.sizes)
+        parts = []
+        # Tables of one size share a variable, so that the graph stays small.
+        for size in np.unique(self.sizes):
+            name = f"{type(self).__name__.lower()}_{size}"
+            alike = counts[:, size_of_entry == size].reshape(classes, -1, size)
+            p = pm.Dirichlet(name, np.full(alike.shape, 1.0 + self.smoothing))
+            whole = _whole_part(name, alike, pt.log(p))
+            pm.Multinomial(f"{name}_totals", whole.sum(axis=-1), p, observed=whole)
+            parts.append(p.reshape((classes, -1)))
+        order = np.argsort(np.argsort(size_of_entry, kind="stable"))
+        joined = pt.concatenate(parts, axis=1)[:, order]
+        return pm.Deterministic(self.parameter, joined, dims=("class", self.dim))
+
+    def scorer(self, draws: Array) -> CellScorer:
+        log_product = _log_product(draws)
+        return lambda table: log_product(self.occurrences(table))
+
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        alpha = 1 + self.smoothing + occurred
+        return Dirichlet(self.parameter, self.occurrences, alpha, self.sizes)
+
+    def describe_prior(self) -> str:
+        return f"{self.parameter} ~ Dirichlet({1 + self.smoothing:g}, ..., {1 + self.smoothing:g})"
+
+
+class Categorical(_Tables):
+    parameter, dim = "level_probability", "level"
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([len(self.schema.levels[column]) for column in self.columns])
+
+    @property
+    def entries(self) -> list[str]:
+        return [name for column in self.columns for name in self.schema.level_names(column)]
+
+    @property
+    def entry_columns(self) -> Array:
+        return self.columns.repeat(self.sizes)
+
+    def occurrences(self, table: Matrix) -> Matrix:
+        return indicators(self.cells(table), self.sizes)
+
+    def _occurred(self, rows: Rows) -> Array:
+        return np.hstack(rows.level_totals(self.columns, self.sizes))
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        tables = np.split(values, np.cumsum(self.sizes)[:-1], axis=-1)
+        return np.stack([pick(table, rng) for table in tables], axis=-1)
+
+
+class Multinomial(_Tables):
+    parameter, dim = "multinomial_probability", "multinomial_feature"
+
+    @property
+    def sizes(self) -> Array:
+        return np.array([len(self.columns)])
+
+    def occurrences(self, table: Matrix) -> Matrix:
+        return split_missing(self.cells(table))[0]
+
+    def _occurred(self, rows: Rows) -> Array:
+        return rows.column_totals(self.columns)[1]
+
+    def log_constant(self, table: Matrix) -> Array:
+        counts = self.occurrences(table)
+        return special.gammaln(1 + counts.sum(axis=1)) - _log_factorials(counts)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        shares = values / values.sum(axis=-1, keepdims=True)
+        return rng.multinomial(np.rint(totals).astype(np.int64), shares)
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    overall_mean: Array
+
+    parameter, dim = "poisson_rate", "poisson_feature"
+
+    def _count(self, rows: Rows) -> tuple[Array, Array]:
+        exposure, events = rows.column_totals(self.columns)
+        return events, exposure
+
+    def mode(self, rows: Rows) -> Array:
+        events, exposure = self.tally(rows)
+        return ratio(events + self.smoothing, exposure + self.smoothing / self.overall_mean)
+
+    def build(self, rows: Rows) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        events, exposure = self.tally(rows)
+        a, dims = self.smoothing, ("class", self.dim)
+        if a:
+            rate = pm.Gamma(self.parameter, 1 + a, a / self.overall_mean, dims=dims)
+        else:
+            rate = pm.HalfFlat(self.parameter, dims=dims)
+        whole = _whole_part("poisson", events, pt.log(rate))
+        seen = np.nonzero(exposure)
+        pm.Poisson("poisson_totals", (exposure * rate)[seen], observed=whole[seen])
+        return rate
+
+    def scorer(self, draws: Array) -> CellScorer:
+        log_product, rates = _log_product(draws), _weighted_sums(draws)
+        all_rates = draws.sum(axis=-1, keepdims=True)
+
+        def score(table: Matrix) -> Array:
+            counts, missing = split_missing(self.cells(table))
+            scores = log_product(counts) - all_rates
+            return scores if missing is None else scores + rates(missing)
+
+        return score
+
+    def log_constant(self, table: Matrix) -> Array:
+        return -_log_factorials(split_missing(self.cells(table))[0])
+
+    def settle(self, values: Array, rows: Rows) -> Array:
+        return values if self.smoothing else np.where(self.tally(rows)[0] == 0, 0.0, values)
+
+    def factor(self, occurred: Array, chances: Array) -> Factor:
+        a = self.smoothing
+        return Gamma(self.parameter, self.cells, 1 + a + occurred, a / self.overall_mean + chances)
+
+    def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
+        return rng.poisson(values)
+
+    def describe_prior(self) -> str:
+        a = self.smoothing
+        return f"{self.parameter} ~ " + (f"Gamma({1 + a:g}, {a:g} / overall mean)" if a else "flat")
+
+
+def _whole_part(name: str, counts: Array, log_probability: Any) -> Array:
+    """PyMC observes whole counts; what weights leave over enters as a potential."""
+    import pymc as pm
+
+    whole = np.floor(counts)
+    if (counts != whole).any():
+        pm.Potential(f"{name}_fractions", ((counts - whole) * log_probability).sum())
+    return whole.astype(np.int64)
+
+
+def _weighted_sums(values: Array) -> CellScorer:
+    """Sums values (draw, class, entry) with counts (row, entry) for weights."""
+    by_entry = np.ascontiguousarray(values.transpose(2, 1, 0)).reshape(values.shape[-1], -1)
+    return lambda counts: (counts @ by_entry).reshape(-1, *values.shape[1::-1]).transpose(2, 1, 0)
+
+
+def _log_product(values: Array) -> CellScorer:
+    """Gives log prod(values ** counts), in which 0 ** 0 is 1."""
+    zero = values == 0
+    logs = _weighted_sums(np.log(np.where(zero, 1.0, values)))
+    if not zero.any():
+        return logs
+    zeros = _weighted_sums(zero.astype(float))
+    return lambda counts: np.where(zeros(counts) > 0, -np.inf, logs(counts))
+
+
+def _log_factorials(counts: Matrix) -> Array:
+    cells = sparse.coo_array(counts)
+    return np.bincount(cells.row, special.gammaln(1 + cells.data), counts.shape[0])

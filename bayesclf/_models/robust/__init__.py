@@ -1,0 +1,1 @@
+"""Discriminant analysis with Student-t classes. Start at `model`."""

@@ -1,0 +1,128 @@
+"""The mode of Student-t classes, by EM.
+
+A Student-t row is a normal one with a precision of its own. Given the rest, that precision weighs
+the row by (df + cells) / (df + squared distance), and the weighted normal mode follows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+from scipy.special import digamma, gammaln
+
+from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.numerics import Array, symmetric_inverse
+from bayesclf._data.rows import Rows
+from bayesclf._models.shared.missing_cells import fill, find_gaps
+
+LEAST_DF, DF_SHAPE, DF_RATE = 1.0, 2.0, 0.1
+_FIRST_DF = 4.0
+# For the change in a round, in the metric of the current scales
+_AIM, _ACCEPT = 1e-10, 1e-7
+_MOST_ROUNDS = 5_000
+
+
+class Estimate(NamedTuple):
+    mu: Array  # (class, d)
+    scales: Array  # (group, d, d)
+    df: float
+
+
+def log_student(log_distance: Array, cells: Array, df: Array) -> Array:
+    """The log density at a squared distance, for a scale matrix of determinant 1."""
+    constant = gammaln((df + cells) / 2) - gammaln(df / 2) - cells / 2 * np.log(np.pi * df)
+    return constant - (df + cells) / 2 * np.logaddexp(0.0, log_distance - np.log(df))
+
+
+@dataclass(frozen=True)
+class StudentEM:
+    """Rows, the prior's pseudo-rows and covariances (group, d, d), and any fixed df."""
+
+    rows: Rows
+    covariance_rows: float
+    mean_rows: float
+    guess: Array
+    df: float | None
+
+    def climb(self, check: Callable[[Array], None]) -> Estimate:
+        """The mode that lies uphill of the medians. `check` may refuse singular scales."""
+        medians = pd.DataFrame(self.rows.x).groupby(self.rows.y).median()
+        mu = medians.reindex(range(len(self.rows.classes))).fillna(0.0).to_numpy()
+        estimate = Estimate(mu, np.array(self.guess), self.df or _FIRST_DF)
+        for _ in range(_MOST_ROUNDS):
+            root = np.linalg.cholesky(symmetric_inverse(estimate.scales))
+            before, estimate = estimate, self._round(estimate)
+            check(estimate.scales)
+            moved = (estimate.mu - before.mu)[:, None] @ root
+            stretched = root.mT @ (estimate.scales - before.scales) @ root
+            change = max(abs(moved).max(), abs(stretched).max(), abs(estimate.df / before.df - 1))
+            if change <= _AIM:
+                break
+        if not change <= _ACCEPT:
+            raise ConvergenceError(
+                f"EM stopped short of the mode (change {change:.1e}). Drop columns that are "
+                "mostly one value or mostly empty, or use a stronger prior."
+            )
+        return estimate
+
+    def trust(self, estimate: Estimate) -> Array:
+        """The factor by which each row's weight is multiplied."""
+        _, distance, cells, _ = self._expectations(estimate)
+        return (estimate.df + cells) / (estimate.df + distance)
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        """The rows of each scale matrix."""
+        groups = len(self.guess)
+        return [np.flatnonzero(self.rows.y % groups == group) for group in range(groups)]
+
+    def _expectations(self, estimate: Estimate) -> tuple[Array, Array, Array, Array]:
+        """Filled residuals, squared distances, cells seen, and the missing cells' scatter."""
+        x, y, weights = self.rows.x, self.rows.y, self.rows.weights
+        missing, precisions = np.isnan(x), symmetric_inverse(estimate.scales)
+        residual, cells = np.where(missing, 0.0, x - estimate.mu[y]), (~missing).sum(axis=1)
+        distance, doubt = np.empty(len(y)), np.zeros(precisions.shape)
+        for at, precision, unknown in zip(self._members, precisions, doubt, strict=True):
+            own = residual[at]
+            for gaps in find_gaps(missing[at], precision):
+                fill(own, precision, gaps)
+                shares = weights[at[gaps.rows], None, None] * gaps.covariance
+                np.add.at(unknown, (gaps.cells[:, :, None], gaps.cells[:, None]), shares)
+            residual[at], distance[at] = own, ((own @ precision) * own).sum(axis=1)
+        return residual, distance, cells, doubt
+
+    def _round(self, estimate: Estimate) -> Estimate:
+        y, weights = self.rows.y, self.rows.weights
+        classes, groups = len(estimate.mu), len(self.guess)
+        residual, distance, cells, doubt = self._expectations(estimate)
+        df = self.df or self._best_df(distance, cells)
+        trust = weights * (df + cells) / (df + distance)
+        by_class = trust * (y == np.arange(classes)[:, None])
+        shift = by_class @ residual - self.mean_rows * estimate.mu
+        shift /= by_class.sum(axis=1, keepdims=True) + self.mean_rows
+        mu, residual = estimate.mu + shift, residual - shift[y]
+        scales = doubt + self.covariance_rows * self.guess
+        for group, at in enumerate(self._members):
+            centres = mu[group::groups]
+            scales[group] += (residual[at].T * trust[at]) @ residual[at]
+            scales[group] += self.mean_rows * centres.T @ centres
+            # As in `gaussian_em`: the rows, the Wishart and each mean give a power of |precision|.
+            from_prior = self.covariance_rows and self.covariance_rows - 1 + len(centres)
+            scales[group] /= weights[at].sum() + from_prior
+        return Estimate(mu, scales, df)
+
+    def _best_df(self, distance: Array, cells: Array) -> float:
+        sizes = np.bincount(cells, self.rows.weights)
+
+        def slope(log_excess: float) -> float:
+            df = LEAST_DF + np.exp(log_excess)
+            of_rows = (distance - cells) / (df + distance) - np.log1p(distance / df)
+            of_sizes = digamma((df + np.arange(len(sizes))) / 2) - digamma(df / 2)
+            of_prior = (DF_SHAPE - 1) * np.exp(-log_excess) - DF_RATE
+            return (self.rows.weights @ of_rows + sizes @ of_sizes) / 2 + of_prior
+
+        return LEAST_DF + np.exp(optimize.brentq(slope, -40.0, 12.0, xtol=1e-12))

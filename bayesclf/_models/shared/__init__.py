@@ -1,0 +1,1 @@
+"""Parts from which several families of models are put together."""

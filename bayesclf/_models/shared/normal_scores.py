@@ -1,0 +1,139 @@
+"""Log scores of normal classes.
+
+Multiplied out, a score is a polynomial in the row, and all classes and draws take one matrix
+product. That serves complete rows near the data. The others are scored from their residuals.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from bayesclf._core.numerics import LOG_2PI, Array, batches, products_with_draws
+from bayesclf._inference.protocol import Scorer, Scores
+from bayesclf._models.shared.far_rows import careful_scores
+from bayesclf._models.shared.missing_cells import fill, find_gaps
+
+# Terms of this size cancel to within about 1e-10.
+_LARGEST_TERM = 1e6
+
+
+def full_scorer(shares: Array, mu: Array, precision: Array, *, offsets: bool) -> Scorer:
+    """For shares (draw, class), means (draw, class, d) and precisions (draw, group, d, d)."""
+    draws, groups, d, _ = precision.shape
+    root = np.linalg.cholesky(precision)
+    base = np.log(shares) + np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+    slopes = (mu[..., None, :] @ precision)[..., 0, :]
+    linear = products_with_draws(slopes, base - ((slopes * mu).sum(axis=-1) + d * LOG_2PI) / 2)
+    quadratic = cache(lambda: _quadratic_forms(precision))
+
+    def polynomial(x: Array) -> Array:
+        scores = linear(x)
+        if offsets or draws * groups > 1:
+            scores += quadratic()(x)
+        return scores
+
+    def careful(x: Array) -> Scores:
+        missing = np.isnan(x)
+        gaps = list(find_gaps(missing, precision))
+        terms = base[..., None] - (~missing).sum(axis=1) * LOG_2PI / 2
+        for some in gaps:
+            terms[..., some.rows] += some.log_determinant / 2
+
+        def whiten(residual: Array, rows: Array | slice) -> Array:
+            if gaps:
+                residual = residual * ~missing[rows] * np.ones((draws, groups, 1, 1))
+                own = gaps if isinstance(rows, slice) else find_gaps(missing[rows], precision)
+                for some in own:
+                    fill(residual, precision, some)
+            return residual @ root
+
+        return careful_scores(np.where(missing, 0.0, x), mu, whiten, terms)
+
+    tame = _is_tame(mu, np.diagonal(precision, axis1=-2, axis2=-1))
+
+    def score(x: Array) -> Scores:
+        relative, odd = _try(polynomial if tame else None, x, mu.shape[:2])
+        offset = np.zeros(len(x))
+        most_missing = int(np.isnan(x[odd]).sum(axis=1).max(initial=0))
+        for batch in batches(len(odd), mu.size + draws * groups * most_missing**2):
+            relative[:, odd[batch]], offset[odd[batch]] = careful(x[odd[batch]])
+        return Scores(relative, offset)
+
+    return score
+
+
+def diagonal_scorer(mu: Array, tau: Array) -> Callable[[Array, Array], Scores]:
+    """For means and precisions (draw, class, d); it adds terms (draw, class, row or 1)."""
+    root = np.sqrt(tau)
+    log_scale = np.log(root) - LOG_2PI / 2
+    linear = products_with_draws(tau * mu, (log_scale - tau * mu**2 / 2).sum(axis=-1))
+    quadratic, tame = products_with_draws(-tau / 2), _is_tame(mu, tau)
+
+    def polynomial(x: Array) -> Array:
+        scores = linear(x)
+        scores += quadratic(np.square(x))
+        return scores
+
+    def careful(x: Array, terms: Array) -> Scores:
+        seen = ~np.isnan(x)
+
+        def whiten(residual: Array, rows: Array | slice) -> Array:
+            whitened = residual * root[:, :, None]
+            return whitened if seen.all() else whitened * seen[rows]
+
+        return careful_scores(np.where(seen, x, 0.0), mu, whiten, terms + log_scale @ seen.T)
+
+    def score(x: Array, terms: Array) -> Scores:
+        relative, odd = _try(polynomial if tame else None, x, mu.shape[:2])
+        offset, terms = np.zeros(len(x)), np.broadcast_to(terms, (*mu.shape[:2], len(x)))
+        relative += terms.mT
+        for batch in batches(len(odd), mu.size):
+            rows = odd[batch]
+            relative[:, rows], offset[rows] = careful(x[rows], terms[..., rows])
+        return Scores(relative, offset)
+
+    return score
+
+
+def _is_tame(mu: Array, diagonal: Array) -> bool:
+    """Whether the polynomial's terms are small enough near the means to lose no digits there."""
+    size = diagonal[..., None, :] @ (1 + mu**2)[..., None]
+    return bool(size.max(initial=0.0) < _LARGEST_TERM)
+
+
+def _try(
+    polynomial: Callable[[Array], Array] | None, x: Array, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """Scores (draw, row, class), and the rows for which they must be replaced."""
+    if polynomial is None:
+        return np.zeros((shape[0], len(x), shape[1])), np.arange(len(x))
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = polynomial(x)
+    # A missing cell gives NaN, which fails these tests too.
+    if scores.min(initial=0.0) > -_LARGEST_TERM and scores.max(initial=0.0) < _LARGEST_TERM:
+        return scores, np.empty(0, dtype=int)
+    odd = np.flatnonzero(~(np.abs(scores).max(axis=(0, 2)) < _LARGEST_TERM))
+    scores[:, odd] = 0.0
+    return scores, odd
+
+
+def _quadratic_forms(precision: Array) -> Callable[[Array], Array]:
+    """Gives -x' P x / 2 as (draw, row, group)."""
+    draws, groups, d, _ = precision.shape
+    if draws * groups > 4 * d:
+        # With many matrices, it pays to multiply each pair of features once.
+        first, second = np.triu_indices(d)
+        halves = np.where(first == second, -0.5, -1.0)
+        of_pairs = products_with_draws(precision[..., first, second] * halves)
+        return lambda x: of_pairs(x[:, first] * x[:, second])
+
+    halved = np.ascontiguousarray(-precision.transpose(1, 0, 2, 3) / 2)
+
+    def one_by_one(x: Array) -> Array:
+        forms = np.empty((groups, draws, len(x)))
+        for at in np.ndindex(groups, draws):
+            np.einsum("ij,ij->i", x @ halved[at], x, out=forms[at])
+        return forms.transpose(1, 2, 0)
+
+    return one_by_one

@@ -1,0 +1,229 @@
+"""Loss matrices, labelled on both axes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core import display
+from bayesclf._core.errors import InputError, listing, quote, warn
+from bayesclf._core.numerics import Array
+from bayesclf._data.labels import align, is_default, locate, places, plain, spelling
+from bayesclf._io.files import PathLike
+from bayesclf._io.tables.loss_file import read_losses
+from bayesclf._io.tables.reader import in_file
+
+_TRUTH = re.compile(r"(true|truth|actual)([ _]?(class|label))?$", re.IGNORECASE)
+_ACTION = re.compile(
+    r"(action|decision|predicted|prediction)s?([ _]?(class|label))?$", re.IGNORECASE
+)
+
+
+class LossMatrix:
+    """The loss of each action (row) when each class (column) is the truth.
+
+    Parameters
+    ----------
+    values : array-like or DataFrame of shape (action, class)
+        Finite losses; a gain is a negative loss. A DataFrame brings its own labels. For
+        losses that differ from row to row, such as the amount of a loan, let any cell be a Series
+        or an array with one value for each row, or give an array (row, action, class).
+    actions : sequence, optional
+        A name for each row. There may be more actions than classes, such as "refer". Unnamed
+        actions of a square matrix are the classes; those of any other are 0, 1, ...
+    classes : sequence, optional
+        The class of each column. Named columns are matched to a classifier's classes by name;
+        unnamed ones are taken to be in the order of its `classes_`.
+
+    Examples
+    --------
+    >>> LossMatrix([[0, 5], [1, 0]], actions=["clear", "treat"], classes=["No", "Yes"])
+    true class   No  Yes
+    action
+    clear       0.0  5.0
+    treat       1.0  0.0
+    """
+
+    def __init__(self, values: Any, actions: Any = None, classes: Any = None) -> None:
+        if isinstance(values, pd.DataFrame):
+            values, actions, classes = _from_frame(values, actions, classes)
+        self._index = _index_of_cells(values)
+        try:
+            self._values = _from_cells(values) if _has_columns(values) else np.array(values, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "A loss matrix must be a table of numbers with one row for each action and one "
+                "column for each class; cells that differ by row must be equally long. To read a "
+                "file, use LossMatrix.read(path)."
+            ) from error
+        if self._values.ndim not in (2, 3) or 0 in self._values.shape:
+            raise InputError(
+                f"The loss matrix has shape {self._values.shape}. Give one row for each action "
+                "and one column for each class."
+            )
+        self._actions = _labels(actions, "actions", self._values.shape[-2], "rows")
+        self._classes = _labels(classes, "classes", self._values.shape[-1], "columns")
+        if not np.isfinite(self._values).all():
+            *case, row, column = np.argwhere(~np.isfinite(self._values))[0]
+            where = f" for {places(self._rows, case)}" if case else ""
+            raise InputError(
+                f"The loss in row {row + 1}, column {column + 1} is missing (NaN) or infinite"
+                f"{where}. Give every loss as a finite number."
+            )
+        self._values.flags.writeable = False
+
+    @classmethod
+    def read(cls, path: PathLike) -> "LossMatrix":
+        """Read a table whose header names the classes and whose first column names the actions."""
+        losses = read_losses(path)
+        with in_file(path):
+            return cls(losses)
+
+    @property
+    def values(self) -> Array:
+        """The losses (action, class), or (row, action, class) if they differ by row."""
+        return self._values
+
+    @property
+    def actions(self) -> tuple[Any, ...] | None:
+        return self._actions
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        return self._classes
+
+    def to_frame(self) -> pd.DataFrame:
+        """The matrix, with its axes named "action" and "true class"."""
+        actions, classes = self._values.shape[-2:]
+        index = pd.Index(self._actions or range(actions), name="action")
+        if self._values.ndim == 3:
+            index = pd.MultiIndex.from_product([self._rows.to_flat_index().rename("row"), index])
+        frame = pd.DataFrame(self._values.reshape(-1, classes).copy(), index, self._classes)
+        return frame.rename_axis(columns="true class")
+
+    @property
+    def _rows(self) -> pd.Index:
+        return pd.RangeIndex(len(self._values)) if self._index is None else self._index
+
+    def _repr_html_(self) -> str:
+        return display.card("Loss matrix", self.to_frame())
+
+    def __repr__(self) -> str:
+        return "\n".join(line.rstrip() for line in repr(self.to_frame()).splitlines())
+
+
+def losses_for(
+    loss: Any, classes: Sequence[Any], index: pd.Index | None = None
+) -> tuple[Array, list[Any]]:
+    """The losses (..., action, class) in the order of `classes`, and the actions.
+
+    Only with the `index` of some rows may the losses differ by row.
+    """
+    if loss is None:
+        return 1 - np.eye(len(classes)), list(classes)
+    matrix = loss if isinstance(loss, LossMatrix) else LossMatrix(loss)
+    values, actions = matrix.values, matrix.actions
+    if values.ndim == 3:
+        _check_rows(matrix._rows, index)
+    square = values.shape[-2] == len(classes)
+    if matrix.classes is not None:
+        transposed = actions is not None and {*range(len(classes))} <= {*locate(actions, classes)}
+        advice = " It looks transposed: rows are actions, columns true classes." * transposed
+        order = align(matrix.classes, classes, "The loss matrix", advice)
+        values = values[..., order]
+        if actions is None and square:
+            values = values[..., order, :]
+    elif values.shape[-1] != len(classes):
+        raise InputError(
+            f"The loss matrix has {values.shape[-1]} columns, but the classes are "
+            f"{listing(classes)}. Give one row for each action and one column for each class."
+        )
+    elif not pd.Index(classes).is_monotonic_increasing:
+        warn(
+            f"The loss matrix names no classes, so its columns are taken as {listing(classes)}, "
+            "which is not their sorted order. Name them with LossMatrix(..., classes=...)."
+        )
+    if actions is None:
+        return values, list(classes if square else range(values.shape[-2]))
+    # An action that a file spells like a class is that class, with its type.
+    found = zip(actions, locate(actions, classes), strict=True)
+    return values, [classes[k] if k >= 0 and isinstance(a, str) else a for a, k in found]
+
+
+def _check_rows(own: pd.Index, index: pd.Index | None) -> None:
+    if index is None:
+        raise InputError("These losses differ by row, but here are no rows. Give a single matrix.")
+    if len(own) != len(index):
+        raise InputError(
+            f"The losses are for {len(own):,} rows, but there are {len(index):,}. Take them from "
+            "the same rows; an array of them has the shape (row, action, class)."
+        )
+    if own.equals(index) or is_default(own):
+        return
+    if not is_default(index):
+        raise InputError(
+            "The losses and the rows have different indexes. Take both from one table, or to pair "
+            "them by position give the losses as arrays."
+        )
+    if own.isin(index).all():
+        warn("The losses have the rows' index in a different order, and are paired by position.")
+
+
+def _cells(values: Any) -> list[Any]:
+    nested = isinstance(values, list | tuple) and all(isinstance(r, list | tuple) for r in values)
+    return [cell for row in values for cell in row] if nested else []
+
+
+def _has_columns(values: Any) -> bool:
+    """Whether some cells hold a value for each row. Lists within lists alone are matrices."""
+    cells = _cells(values)
+    return any(map(np.ndim, cells)) and not all(isinstance(cell, list | tuple) for cell in cells)
+
+
+def _from_cells(values: Any) -> Array:
+    cells = [np.asarray(cell, dtype=float) for cell in _cells(values)]
+    shapes = {cell.shape for cell in cells} - {()}
+    if len(shapes) > 1 or len(shapes.pop()) > 1 or len({len(row) for row in values}) > 1:
+        raise ValueError("ragged")
+    return np.stack(np.broadcast_arrays(*cells), axis=1).reshape(-1, len(values), len(values[0]))
+
+
+def _index_of_cells(values: Any) -> pd.Index | None:
+    indexes = [cell.index for cell in _cells(values) if isinstance(cell, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("The Series in the loss matrix differ in index. Take them from one table.")
+    return indexes[0] if indexes else None
+
+
+def _from_frame(frame: pd.DataFrame, actions: Any, classes: Any) -> tuple[Any, Any, Any]:
+    """Take labels from a frame's axes; labels given as well select from them by name."""
+    if _TRUTH.match(str(frame.index.name)) or _ACTION.match(str(frame.columns.name)):
+        raise InputError(
+            f"The loss matrix has {quote(frame.index.name or 'classes')} in its rows, so looks "
+            "transposed. Put actions in the rows and true classes in the columns."
+        )
+    labels = []
+    for axis, (own, given) in enumerate(zip(frame.axes, (actions, classes), strict=True)):
+        if is_default(own):
+            labels.append(given)
+            continue
+        if given is not None:
+            frame = frame.take(align(own, list(given), "The loss table"), axis=axis)
+        labels.append(own if given is None else given)
+    return frame, labels[0], labels[1]
+
+
+def _labels(given: Any, name: str, size: int, axis: str) -> tuple[Any, ...] | None:
+    if given is None:
+        return None
+    if np.ndim(given) != 1 or len(given) != size:
+        raise InputError(
+            f"The loss matrix has {size} {axis}, so needs a list of {size} {name}. "
+            "Rows are actions and columns are true classes."
+        )
+    labels = tuple(map(plain, given))
+    if len({spelling(label) for label in labels}) < size:
+        raise InputError(f"The {name} {listing(labels)} repeat a name. Give each its own.")
+    return labels
