@@ -7,6 +7,7 @@ The public interface is the names in `__all__`, among them the modules `decision
 import lazy_loader as _lazy_loader
 
 from bayesclf._core import old_paths as _old_paths
+from bayesclf._core.public_pickles import _new_instance as _new_instance
 
 # The names are listed in __init__.pyi. Each is imported on first use, so that nothing waits for
 # libraries that it does not need.

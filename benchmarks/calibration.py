@@ -32,13 +32,14 @@ def pinned(kind):
     """The same classifier with a prior at centre 0 and scale 1, instead of those of the data."""
 
     class Pinned(kind):
-        def _learn(self, training, prior):
-            model = super()._learn(training, prior)
-            zeros = np.zeros_like(model.coding.centre)
-            model = replace(model, spread=1.0)
+        def _make_model(self, training, prior):
+            model = super()._make_model(training, prior)
+            centres = dict.fromkeys(model.design.varying, 0.0)
+            design = model.design.with_units(centres, dict.fromkeys(centres, 1.0))
             if kind is bc.NaiveBayes:
                 model = replace(model, poisson_mean=np.array([MEAN_COUNT]))
-            return replace(model, coding=replace(model.coding, centre=zeros, scale=zeros + 1))
+            pinned = replace(model.conjugate_prior, spread=1.0)
+            return replace(model, design=design, conjugate_prior=pinned)
 
     return Pinned
 

@@ -17,6 +17,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import bayesclf as bc
+from bayesclf._estimators.access import fit_of
 
 COLUMNS, PART_ROWS, MEMORY = 20, 250_000, "1.5GB"
 SHIFT = np.linspace(-0.5, 0.5, COLUMNS)
@@ -78,7 +79,7 @@ def measure(workers, rows, classifiers):
         assert set(client.run(peak_megabytes)) == before, "a worker was restarted"
         if len(classifiers) > 1:
             seconds = timed(bc.QDA().fit, *table(20_000, 20))[1]
-            size = len(pickle.dumps(classifiers["QDA, exact"]._summary))
+            size = len(pickle.dumps(fit_of(classifiers["QDA, exact"]).statistics))
             return f"A part of 20 rows costs {seconds:.1f} ms, and QDA's result is {size:,} bytes."
     return None
 

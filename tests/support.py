@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bayesclf as bc
+from bayesclf._inference.fitting import model_rows
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "data"
@@ -86,6 +87,14 @@ def mixed(classes=3, rows=90, seed=0, missing=0.0):
         }
     )
     return frame.mask(rng.random(frame.shape) < missing), np.array(list("pqrstu"))[y]
+
+
+def model_and_rows(classifier, X, y, weights=None):
+    """The model that a fit would use, and the rows as it would see them."""
+    settings = classifier._settings()
+    training = classifier._read(X, y, weights, settings)
+    model = classifier._make_model(training, settings.prior)
+    return model, model_rows(model, training, settings)
 
 
 @contextmanager

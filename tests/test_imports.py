@@ -7,7 +7,7 @@ import pytest
 
 import bayesclf as bc
 from bayesclf._core import names
-from bayesclf._estimators.persistence import KINDS
+from bayesclf._estimators.loading import KINDS
 from bayesclf._evaluation import zoo
 
 HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib", "dask"}

@@ -52,11 +52,7 @@ def inference_data(groups: Mapping[str, "xr.Dataset"]) -> Any:
 def summary(posterior: "xr.Dataset", prob: float) -> "pd.DataFrame":
     """ArviZ's unrounded table, with highest-density intervals and the same columns everywhere."""
     interval = {"hdi_prob": prob} if _legacy() else {"ci_prob": prob, "ci_kind": "hdi"}
-    table = _arviz().summary(
-        inference_data({"posterior": posterior}),
-        round_to="none",
-        **interval,
-    )
+    table = _arviz().summary(inference_data({"posterior": posterior}), round_to="none", **interval)
     bounds = [column for column in table.columns if column.startswith("hdi")]
     table = table.rename(columns=dict(zip(bounds, ["lower", "upper"], strict=True)))
     return table[SUMMARY_COLUMNS].astype(float)

@@ -45,9 +45,19 @@ class BayesclfWarning(UserWarning):
     """The result stands, but rests on something that the user should know."""
 
 
-def no_mle(cause: str) -> InputError:
+# What can stop one model or one part of a report, while the rest go on
+FAILURES = (BayesclfError, MemoryError, np.linalg.LinAlgError)
+
+
+def cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "It ran out of memory. Use fewer rows, columns or draws."
+    return str(error) if isinstance(error, BayesclfError) else f"{type(error).__name__}: {error}"
+
+
+def no_mle(reason: str) -> InputError:
     return TooFewRowsError(
-        f"There is no unique maximum-likelihood estimate: {cause}. "
+        f"There is no unique maximum-likelihood estimate: {reason}. "
         'Use a prior: the defaults, method="map" and prior="weak", fit such data.'
     )
 

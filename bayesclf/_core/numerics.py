@@ -24,15 +24,15 @@ def batches(rows: int, numbers_per_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def products_with_draws(slopes: Array, levels: Array | None = None) -> Callable[[Array], Array]:
-    """Gives x . slopes + levels as (draw, row, class), for slopes (draw, class, feature).
+def products_with_draws(slopes: Array, intercepts: Array | None = None) -> Callable[[Array], Array]:
+    """Gives x . slopes + intercepts as (draw, row, class), for slopes (draw, class, feature).
 
     In memory the class comes first and the draw last, so that sums over either axis run along
     long stretches. NumPy keeps that order through later steps.
     """
     one_draw = len(slopes) == 1
     matrices = slopes[0] if one_draw else np.ascontiguousarray(slopes.transpose(1, 2, 0))
-    added = None if levels is None else np.ascontiguousarray(levels.T)[:, None]
+    added = None if intercepts is None else np.ascontiguousarray(intercepts.T)[:, None]
 
     def products(x: Array) -> Array:
         by_class = (matrices @ x.T)[..., None] if one_draw else x @ matrices
@@ -94,7 +94,7 @@ def dependent_features(covariance: Array) -> Array:
     return np.flatnonzero(involvement > 1e-8)
 
 
-def pick(p: Array, rng: np.random.Generator) -> Array:
+def draw_category(p: Array, rng: np.random.Generator) -> Array:
     """A random position along the last axis of probabilities."""
     running = np.cumsum(p, axis=-1)
     return (running <= rng.random((*p.shape[:-1], 1)) * running[..., -1:]).sum(axis=-1)
@@ -111,7 +111,7 @@ def mean_and_error(values: Array, weights: Array) -> tuple[float, float]:
     return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights) / (size - 1)))
 
 
-def last_least(values: Array, magnitudes: Array) -> Array:
+def last_argmin(values: Array, magnitudes: Array) -> Array:
     """In each row, the last position that is least, to twelve digits of `magnitudes`."""
     least = (np.arange(len(values)), values.argmin(axis=1))
     tied = values <= (values[least] + TIE * magnitudes[least])[:, None]

@@ -8,7 +8,7 @@ from bayesclf._core.numerics import Array
 MOST_PARETO_K = 0.7
 
 
-def copies(weights: Array, size: int, offset: float = 0.5) -> Array:
+def resample_counts(weights: Array, size: int, offset: float = 0.5) -> Array:
     """How often systematic resampling takes each draw, along the last axis, for `size` in all."""
     running = np.cumsum(weights, axis=-1)
     ends = np.floor(running / running[..., -1:] * size + offset).astype(np.intp)

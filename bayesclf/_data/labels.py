@@ -28,7 +28,7 @@ def plain(value: Any) -> Label:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
-def spelling(value: Any) -> str:
+def label_to_str(value: Any) -> str:
     """The text of a label, with 1.0 written as 1."""
     label = plain(value)
     if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
@@ -58,7 +58,7 @@ def locate(values: Iterable[Any], known: Iterable[Any]) -> list[int]:
 
 
 def _spellings(label: Label) -> list[str]:
-    text = spelling(label)
+    text = label_to_str(label)
     if isinstance(label, str):
         return []
     return [text, text.lower(), text.upper(), f"{text}.0"]
@@ -102,6 +102,10 @@ def is_default(axis: pd.Index) -> bool:
     return isinstance(axis, pd.RangeIndex) and axis.equals(pd.RangeIndex(len(axis)))
 
 
-def places(index: pd.Index, chosen: Any) -> str:
+def row_coords(index: pd.Index) -> dict[str, Any]:
+    return {"row": index.to_flat_index().rename("row")}
+
+
+def name_rows(index: pd.Index, chosen: Any) -> str:
     """Name rows as the user knows them: "rows 3, 7", or "line 4" for rows read from a file."""
     return named("line" if index.name == "line" else "row", index[chosen].tolist())

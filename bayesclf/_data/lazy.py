@@ -17,11 +17,11 @@ _STORED_AT_ONCE = 500_000
 
 
 class Ranges(NamedTuple):
-    """The least and greatest value of each column, or NaN if it has none; and if it has gaps."""
+    """The least and greatest value of each column, or NaN; and whether it has missing cells."""
 
     low: Array
     high: Array
-    gaps: Array
+    has_missing: Array
 
     @property
     def varies(self) -> Array:
@@ -34,10 +34,10 @@ class Ranges(NamedTuple):
 
     def merged(self, other: "Ranges") -> "Ranges":
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        return Ranges(low, high, self.gaps | other.gaps)
+        return Ranges(low, high, self.has_missing | other.has_missing)
 
 
-class Lazy:
+class LazyMatrix:
     """A float matrix whose rows are made on request. They may be the user's, so are read-only."""
 
     def __init__(self, shape: tuple[int, int], read: Callable[[At], Array]) -> None:
@@ -47,11 +47,11 @@ class Lazy:
             self._read = lambda at: take_rows(held, at)
 
     @classmethod
-    def of(cls, array: Array) -> "Lazy":
+    def of(cls, array: Array) -> "LazyMatrix":
         return cls(array.shape, lambda at: take_rows(array, at).astype(float, copy=False))
 
     @classmethod
-    def of_columns(cls, rows: int, columns: list[Column]) -> "Lazy":
+    def of_columns(cls, rows: int, columns: list[Column]) -> "LazyMatrix":
         def read(at: At) -> Array:
             size = len(range(rows)[at]) if isinstance(at, slice) else len(at)
             block = np.empty((len(columns), size))
@@ -72,18 +72,18 @@ class Lazy:
     def ranges(self) -> Ranges:
         return blocks.fold(lambda at: _dense_ranges(self[at]), self.blocks, Ranges.merged)
 
-    def only(self, rows: Array) -> "Lazy":
-        return Lazy((len(rows), self.shape[1]), lambda at: self[rows[at]])
+    def only(self, rows: Array) -> "LazyMatrix":
+        return LazyMatrix((len(rows), self.shape[1]), lambda at: self[rows[at]])
 
 
-def whole(table: Matrix) -> Matrix:
-    return table[:] if isinstance(table, Lazy) else table
+def materialise(table: Matrix) -> Matrix:
+    return table[:] if isinstance(table, LazyMatrix) else table
 
 
 def mapped(table: Matrix, change: Callable[[Matrix], Matrix], width: int) -> Matrix:
     """`change` of each row, which is put off if the table is lazy."""
-    if isinstance(table, Lazy):
-        return Lazy((table.shape[0], width), lambda at: change(table[at]))
+    if isinstance(table, LazyMatrix):
+        return LazyMatrix((table.shape[0], width), lambda at: change(table[at]))
     return change(table)
 
 
@@ -141,7 +141,7 @@ def any_cell(table: Matrix, holds: Callable[[Array], Array]) -> bool:
 def column_ranges(table: Matrix) -> Ranges:
     if sparse.issparse(table):
         return _sparse_ranges(table)
-    return (table if isinstance(table, Lazy) else Lazy.of(table)).ranges
+    return (table if isinstance(table, LazyMatrix) else LazyMatrix.of(table)).ranges
 
 
 def _dense_ranges(block: Array) -> Ranges:
@@ -152,9 +152,9 @@ def _dense_ranges(block: Array) -> Ranges:
         return found if runs is block else operation.reduce(found.reshape(-1, width))
 
     low = extreme(np.minimum, np.inf) if len(block) else np.full(width, np.nan)
-    gaps = np.isnan(low)
-    low = extreme(np.fmin, np.nan) if gaps.any() else low
-    return Ranges(low, extreme(np.fmax, np.nan), gaps & bool(len(block)))
+    missing = np.isnan(low)
+    low = extreme(np.fmin, np.nan) if missing.any() else low
+    return Ranges(low, extreme(np.fmax, np.nan), missing & bool(len(block)))
 
 
 def _sparse_ranges(table: Matrix) -> Ranges:
@@ -166,10 +166,10 @@ def _sparse_ranges(table: Matrix) -> Ranges:
         low, high = np.full((2, width), np.nan)
         np.fmin.at(low, columns, values)
         np.fmax.at(high, columns, values)
-        gaps = np.bincount(columns[np.isnan(values)], minlength=width) > 0
-        return Ranges(low, high, gaps), np.bincount(columns, minlength=width)
+        missing = np.bincount(columns[np.isnan(values)], minlength=width) > 0
+        return Ranges(low, high, missing), np.bincount(columns, minlength=width)
 
     starts = range(0, max(1, table.nnz), _STORED_AT_ONCE)
     found, counts = blocks.fold(stored, starts, lambda a, b: (a[0].merged(b[0]), a[1] + b[1]))
     zeros = np.where(counts < rows, 0.0, np.nan)
-    return found.merged(Ranges(zeros, zeros, found.gaps))
+    return found.merged(Ranges(zeros, zeros, found.has_missing))

@@ -10,7 +10,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import InputError, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data import text_patterns
-from bayesclf._data.labels import Label, spelling, warn_of_look_alikes
+from bayesclf._data.labels import Label, label_to_str, warn_of_look_alikes
 
 # "boolean", "text", "ignored", or the order of declared categories, which may be empty
 ColumnType: TypeAlias = str | tuple[Label, ...]
@@ -56,7 +56,7 @@ def check_labels(values: Sequence[Label], name: str) -> None:
     limits.LEVELS.check(len(values), f"Column {quote(name)}")
     if any(isinstance(value, float) and np.isinf(value) for value in values):
         raise InputError(f"Column {quote(name)} {INFINITE}")
-    if len({spelling(value) for value in values}) < len(values):
+    if len({label_to_str(value) for value in values}) < len(values):
         raise InputError(
             f"Column {quote(name)} has the same value both as a number and as text. "
             "Give it one type, for instance with astype(str)."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,9 +67,8 @@ class Moments(NamedTuple):
             return Moments(counts, rough, error, squares)
         apart = np.sqrt(both) * gap
         if apart.ndim == 2 and len(self.scatter) == 1:  # which all the classes share
-            return Moments(
-                counts, rough, error, squares, self.scatter + other.scatter + apart.T @ apart
-            )
+            scatter = self.scatter + other.scatter + apart.T @ apart
+            return Moments(counts, rough, error, squares, scatter)
         scatter = self.scatter + other.scatter + apart[..., :, None] * apart[..., None, :]
         return Moments(counts, rough, error, squares, scatter)
 
@@ -86,14 +85,13 @@ class Moments(NamedTuple):
         if np.array_equal(into, np.arange(len(into))):
             return self
         whole = self.scatter
-        own = (
-            [None] * len(into) if whole is None else [0 * whole[0]] * len(into) if pooled else whole
-        )
+        own: Any = whole
+        if whole is None or pooled:
+            own = [None if whole is None else 0 * whole[0] for _ in into]
         each = [Moments(*parts) for parts in zip(*self[:4], own, strict=True)]
         groups = ([each[k] for k in np.flatnonzero(into == new)] for new in range(into.max() + 1))
-        joined = Moments(
-            *map(np.array, zip(*(reduce(Moments.merged, g) for g in groups), strict=True))
-        )
+        merged = [reduce(Moments.merged, group) for group in groups]
+        joined = Moments(*map(np.array, zip(*merged, strict=True)))
         if whole is None or joined.scatter is None:
             return joined._replace(scatter=None)
         return joined._replace(scatter=whole + joined.scatter.sum(axis=0)) if pooled else joined

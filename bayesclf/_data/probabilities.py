@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core.errors import InputError, listing, warn
-from bayesclf._core.numerics import Array
-from bayesclf._data.labels import align, is_default, locate, places
+from bayesclf._core.numerics import Array, safe_log
+from bayesclf._data.labels import align, is_default, locate, name_rows
 from bayesclf._data.source import frame_of
 
 # Wide enough for float32 and for values typed to six digits.
@@ -39,7 +39,7 @@ def _check_sums(draws: Array, index: pd.Index) -> None:
     off = (np.abs(draws.sum(axis=2) - 1) > _SUM_TOLERANCE).any(axis=0)
     if off.any():
         raise InputError(
-            f"The probabilities do not sum to 1 in {places(index, off)}. Give one column "
+            f"The probabilities do not sum to 1 in {name_rows(index, off)}. Give one column "
             "for each class; for two classes, 1 - p and p."
         )
 
@@ -84,7 +84,7 @@ def unclipped_log(classifier: Any, X: Any, proba: Array) -> Array:
         return np.log(proba)
 
 
-def read_shares(shares: Any, classes: Sequence[Any], subject: str) -> Array:
+def read_proportions(shares: Any, classes: Sequence[Any], subject: str) -> Array:
     """Shares in the order of `classes`, from a mapping by class or a sequence in that order."""
     if isinstance(shares, Mapping | pd.Series):
         labels, values = zip(*shares.items(), strict=True) if len(shares) else ((), ())
@@ -95,6 +95,14 @@ def read_shares(shares: Any, classes: Sequence[Any], subject: str) -> Array:
     if abs(array.sum() - 1) > _SUM_TOLERANCE:
         raise InputError(f"{subject} sums to {array.sum():g}. Give shares that sum to 1.")
     return array
+
+
+def prevalence_shift(prevalence: Any, classes: Array, assumed: Array) -> Array:
+    """What to add to log scores (..., class) that assume these proportions, for a prevalence."""
+    if prevalence is None:
+        return np.zeros(len(classes))
+    proportions = read_proportions(prevalence, classes.tolist(), "The prevalence")
+    return safe_log(proportions) - np.log(assumed)
 
 
 def _unlabel(given: Any, expected: Any) -> tuple[Any, Any, pd.Index | None]:

@@ -11,15 +11,15 @@ from scipy import sparse, special
 from bayesclf._core import blocks
 from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.lazy import (
-    Lazy,
+    LazyMatrix,
     Ranges,
     column_ranges,
     indicators,
+    materialise,
     row_numbers,
     split_missing,
     take_columns,
     take_rows,
-    whole,
 )
 from bayesclf._data.moments import Moments
 
@@ -28,7 +28,7 @@ Products: TypeAlias = Literal["squares", "each", "pooled"]
 
 
 class Unscaled(NamedTuple):
-    """Working features as (rows.cells - centre) / scale, which spares sums a pass to code them."""
+    """Standardised features as (rows.cells - centre) / scale, which spares sums a pass."""
 
     rows: "Rows"
     centre: Array
@@ -45,14 +45,14 @@ class Rows:
     classes: tuple[str, ...]
     # Not arguments, so that `replace` never hands them on to other rows.
     unscaled: Unscaled | None = field(default=None, init=False)
-    known: dict[Any, Any] = field(default_factory=dict, init=False)  # results of earlier passes
+    cache: dict[Any, Any] = field(default_factory=dict, init=False)  # results of earlier passes
 
-    at_hand: ClassVar[bool] = True  # whether the rows themselves are here, not just their totals
+    in_memory: ClassVar[bool] = True  # whether the rows themselves are here, not just their totals
 
     @cached_property
     def x(self) -> Matrix:
         """All the features in memory, which a point fit must do without."""
-        return whole(self.cells)
+        return materialise(self.cells)
 
     @cached_property
     def class_sizes(self) -> Array:
@@ -67,7 +67,7 @@ class Rows:
         return sparse.issparse(self.cells)
 
     @property
-    def class_shares(self) -> Array:
+    def class_proportions(self) -> Array:
         return self.class_sizes / self.class_sizes.sum()
 
     @cached_property
@@ -75,23 +75,23 @@ class Rows:
         return column_ranges(self.cells)
 
     @cached_property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         if self.unscaled:
-            return self.unscaled.rows.has_gaps
-        return bool(self.ranges.gaps.any())
+            return self.unscaled.rows.has_missing
+        return bool(self.ranges.has_missing.any())
 
     def subset(self, keep: Array) -> "Rows":
         """The rows that a mask or some positions pick."""
         if keep.dtype == bool and keep.all():
             return self
         at = np.flatnonzero(keep) if keep.dtype == bool else keep
-        cells = self.cells.only(at) if isinstance(self.cells, Lazy) else self.cells[at]
+        cells = self.cells.only(at) if isinstance(self.cells, LazyMatrix) else self.cells[at]
         return Rows(cells, self.y[at], self.weights[at], self.classes)
 
-    def coded(self, plain: Any) -> "Rows":
-        return replace(self, cells=plain.encode(self.cells))
+    def coded(self, design: Any) -> "Rows":
+        return replace(self, cells=design.matrix(self.cells))
 
-    def summed(self, work: Callable[["Rows"], tuple[Array, ...]]) -> tuple[Array, ...]:
+    def sum_over_partitions(self, work: Callable[["Rows"], tuple[Array, ...]]) -> tuple[Array, ...]:
         """The sums that `work` gives, added up over however many parts the rows are in."""
         return work(self)
 
@@ -125,7 +125,7 @@ class Rows:
 
     def column_totals(self, columns: Array) -> tuple[Array, Array]:
         """The weight and the weighted sum (class, column) of the cells that are not missing."""
-        if "columns" not in self.known:
+        if "columns" not in self.cache:
             sums = self.totals(lambda block: block)
             counts = np.broadcast_to(sizes := self.class_sizes[:, None], sums.shape)
             if np.isnan(sums).any():
@@ -133,13 +133,13 @@ class Rows:
                 sums = self.totals(lambda block: split_missing(block)[0])
                 # Subtraction leaves rounding dust where every cell is missing.
                 counts = np.where(counts > 1e-12 * sizes, counts, 0.0)
-            self.known["columns"] = counts, sums
-        counts, sums = self.known["columns"]
+            self.cache["columns"] = counts, sums
+        counts, sums = self.cache["columns"]
         return counts[:, columns], sums[:, columns]
 
     def level_totals(self, columns: Array, sizes: Array) -> list[Array]:
         """The weight (class, level) of each level, for columns of these numbers of levels."""
-        known = self.known.setdefault("levels", {})
+        known = self.cache.setdefault("levels", {})
         if not known.keys() >= {*columns}:
             totals = self.totals(lambda block: indicators(block[:, columns], sizes))
             known.update(zip(columns, np.split(totals, np.cumsum(sizes)[:-1], axis=1), strict=True))
@@ -150,8 +150,8 @@ class Rows:
 
         A last entry has minus that sum for the totals of the columns in `together`.
         """
-        if (key := ("log factorials", each.tobytes(), together.tobytes())) in self.known:
-            return self.known[key]
+        if (key := ("log factorials", each.tobytes(), together.tobytes())) in self.cache:
+            return self.cache[key]
         columns, found = np.union1d(each, together).astype(int), np.zeros(self.cells.shape[1] + 1)
 
         def of_cells(block: Matrix) -> Matrix:
@@ -167,18 +167,18 @@ class Rows:
         if len(columns):
             found[columns] = self.totals(of_cells).sum(axis=0)
             found[-1] = -self.totals(of_totals).sum()
-        self.known[key] = found
+        self.cache[key] = found
         return found
 
     def moments(self, products: Products = "squares") -> Moments:
         """Of each class, in one pass. A pooled scatter has one matrix along its first axis."""
-        if products not in self.known:
+        if products not in self.cache:
             if self.unscaled:
                 found = self.unscaled.rows.moments(products).standardised(*self.unscaled[1:])
             else:
                 found = self._moments({"each": len(self.classes), "pooled": 1}.get(products, 0))
-            self.known[products] = self.known["squares"] = found
-        return self.known[products]
+            self.cache[products] = self.cache["squares"] = found
+        return self.cache[products]
 
     def _moments(self, groups: int) -> Moments:
         d = self.cells.shape[1]

@@ -22,8 +22,8 @@ from bayesclf._core.errors import (
     warn,
 )
 from bayesclf._core.numerics import Array, Matrix
-from bayesclf._data.labels import FEW_DISTINCT, Label, locate, places, plain, spelling
-from bayesclf._data.lazy import Column, Lazy, any_cell, take_columns, whole
+from bayesclf._data.labels import FEW_DISTINCT, Label, label_to_str, locate, name_rows, plain
+from bayesclf._data.lazy import Column, LazyMatrix, any_cell, materialise, take_columns
 from bayesclf._data.levels import (
     INFINITE,
     ColumnType,
@@ -34,8 +34,8 @@ from bayesclf._data.levels import (
 )
 from bayesclf._data.source import Source, check_distinct
 
-# The index of the made-up rows of `Totals`, which mean nothing to the user
-WITNESSES = pd.RangeIndex(4)
+# The index of the made-up rows of `SummarisedRows`, which mean nothing to the user
+PLACEHOLDER_INDEX = pd.RangeIndex(4)
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,20 @@ class Schema:
         return named("column", [self.name(column) for column in np.unique(columns)])
 
     def level_names(self, column: int) -> list[str]:
-        return [f"{self.name(column)}={spelling(level)}" for level in self.levels[column]]
+        return [f"{self.name(column)}={label_to_str(level)}" for level in self.levels[column]]
 
     @property
     def has_levels(self) -> Array:
         mask = np.zeros(self.width, dtype=bool)
         mask[list(self.levels)] = True
         return mask
+
+    @property
+    def feature_counts(self) -> Array:
+        """For each column: 1 if it is numeric, and otherwise its number of dummies."""
+        counts = np.ones(self.width, dtype=int)
+        counts[list(self.levels)] = [len(levels) - 1 for levels in self.levels.values()]
+        return counts
 
     @property
     def numeric(self) -> Array:
@@ -71,7 +78,9 @@ class Schema:
         return np.delete(np.arange(self.width), ignored)
 
     @classmethod
-    def learn(cls, source: Source, weights: Array, categorical: Collection[int] = ()) -> "Schema":
+    def from_data(
+        cls, source: Source, weights: Array, categorical: Collection[int] = ()
+    ) -> "Schema":
         """Learn types and levels; the columns in `categorical` get levels whatever their type."""
         if source.names is not None:
             check_distinct(source.names, source.names)
@@ -84,10 +93,18 @@ class Schema:
             levels[column] = _learn_levels(cells, schema.name(column), kind, weights.sum())
         return schema
 
+    def state(self) -> dict[str, Any]:
+        return {"width": self.width, "names": self.names, "levels": [*self.levels.items()]}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> "Schema":
+        names = None if state["names"] is None else tuple(state["names"])
+        return cls(state["width"], names, {column: tuple(own) for column, own in state["levels"]})
+
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """Give the table, and the (row, column) places that are NaN for an unseen level."""
         table, unseen_cells = self.view(source, owner, unseen_policy)
-        return whole(table), unseen_cells
+        return materialise(table), unseen_cells
 
     def view(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """The same, with a dense table left lazy."""
@@ -117,7 +134,7 @@ class Schema:
                 rows = np.flatnonzero((codes >= 0) & (found[codes] < 0))
                 cells = np.column_stack([rows, np.full_like(rows, column)])
                 unseen_cells = np.vstack([unseen_cells, cells])
-        table = self._finite(Lazy.of_columns(len(source.index), readers), source.index)
+        table = self._finite(LazyMatrix.of_columns(len(source.index), readers), source.index)
         if unseen_levels:
             warn(f"Levels not seen in training ({'; '.join(unseen_levels)}) {unseen_policy}.")
         return table, unseen_cells
@@ -144,13 +161,13 @@ class Schema:
         chosen = table if columns is None else take_columns(table, columns)
         if not any_cell(chosen, is_bad):
             return
-        cells = sparse.coo_array(whole(chosen))
+        cells = sparse.coo_array(materialise(chosen))
         bad = is_bad(cells.data)
         first = cells.col[bad].min()
         name = self.name(first if columns is None else columns[first])
-        if index is WITNESSES:
+        if index is PLACEHOLDER_INDEX:
             raise InputError(f"In some part, column {quote(name)} {fault}")
-        where = places(index, cells.row[bad & (cells.col == first)])
+        where = name_rows(index, cells.row[bad & (cells.col == first)])
         raise InputError(f"Column {quote(name)} ({where}) {fault}")
 
     def positions(self, source: Source, owner: str) -> Array:
@@ -184,7 +201,7 @@ class Schema:
             readers[column] = _parse(source.cells.iloc[:, positions[column]], self.name(column))
         return readers
 
-    def _finite(self, table: Lazy, index: pd.Index) -> Lazy:
+    def _finite(self, table: LazyMatrix, index: pd.Index) -> LazyMatrix:
         if np.isinf(table.ranges.size).any():
             self.refuse_cells(table, np.isinf, index, INFINITE)
         return table
@@ -221,7 +238,7 @@ def _parse(cells: pd.Series, name: str) -> Column:
         if not is_number(value):
             raise InputError(
                 f"Column {quote(name)} held numbers in training, but has {quote(value)} in "
-                f"{places(cells.index, codes == position)}. Correct it, or mark it as missing."
+                f"{name_rows(cells.index, codes == position)}. Correct it, or mark it as missing."
             )
     return _looking_up(np.array([*map(float, values), np.nan]), codes)
 
@@ -234,7 +251,7 @@ def _learn_levels(
         counts = np.bincount(codes[codes >= 0], minlength=len(values))
 
         def where(position: int) -> str:
-            return places(cells.index, codes == position)
+            return name_rows(cells.index, codes == position)
 
         if not is_usable_text(values, counts, name, len(codes), weight, where):
             return ()

@@ -12,7 +12,7 @@ from scipy import sparse
 from bayesclf._core.errors import InputError, named
 from bayesclf._core.numerics import Array
 from bayesclf._data.labels import plain
-from bayesclf._data.lazy import Column, Lazy, mapped
+from bayesclf._data.lazy import Column, LazyMatrix, mapped
 from bayesclf._data.levels import ColumnType
 
 _FEW_CELLS = 100_000
@@ -61,13 +61,13 @@ class Source:
         chosen = self.cells if every else self.cells.iloc[:, columns]
         return chosen.to_numpy(dtype=float, na_value=np.nan)
 
-    def lazy_numbers(self, columns: Array) -> Lazy:
+    def lazy_numbers(self, columns: Array) -> LazyMatrix:
         """The same, without a copy."""
         if (array := self._one_array) is None:
-            return Lazy.of_columns(len(self.index), self.readers(columns))
+            return LazyMatrix.of_columns(len(self.index), self.readers(columns))
         if np.array_equal(columns, np.arange(self.width)):
-            return Lazy.of(array)
-        return mapped(Lazy.of(array), lambda block: block[:, columns], len(columns))
+            return LazyMatrix.of(array)
+        return mapped(LazyMatrix.of(array), lambda block: block[:, columns], len(columns))
 
     def readers(self, columns: Array) -> list[Column]:
         """For some numeric columns. Only one of a pandas extension type is copied."""
@@ -133,6 +133,14 @@ def foreign_source(X: Any) -> Source:
     if flat or getattr(X, "ndim", 2) == 1:
         return as_source(np.asarray(X, dtype=object)[:, None])
     return as_source(X)
+
+
+def refuse_sparse(table: Any) -> None:
+    if sparse.issparse(table):
+        raise InputError(
+            "Only NaiveBayes with families='bernoulli', 'multinomial' or 'poisson' takes sparse "
+            "input. Choose one of those, or pass X.toarray()."
+        )
 
 
 def check_distinct(names: tuple[str, ...], wanted: tuple[str, ...]) -> None:

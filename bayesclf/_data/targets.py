@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from bayesclf._core import limits
 from bayesclf._core.errors import InputError, TooFewRowsError, listing, quote, warn
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import FEW_DISTINCT, locate, places, warn_of_look_alikes
+from bayesclf._data.labels import FEW_DISTINCT, locate, name_rows, warn_of_look_alikes
 from bayesclf._data.source import is_dask
 
 
@@ -28,7 +28,7 @@ def read_labels(y: Any, index: pd.Index) -> Array:
         absent = _are_blank(labels)
     if absent.any():
         raise InputError(
-            f"The label is missing (empty or NaN) in {places(index, absent)}. "
+            f"The label is missing (empty or NaN) in {name_rows(index, absent)}. "
             "Fill it in, or remove such rows."
         )
     kind = pd.api.types.infer_dtype(labels)
@@ -46,8 +46,8 @@ def read_labels(y: Any, index: pd.Index) -> Array:
         if fractional.any():
             raise InputError(
                 "Unknown label type: continuous. Labels are fractional or infinite, such as "
-                f"{quote(labels[fractional][0])}, in {places(index, fractional)}. Check that this "
-                "is the right column, or bin it into classes."
+                f"{quote(labels[fractional][0])}, in {name_rows(index, fractional)}. Check that "
+                "this is the right column, or bin it into classes."
             )
     return labels
 
@@ -108,8 +108,8 @@ def read_truth(y: Any, index: pd.Index, classes: Any) -> Array:
     truth = np.array(locate(distinct, classes), dtype=int)[codes]
     if (unknown := truth < 0).any():
         raise InputError(
-            f"The class {quote(distinct[codes[unknown][0]])} ({places(index, unknown)}) is none of "
-            f"the training classes, {listing(classes)}. Correct it, or train on it too."
+            f"The class {quote(distinct[codes[unknown][0]])} ({name_rows(index, unknown)}) is none "
+            f"of the training classes, {listing(classes)}. Correct it, or train on it too."
         )
     return truth
 
@@ -126,8 +126,8 @@ def read_weights(sample_weight: Any, index: pd.Index) -> Array:
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
         raise InputError(
-            f"sample_weight is negative, missing or not a finite number in {places(index, bad)}. "
-            "A weight says how many times a row counts: use 0 or more."
+            f"sample_weight is negative, missing or not a finite number in "
+            f"{name_rows(index, bad)}. A weight says how many times a row counts: use 0 or more."
         )
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a positive weight.")

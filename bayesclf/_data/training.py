@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.levels import ColumnType
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
@@ -17,23 +17,26 @@ from bayesclf._data.source import Source, as_source
 from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
 
 SIDES = ("rest", "one")
+# Gives the columns that are to have levels even if they hold numbers
+Categorical = Callable[[Source], Collection[int]]
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingData:
     schema: Schema
     rows: Rows  # whose features are the schema's table, lazy if it is dense
     classes: Array
     index: pd.Index
     types: Mapping[int, ColumnType]  # of the columns that are not plain numbers
-    partitions: Any = None  # the real rows, if `rows` are only their totals
+    # If `rows` only summarise the real ones: `Partitions.fold`, which runs work on those
+    fold: Callable[..., Any] | None = None
 
-    def one_against_rest(self, k: int) -> "Training":
+    def one_against_rest(self, k: int) -> "TrainingData":
         names = rest_and_one(self.classes[k])
         rows = replace(self.rows, y=(self.rows.y == k).astype(int), classes=tuple(names))
         return replace(self, rows=rows, classes=names)
 
-    def with_sides(self) -> "Training":
+    def with_sides(self) -> "TrainingData":
         """With the names that all the binary models of one-vs-rest can share."""
         return replace(self, rows=replace(self.rows, classes=SIDES))
 
@@ -55,8 +58,13 @@ class Observed:
         return replace(self, y=(self.y == k).astype(int))
 
 
+def positives(classes: int) -> list[int]:
+    """The classes that get a binary model of their own in one-vs-rest."""
+    return [1] if classes == 2 else list(range(classes))
+
+
 def rest_and_one(label: Any) -> Array:
-    return np.array([f"not {spelling(label)}", spelling(label)], dtype=object)
+    return np.array([f"not {label_to_str(label)}", label_to_str(label)], dtype=object)
 
 
 def column_position(setting: str, column: Any, names: tuple[str, ...] | None, width: int) -> int:
@@ -72,21 +80,16 @@ def column_position(setting: str, column: Any, names: tuple[str, ...] | None, wi
 
 
 def read_training(
-    X: Any, y: Any, sample_weight: Any, categorical: Callable[[Source], Collection[int]]
-) -> Training:
+    X: Any, y: Any, sample_weight: Any = None, categorical: Categorical = lambda _: ()
+) -> TrainingData:
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
     return _training(source, classes, codes, weights, categorical(source))
 
 
-def read_part(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    categorical: Callable[[Source], Collection[int]],
-    earlier: Schema | None,
-    owner: str,
-) -> Training:
+def read_partition(
+    X: Any, y: Any, sample_weight: Any, categorical: Categorical, earlier: Schema | None, owner: str
+) -> TrainingData:
     """Like `read_training`, but what only all the rows can show is not judged."""
     source, labels, weights = _counted_rows(X, y, sample_weight)
     if earlier:
@@ -110,13 +113,13 @@ def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
 
 def _training(
     source: Source, classes: Array, y: Array, weights: Array, categorical: Collection[int]
-) -> Training:
-    schema, types = Schema.learn(source, weights, categorical), dict(source.types)
+) -> TrainingData:
+    schema, types = Schema.from_data(source, weights, categorical), dict(source.types)
     for column, levels in schema.levels.items():
         if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
             types[column] = "ignored"
-    rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(spelling, classes)))
-    return Training(schema, rows, classes, source.index, types)
+    rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(label_to_str, classes)))
+    return TrainingData(schema, rows, classes, source.index, types)
 
 
 def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:

@@ -1,1 +1,1 @@
-"""The classifiers that users call."""
+"""The classes that users call. Other packages reach their fits through `access` alone."""

@@ -1,92 +1,112 @@
-"""What every classifier offers once it can score rows."""
+"""The scikit-learn face of a fit: it checks its settings, fits, and keeps the `Fit`."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 
-from bayesclf._core import blocks, compat, display
-from bayesclf._core.errors import (
-    BayesclfError,
-    InputError,
-    NotFittedError,
-    check_option,
-    listing,
-    named,
-    warn,
-)
-from bayesclf._core.numerics import Array, log_normalise, safe_log
+from bayesclf._core import blocks, compat
+from bayesclf._core.errors import BayesclfError, InputError, NotFittedError, check_option, listing
+from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
-from bayesclf._data.labels import places
-from bayesclf._data.probabilities import read_shares
+from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import Source, as_source, is_dask
+from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.targets import read_weights
-from bayesclf._data.training import Observed
+from bayesclf._data.training import Observed, TrainingData, read_training
+from bayesclf._estimators import display, pickling, settings, streaming
 from bayesclf._estimators.predictor import Predictor
-from bayesclf._estimators.sensitivity import prior_sensitivity
-from bayesclf._inference.diagnostics import Diagnosis, diagnose, diagnose_exact, summarise
-from bayesclf._inference.leave_one_out import LeftOut
-from bayesclf._inference.posterior import Posterior, parameter_count
-from bayesclf._inference.predictive.arviz_groups import GROUPS
-from bayesclf._inference.predictive.probabilities import class_probabilities
-from bayesclf._inference.protocol import Model
+from bayesclf._inference import archive, diagnostics, fitting
+from bayesclf._inference.fit import AnyFit, Fit, Settings
+from bayesclf._inference.predictive import probabilities, row_draws
+from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
+from bayesclf._inference.sensitivity import prior_sensitivity
 from bayesclf._io.files import PathLike
 from bayesclf._io.partitions import Partitions
+from bayesclf.decision._uncertainty import DrawSource
 
 if TYPE_CHECKING:
+    import pymc as pm
     import xarray as xr
-
-# Built on first use, and left out of pickles because they do not cross ArviZ versions.
-_CACHE = "_cache"
-# For pictures and displays, which must stay quick however large the model is
-_SKETCH_NUMBERS, _LEAST_SKETCH_DRAWS = 8_000_000, 100
 
 
 class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     _kind: ClassVar[str]  # its name in model files and on the command line
+    _model_type: ClassVar[type]
+    _methods: ClassVar[tuple[str, ...]]
+    _streaming_methods: ClassVar[tuple[str, ...]] = ()  # which need `_summarise`
+    _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat")
+    _prior_types: ClassVar[tuple[type, ...]] = ()
 
     n_features_in_: int
-    _shares: Array  # the class shares that the probabilities assume
-    _cache: dict[str, Any]
+    _fit: Fit
+    _cache: dict[str, Any]  # results that are slow to make, and do not cross ArviZ versions
+    _pending: Any = None  # the statistics, settings and refusal of rows that give no fit yet
 
-    @abstractmethod
-    def _scores(self, X: Any, source: Source) -> Array:
-        """Log scores (row, class), each row up to a constant."""
+    def __init__(
+        self,
+        *,
+        method: str = "map",
+        prior: Any = "weak",
+        engine: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        self.method = method
+        self.prior = prior
+        self.engine = engine
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.progress = progress
 
-    @abstractmethod
-    def _groups(self) -> dict[str, "xr.Dataset"]:
-        """ArviZ's groups, labelled and in the user's units."""
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__doc__ and "{settings}" in cls.__doc__:
+            cls.__doc__ = settings.docstring_with_settings(cls)
 
-    @abstractmethod
-    def _constant_features(self) -> list[str]: ...
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a table and its labels. If this fails, an earlier fit is kept.
 
-    @abstractmethod
-    def _posteriors(self) -> list[Posterior]:
-        """Its own, or those of its members; none if it wraps a classifier from elsewhere."""
+        Parameters
+        ----------
+        X : table of shape (row, column)
+            A pandas or polars frame, an array or nested lists. Text columns are categories.
+            A Dask array or DataFrame is read where its parts lie.
+        y : sequence of shape (row,)
+            Text, whole numbers or booleans.
+        sample_weight : sequence of shape (row,), optional
+            How many times each row counts.
+        """
+        given = self._settings()
+        training = self._read(X, y, sample_weight, given)
+        fit = self._fit_to(training, given)
+        if not isinstance(training.rows, SummarisedRows):
+            fit = replace(fit, statistics=self._statistics_to_keep(training))
+        elif isinstance(self, streaming.ConjugateMixin):
+            fit = replace(fit, statistics=training.rows.statistics)
+        self._set_fit(fit)
+        self._warn_of_bad_draws()
+        return self
 
-    @abstractmethod
-    def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
-        """Leave-one-out for the training rows; any others are refused."""
+    def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
+        """The PyMC model that defines this classifier on this data. No fit is needed.
 
-    @abstractmethod
-    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
-        """A copy, refitted to the training rows with `factor` times the prior's information."""
+        Its free variables are for standardised features. Those of `params_` are there too, under
+        the same names, in the user's units.
+        """
+        given = self._settings()
+        return self._pymc_model(self._read(X, y, sample_weight, given), given)
 
-    @abstractmethod
-    def _with_posterior(self, change: Callable[[Model, Posterior], Posterior]) -> Self:
-        """A copy in which each posterior is replaced."""
-
-    @abstractmethod
-    def _unfitted(self) -> "Classifier":
-        """A new classifier with the settings and the prior of the fit, whatever was set since."""
-
-    @abstractmethod
-    def _more_groups(
-        self, observed: Observed, wanted: Collection[str], rng: np.random.Generator
-    ) -> dict[str, "xr.Dataset"]: ...
+    def prior_summary(self) -> str:
+        """The prior that the fit used, with the scales that it took from the data."""
+        return "\n".join(self._current_fit().model.describe_prior())
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
@@ -112,15 +132,14 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     @property
     def params_(self) -> "xr.Dataset":
         """Estimates or posterior means, labelled and in the user's units."""
-        self._check_fitted()
-        return self._groups()["posterior"].mean(("chain", "draw"))
+        return self._current_fit().groups()["posterior"].mean(("chain", "draw"))
 
     @property
     def idata_(self) -> Any:
         """The draws, in the installed ArviZ's own container. A point estimate is one draw."""
         self._check_fitted()
         if "idata" not in self._cache:
-            self._cache["idata"] = compat.inference_data(self._groups())
+            self._cache["idata"] = compat.inference_data(self._current_fit().groups())
         return self._cache["idata"]
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
@@ -130,18 +149,15 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         estimate, `mean` is the estimate and the other columns are NaN. Draws from "laplace"
         have no R-hat, and their effective sizes allow for repeats.
         """
-        self._check_fitted()
-        return summarise(self._groups(), self._constant_features(), prob)
+        fit = self._current_fit()
+        return diagnostics.summarise(fit.groups(), fit.design.constant_features, prob)
 
-    def diagnose(self) -> Diagnosis:
+    def diagnose(self) -> diagnostics.Diagnosis:
         """Whether the draws can be trusted: `.ok`, `.reasons`, and the worst figures."""
         self._check_fitted()
-        if self._method == "point":
-            return Diagnosis()
-        if self._method == "exact":
-            return diagnose_exact(self._posteriors()[0].size)
         if "diagnosis" not in self._cache:
-            self._cache["diagnosis"] = diagnose(self._groups(), self._constant_features())
+            fit = self._optional_fit()
+            self._cache["diagnosis"] = diagnostics.diagnose(fit) if fit else diagnostics.Diagnosis()
         return self._cache["diagnosis"]
 
     def prior_sensitivity(
@@ -159,9 +175,9 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             in posterior standard deviations, and which `parameter` that is. `sensitive` says that
             a probability moved by over 0.1 or a parameter by over 1.
         """
-        self._check_fitted()
-        observed = Observed.read(X, y, sample_weight, self.classes_)
-        return prior_sensitivity(self, X, observed, loss, factor)
+        fit = self._current_fit()
+        observed = Observed.read(X, y, sample_weight, fit.classes)
+        return prior_sensitivity(fit, as_source(X), observed, loss, factor)
 
     def to_arviz(
         self,
@@ -185,119 +201,134 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             log-likelihood is that of `x_and_y`, so to rank models use `bayesclf.compare`.
         random_state : int or NumPy generator, optional
         """
-        self._check_fitted()
+        fit = self._current_fit()
         wanted = list(groups) if isinstance(groups, list | tuple | set) else [groups]
         for name in wanted:
             check_option("groups", name, GROUPS)
-        posterior, observed = self._groups(), Observed.read(X, y, sample_weight, self.classes_)
-        more = self._more_groups(observed, wanted, generator(random_state))
+        posterior, observed = fit.groups(), Observed.read(X, y, sample_weight, fit.classes)
+        more = more_groups(fit, observed, wanted, generator(random_state))
         return compat.inference_data(posterior | more)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one netCDF file, which `bayesclf.load` and ArviZ open."""
-        from bayesclf._estimators.persistence import save
-
-        save(self, path)
+        archive.save(self._current_fit("file format"), path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self, "missing", "impute") == "impute"
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state | {_CACHE: {}} if _CACHE in state else state
+        return pickling.pickled(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.restore(self, state)
+
+    def __copy__(self) -> Self:
+        """Without the detour through the state of a pickle."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
 
     def _html_repr(self) -> str:
         """What scikit-learn shows in Jupyter, unless it is set to display text."""
+        return display.card(self, self._optional_fit())
+
+    # A public class writes `_make_model`, and may write the next three.
+
+    def _make_model(self, training: TrainingData, prior: Any) -> Any:
+        """The model for these rows. `prior` is the setting, or None if it is flat."""
+        raise NotImplementedError
+
+    def _check_settings(self) -> None:
+        settings.check_common_settings(self)
+
+    def _categorical_columns(self, source: Source) -> Collection[int]:
+        """Columns to be given levels even if they hold numbers."""
+        return ()
+
+    def _statistics_to_keep(self, training: TrainingData) -> Any:
+        """What `partial_fit` will need of rows that were fitted in memory."""
+        return None
+
+    def _settings(self) -> Settings:
+        self._check_settings()
+        return Settings(type(self).__name__, self._kind, settings.current_arguments(self))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
+        if not (is_dask(X) or isinstance(X, Partitions)):
+            return read_training(X, y, sample_weight, self._categorical_columns)
+        streaming.check_streaming(self, given, "a fit on Dask's parts")
+        partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
+        return streaming.read_partitions(self, partitions)
+
+    def _fit_to(self, training: TrainingData, given: Settings, stream: int = 0) -> Fit:
+        return fitting.fit_model(self._make_model(training, given.prior), training, given, stream)
+
+    def _pymc_model(self, training: TrainingData, given: Settings, part: str = "") -> "pm.Model":
+        if not training.rows.in_memory:
+            raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
+        model = self._make_model(training, given.prior)
+        rows = fitting.model_rows(model, training, given)
+        compat.before_importing_pymc()
+        return model.build(rows, part)
+
+    def _set_fit(self, fit: Any) -> None:
+        self._fit, self.prior_ = fit, fit.model.prior or "flat"
+        self._set_fitted_attributes(fit.classes, fit.design.schema)
+
+    def _set_fitted_attributes(self, classes: Array, columns: Any) -> None:
+        self.classes_, self.n_features_in_, self._cache = classes, columns.width, {}
+        for stale in ("feature_names_in_", "_pending"):
+            self.__dict__.pop(stale, None)
+        if columns.names is not None:
+            self.feature_names_in_ = np.array(columns.names, dtype=object)
+
+    def _current_fit(self, wanted: str = "posterior") -> Any:
+        """The fit, or a refusal that says what was `wanted` of it."""
+        self._check_fitted()
+        fit = self._fit
+        # These two may be set after a fit, and take effect at once.
+        if self.classes_ is not fit.classes:
+            fit = replace(fit, classes=self.classes_)
+        if (missing := getattr(self, "missing", None)) != fit.settings.arguments.get("missing"):
+            fit = replace(fit, settings=fit.settings.changed(missing=missing))
+        return fit
+
+    def _optional_fit(self) -> AnyFit | None:
+        return self._current_fit() if self.__sklearn_is_fitted__() else None
+
+    def _check_fitted(self) -> None:
+        if self._pending:
+            raise NotFittedError(f"The rows so far give no fit; add more. {self._pending[2]}")
         if not self.__sklearn_is_fitted__():
-            return display.card(repr(self), "Not fitted.")
-        columns = f"{self.n_features_in_:,} column{'s' * (self.n_features_in_ != 1)}"
-        fit = f"Fitted to {columns}, for {named('class', self.classes_)}."
-        if not self._posteriors():
-            return display.card(repr(self), fit)
-        groups, most = self._sketch()._groups(), display.MOST_ROWS
-        table = summarise(groups, self._constant_features(), 0.9, most + 1)
-        more = ["summary() gives the rest."] * (len(table) > most)
-        if self._method == "point":
-            table = table[["mean"]].set_axis(["estimate"], axis=1)
-            return display.card(repr(self), fit, table[:most], *more)
-        table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
-        return display.card(repr(self), f"{fit} {self.diagnose()}", table, *more)
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
+
+    def _warn_of_bad_draws(self) -> None:
+        diagnostics.warn_of_bad_draws(type(self).__name__, self.diagnose())
 
     def _weighted_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
         total = read_weights(sample_weight, pd.RangeIndex(len(X))).sum()
         return self.score(X, y, sample_weight) * total, total
 
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
+    def _log_scores(self, X: Any) -> tuple[Array, Array, pd.Index]:
+        """Log scores (row, class), the class proportions that they assume, and the rows' index."""
+        fit, source = self._current_fit(), as_source(X)
+        return probabilities.log_scores(fit, source), fit.class_proportions, source.index
 
-    def _remember(self, classes: Array, shares: Array, width: int, names: Any) -> None:
-        self.classes_, self._shares, self.n_features_in_, self._cache = classes, shares, width, {}
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    @property
-    def _method(self) -> str:
-        return posteriors[0].method if (posteriors := self._posteriors()) else "point"
-
-    @property
-    def _prior_leak(self) -> float:
-        """Roughly the nats by which a prior scaled to all the rows flatters leave-one-out."""
-        return 0.0
-
-    def _sketch(self, most_draws: int = 4_000) -> Self:
-        """A copy with no more draws than is enough to look at."""
-
-        def thin(model: Model, posterior: Posterior) -> Posterior:
-            numbers = parameter_count(model) * len(self._posteriors())
-            affordable = max(_LEAST_SKETCH_DRAWS, _SKETCH_NUMBERS // numbers)
-            return posterior.thinned(model, min(most_draws, affordable))
-
-        return self._with_posterior(thin)
-
-    def _single_draws(self, count: int) -> Iterator[Self]:
-        """Classifiers that each take one draw of the posterior for the truth."""
-        rng = generator(0)
-
-        def one(_: Model, posterior: Posterior) -> Posterior:
-            return Posterior.point({name: v[0] for name, v in posterior.some(1, rng).items()})
-
-        return (self._with_posterior(one) for _ in range(count))
-
-    def _warn_of_bad_draws(self) -> None:
-        if not (verdict := self.diagnose()):
-            warn(f"The draws of {type(self).__name__} may mislead. {' '.join(verdict.reasons)}")
-
-    def _log_shift(self, prevalence: Any) -> Array:
-        """What to add to log scores (..., class) to have them under another prevalence."""
+    def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:
+        scores, assumed, index = self._log_scores(X)
         if prevalence is None:
-            return np.zeros(len(self.classes_))
-        shares = read_shares(prevalence, self.classes_.tolist(), "The prevalence")
-        return safe_log(shares) - np.log(self._shares)
+            return probabilities.class_probabilities(scores, assumed, index, log=log), index
+        log_p = probabilities.class_probabilities(scores, assumed, index, log=True)
+        shift = prevalence_shift(prevalence, self.classes_, assumed)
+        log_p = probabilities.shifted(log_p, shift, index)
+        return log_p if log else np.exp(log_p), index
 
-    def _source(self, X: Any) -> Source:
-        return as_source(X)
-
-    def _normalised(self, X: Any, *, log: bool) -> tuple[Array, pd.Index]:
-        self._check_fitted()
-        source = self._source(X)
-        scores = self._scores(X, source)
-        return class_probabilities(scores, self._shares, source.index, log=log), source.index
-
-    def _proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
-        if prevalence is None:
-            return self._normalised(X, log=False)
-        return super()._proba(X, prevalence)
-
-    def _log_proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
-        log_p, index = self._normalised(X, log=True)
-        if prevalence is None:
-            return log_p, index
-        log_p += self._log_shift(prevalence)
-        if (impossible := np.isneginf(log_p).all(axis=1)).any():
-            raise InputError(
-                f"The prevalence is zero for every class that allows "
-                f"{places(index, impossible)}. Give every class a positive share."
-            )
-        return log_normalise(log_p), index
+    def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
+        if (fit := self._optional_fit()) is None or fit.posterior.method == "point":
+            return None
+        return row_draws.draw_source(fit, as_source(X), prevalence)

@@ -1,21 +1,17 @@
 """The classifier around a model that a user writes."""
 
-from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
-from bayesclf._core import compat
 from bayesclf._core.errors import InputError, quote
-from bayesclf._core.numerics import Array
-from bayesclf._data.coding import Coding
-from bayesclf._data.schema import Schema
-from bayesclf._data.training import Observed, Training
-from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._inference.protocol import Model
-from bayesclf._models.custom.model import Custom, CustomModel
+from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._models.custom.definition import CustomModel
+from bayesclf._models.custom.model import Custom
 
 
-class CustomClassifier(Discriminative):
+class CustomClassifier(Classifier):
     """A classifier from a `CustomModel`, with the predictions, decisions and checks of the others.
 
     Each fit first checks that the model's scores match its PyMC likelihood.
@@ -29,7 +25,7 @@ class CustomClassifier(Discriminative):
         As for `LogisticRegression`.
     """
 
-    _kind = "custom"
+    _kind, _model_type = "custom", Custom
     _methods = ("map", "laplace", "mcmc")
 
     def __init__(
@@ -51,19 +47,6 @@ class CustomClassifier(Discriminative):
         self.random_state = random_state
         self.progress = progress
 
-    @property
-    def _shortcuts(self) -> bool:
-        return True
-
-    def _check_prior_and_engine(self) -> None:
-        """It has neither setting."""
-
-    def _resolve_prior(self) -> None:
-        return None
-
-    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
-        raise InputError("A custom model's prior is in its code. Vary it there, and compare.")
-
     def _check_settings(self) -> None:
         super()._check_settings()
         if not isinstance(self.model, CustomModel):
@@ -72,22 +55,10 @@ class CustomClassifier(Discriminative):
                 "bayesclf.CustomModel, as in CustomClassifier(Probit())."
             )
 
-    def _learn(self, training: Training, prior: Any) -> Model:
-        coding = self._coding(training, training.schema.used)
-        if not coding.width:
-            raise InputError("No column varies, so the model would have no input. Add one.")
-        model = Custom(coding, len(training.classes), deepcopy(self.model), {}, {}, "")
-        compat.before_importing_pymc()
-        from bayesclf._models.custom.check import examined
+    def _make_model(self, training: TrainingData, prior: Any) -> Custom:
+        # A copy, so that later changes to the user's object cannot reach the fit
+        return Custom.from_data(training, deepcopy(self.model), self.missing)
 
-        return examined(model, model.prepare_rows(training.rows, training.index))
-
-    def _adopt(self, model: Any, *parts: Any) -> None:
-        super()._adopt(model, *parts)
-        self.prior_, self._settings["model"] = "custom", model.definition
-
-    def _restore(
-        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
-    ) -> Model:
-        """Without its variables, which are not arrays."""
-        return Custom(Coding.restore(schema, state), classes, self.model, {}, {}, "")
+    def _set_fit(self, fit: Any) -> None:
+        super()._set_fit(replace(fit, settings=fit.settings.changed(model=fit.model.definition)))
+        self.prior_ = "custom"

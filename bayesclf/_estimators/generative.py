@@ -1,34 +1,29 @@
 """Classifiers that model the features as well as the class."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
 from bayesclf._core.errors import check_count, check_share, warn
-from bayesclf._core.names import METHODS
-from bayesclf._core.numerics import Array, Matrix, log_normalise, log_sum_exp
+from bayesclf._core.numerics import Array, log_normalise
 from bayesclf._core.seeds import generator
-from bayesclf._data.lazy import whole
+from bayesclf._data.lazy import materialise
+from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import as_source
-from bayesclf._estimators.single import SingleModel
+from bayesclf._estimators.access import fit_of
+from bayesclf._inference.fit import Fit
 from bayesclf._inference.predictive import novelty, simulation
 from bayesclf._inference.predictive.probabilities import mean_scores
 from bayesclf.decision._densities import Estimate, mean_least_risk
 from bayesclf.decision._loss import losses_for
-from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
-class Generative(SingleModel):
-    _prior_types = (NormalInverseWishart, Dirichlet)
-    _methods: ClassVar[tuple[str, ...]] = METHODS
-
+class GenerativeMixin:
     def score_samples(self, X: Any) -> Array:
         """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
-        self._check_fitted()
-        source = as_source(X)
-        return self._log_density(whole(self._table(source)), source.index)
+        fit, source = fit_of(self), as_source(X)
+        return novelty.log_density(fit, materialise(fit.table(source)), source.index)
 
     def novelty(
         self, X: Any, false_alarm: float = 0.05, reference: Any = None, random_state: Any = 0
@@ -53,20 +48,19 @@ class Generative(SingleModel):
             density as low, on the cells that this row has; and `novel`. A level that training
             never saw counts as the lowest density.
         """
-        self._check_fitted()
+        fit = fit_of(self)
         check_share("false_alarm", false_alarm)
-        rows = self._scored_rows(X)
+        rows = novelty.read_rows(fit, as_source(X))
         if reference is None:
-            if text := self._normal_categories():
+            if text := fit.design.normal_categories:
                 warn(
-                    f"A normal density fits the categories of {self._model.schema.mention(text)} "
+                    f"A normal density fits the categories of {fit.design.schema.mention(text)} "
                     "badly, so the false-alarm rate may be far off. Give reference rows."
                 )
-            rng = generator(random_state)
-            ordinary = novelty.simulated(self._model, self._posterior, false_alarm, rng)
+            baseline = novelty.simulated(fit, false_alarm, generator(random_state))
         else:
-            ordinary = novelty.given(self._scored_rows(reference), false_alarm)
-        return novelty.flag(self._model, rows, ordinary, self._log_density, false_alarm)
+            baseline = novelty.given(novelty.read_rows(fit, as_source(reference)), false_alarm)
+        return novelty.flag(fit, rows, baseline, false_alarm)
 
     def simulate(
         self,
@@ -87,8 +81,9 @@ class Generative(SingleModel):
             The count that each row shares among its multinomial columns, if there are any.
         random_state : int or NumPy generator, optional
         """
-        x, y = self._simulate(rows, prevalence, total, random_state)
-        return self._model.schema.decode(self._model.table(x)), self.classes_[y]
+        fit = fit_of(self)
+        x, y = _simulate(fit, rows, prevalence, total, random_state)
+        return fit.design.schema.decode(fit.design.decode(x)), fit.classes[y]
 
     def bayes_risk(
         self,
@@ -104,43 +99,17 @@ class Generative(SingleModel):
         It is the mean risk of simulated rows, as a named tuple of `value` and its Monte Carlo
         `se`. The other arguments are those of `simulate`.
         """
-        self._check_fitted()
+        fit = fit_of(self)
         check_count("rows", rows, least=2)
-        losses, _ = losses_for(loss, self.classes_.tolist())
-        x, _ = self._simulate(rows, prevalence, total, random_state)
-        scores = mean_scores(self._model, self._posterior, x)[0] + self._log_shift(prevalence)
+        losses, _ = losses_for(loss, fit.classes.tolist())
+        x, _ = _simulate(fit, rows, prevalence, total, random_state)
+        shift = prevalence_shift(prevalence, fit.classes, fit.class_proportions)
+        scores = mean_scores(fit.model, fit.posterior, x)[0] + shift
         return mean_least_risk(np.exp(log_normalise(scores)), losses)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
-    def _resolve_prior(self) -> Any:
-        prior = super()._resolve_prior()
-        return NormalInverseWishart(class_prior=prior) if isinstance(prior, Dirichlet) else prior
-
-    def _normal_categories(self) -> list[int]:
-        """The columns of categories whose dummies are modelled as normal."""
-        coding = self._model.coding
-        return [column for column in coding.varying if column in coding.schema.levels]
-
-    def _simulate(
-        self, rows: int, prevalence: Any, total: int | None, random_state: Any
-    ) -> tuple[Array, Array]:
-        self._check_fitted()
-        check_count("rows", rows)
-        shares = self._shares * np.exp(self._log_shift(prevalence))
-        rng = generator(random_state)
-        return simulation.new_rows(self._model, self._posterior, shares, rows, total, rng)
-
-    def _log_density(self, table: Matrix, index: pd.Index) -> Array:
-        x = self._model.prepare(table, index)
-        relative, offset = mean_scores(self._model, self._posterior, x)
-        return log_sum_exp(relative, axis=1) + offset + self._model.log_jacobian(x)
-
-    def _scored_rows(self, X: Any) -> Any:
-        source = as_source(X)
-        table, unseen = self._model.schema.encode(source, type(self).__name__, "count as novel")
-        strange = np.isin(np.arange(len(source.index)), unseen[:, 0])
-        return novelty.Cases(table, source.index, strange)
+def _simulate(fit: Fit, rows: int, prevalence: Any, total: Any, seed: Any) -> tuple[Array, Array]:
+    check_count("rows", rows)
+    shift = prevalence_shift(prevalence, fit.classes, fit.class_proportions)
+    prior = fit.class_proportions * np.exp(shift)
+    return simulation.new_rows(fit, prior, rows, total, generator(seed))

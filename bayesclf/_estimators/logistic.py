@@ -1,21 +1,20 @@
 """Logistic and softmax regression."""
 
-from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from bayesclf._core.errors import InputError
-from bayesclf._core.numerics import Array
-from bayesclf._data.coding import Coding
-from bayesclf._data.schema import Schema
-from bayesclf._data.training import Training
-from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.geometry import Linear
-from bayesclf._inference.protocol import Model
+from bayesclf._data.design.scaling import check_cells, imputing_design
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
+from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.linear import LinearMixin
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Jeffreys, Normal, StudentT
 
 
-class LogisticRegression(Discriminative, Linear):
+class LogisticRegression(LinearMixin, Classifier):
     """Logistic regression for two classes, softmax regression for more.
 
     `params_` holds `coef` and `intercept`. For two classes they give the log-odds of the second.
@@ -27,10 +26,33 @@ class LogisticRegression(Discriminative, Linear):
     {settings}
     """
 
-    _kind = "logistic"
+    _kind, _model_type = "logistic", Logistic
     _prior_types = (Normal, StudentT, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")
-    _methods_in_parts = ("mle", "map", "laplace")
+    _streaming_methods = ("mle", "map", "laplace")
+
+    def __init__(
+        self,
+        *,
+        missing: str = "error",
+        method: str = "map",
+        prior: Any = "weak",
+        engine: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = None,
+        progress: bool = True,
+    ) -> None:
+        super().__init__(
+            method=method,
+            prior=prior,
+            engine=engine,
+            draws=draws,
+            chains=chains,
+            random_state=random_state,
+            progress=progress,
+        )
+        self.missing = missing
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -40,19 +62,11 @@ class LogisticRegression(Discriminative, Linear):
                 'Laplace approximation. Use method="mcmc".'
             )
 
-    def _check_parts(self, how: str) -> None:
-        super()._check_parts(how)
-        if isinstance(self.prior, Jeffreys) and self.method == "laplace":
-            raise InputError(
-                f"Under Jeffreys' prior, each draw needs a Hessian of all the rows, too much for "
-                f'{how}. Use method="map"; with so many rows, "weak" gives nearly the same draws.'
-            )
+    def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
+        design = imputing_design(training, training.schema.used, self.missing)
+        return Logistic.from_data(training, design, prior)
 
-    def _learn(self, training: Training, prior: Any) -> Model:
-        coding = self._coding(training, training.schema.used)
-        return Logistic(coding, len(training.classes), prior).settled(training.rows)
-
-    def _restore(
-        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
-    ) -> Model:
-        return Logistic(Coding.restore(schema, state), classes, prior)
+    def _summarise(self, training: TrainingData) -> SufficientStatistics:
+        # A column that is empty here may be so throughout, and is then left out.
+        check_cells(training, np.flatnonzero(~np.isnan(training.rows.ranges.low)), self.missing)
+        return SufficientStatistics.of(training, "squares")

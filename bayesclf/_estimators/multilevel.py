@@ -1,27 +1,25 @@
 """Logistic and softmax regression with partially pooled intercepts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesclf._core.errors import InputError, check_number
-from bayesclf._core.numerics import Array
-from bayesclf._data.coding import Coding
-from bayesclf._data.schema import Schema
-from bayesclf._data.source import Source
-from bayesclf._data.training import Training, column_position
-from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.geometry import Linear
-from bayesclf._inference.protocol import Model
-from bayesclf._models.base import refuse_sparse
-from bayesclf._models.logistic.multilevel import Multilevel
+from bayesclf._data.design.group_intercept import GroupIntercept
+from bayesclf._data.design.scaling import imputing_design
+from bayesclf._data.source import Source, refuse_sparse
+from bayesclf._data.training import TrainingData, column_position
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.linear import LinearMixin
+from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Normal, StudentT
 
 _NO_GROUP = "names no group. Give such rows a group, perhaps each its own, or leave them out."
 
 
-class MultilevelLogisticRegression(Discriminative, Linear):
+class MultilevelLogisticRegression(LinearMixin, Classifier):
     """Logistic or softmax regression with an intercept for each group, partially pooled.
 
     Small groups are drawn towards the average, by as much as the groups turn out to be alike. A
@@ -47,11 +45,10 @@ class MultilevelLogisticRegression(Discriminative, Linear):
         That fixed value, or the posterior mean.
     """
 
-    _kind = "multilevel"
+    _kind, _model_type = "multilevel", Logistic
     _prior_types = (Normal, StudentT)
     _prior_names = ("weak",)
     _methods = ("map", "laplace", "mcmc")
-    _unseen_policy = "are scored over the population of groups, or as a column's average level"
 
     def __init__(
         self,
@@ -69,7 +66,6 @@ class MultilevelLogisticRegression(Discriminative, Linear):
         progress: bool = True,
     ) -> None:
         super().__init__(
-            missing=missing,
             method=method,
             prior=prior,
             engine=engine,
@@ -78,14 +74,16 @@ class MultilevelLogisticRegression(Discriminative, Linear):
             random_state=random_state,
             progress=progress,
         )
+        self.missing = missing
         self.group = group
         self.group_scale = group_scale
         self.group_sd = group_sd
 
     @property
     def group_sd_(self) -> float:
-        self._check_fitted()
-        return float(np.mean(self._posterior.parameters.get("group_sd", self._model.group_sd)))
+        fit = self._current_fit()
+        (intercepts,) = fit.design.random_effects
+        return float(np.mean(fit.posterior.parameters.get("group_sd", intercepts.sd)))
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -99,19 +97,12 @@ class MultilevelLogisticRegression(Discriminative, Linear):
         refuse_sparse(source.cells)
         return [column_position("group", self.group, source.names, source.width)]
 
-    def _learn(self, training: Training, prior: Any) -> Model:
-        schema, rows = training.schema, training.rows
-        group = column_position("group", self.group, schema.names, schema.width)
-        schema.refuse_cells(rows.cells, np.isnan, training.index, _NO_GROUP, np.array([group]))
-        coding = self._coding(training, np.setdiff1d(schema.used, group))
-        fixed, sd = bool(self.group_sd) or self.method == "map", float(self.group_sd or 1.0)
-        grouping = group, float(self.group_scale), sd, fixed
-        model = Multilevel(coding, len(rows.classes), prior, *grouping).settled(rows)
-        if self.group_sd:
-            return model
-        return model.with_likeliest_sd(model.prepare_rows(rows, training.index))
-
-    def _restore(
-        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
-    ) -> Model:
-        return Multilevel.restore(Coding.restore(schema, state), classes, state, prior)
+    def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
+        schema = training.schema
+        group = np.array([column_position("group", self.group, schema.names, schema.width)])
+        schema.refuse_cells(training.rows.cells, np.isnan, training.index, _NO_GROUP, group)
+        design = imputing_design(training, np.setdiff1d(schema.used, group), self.missing)
+        sd, fixed = float(self.group_sd or np.nan), bool(self.group_sd) or self.method == "map"
+        intercepts = GroupIntercept(schema, group, float(self.group_scale), sd, fixed)
+        design = replace(design, terms=(*design.terms, intercepts))
+        return Logistic.from_data(training, design, prior)

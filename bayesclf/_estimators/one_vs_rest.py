@@ -1,10 +1,10 @@
 """One-vs-rest around any binary classifier."""
 
-from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, log_expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
@@ -13,23 +13,18 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayesclf._core import compat
 from bayesclf._core.errors import InputError, UnavailableError, quote
-from bayesclf._core.numerics import Array, last_least, log_normalise
-from bayesclf._data.labels import spelling
+from bayesclf._core.numerics import Array, last_argmin
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import unclipped_log
-from bayesclf._data.source import Source, as_source, foreign_source
+from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
-from bayesclf._data.training import SIDES, Observed
+from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.single import SingleModel
-from bayesclf._inference.leave_one_out import LeftOut
-from bayesclf._inference.posterior import Posterior
-from bayesclf._inference.predictive.probabilities import class_probabilities
-from bayesclf._inference.protocol import Model
-from bayesclf.decision._uncertainty import Drawer, RowDraws
+from bayesclf._inference.fit import OneVsRestFit
+from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
 
 if TYPE_CHECKING:
     import pymc as pm
-    import xarray as xr
 
 
 def _gives_probabilities(classifier: "OneVsRest") -> bool:
@@ -67,21 +62,20 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit each class against the rest. The arguments are those of the other classifiers."""
-        if not isinstance(self.estimator, SingleModel):
+        if not is_one_model(estimator := self.estimator):
             return self._fit_foreign(X, y, sample_weight)
-        training = self.estimator._read(X, y, sample_weight)
-        members = []
-        for k in positives(len(training.classes)):
-            members.append(clone(self.estimator))
-            members[-1]._fit(training.one_against_rest(k), stream=k)
-        self._adopt(members, training.classes, training.rows.class_shares)
+        training = estimator._read(X, y, sample_weight, estimator._settings())
+        members = [clone(estimator) for _ in positives(len(training.classes))]
+        for k, member in zip(positives(len(training.classes)), members, strict=True):
+            member._set_fit(member._fit_to(training.one_against_rest(k), member._settings(), k))
+        self.estimators_, self._class_proportions = members, training.rows.class_proportions
+        self._set_fitted_attributes(training.classes, training.schema)
         self._warn_of_bad_draws()
         return self
 
     def raw_scores(self, X: Any) -> Array:
         """Each binary classifier's probability (row, class) of its own class, not normalised."""
-        self._check_fitted()
-        return np.exp(self._scores(X, self._source(X)))
+        return np.exp(self._log_scores(X)[0])
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
@@ -99,7 +93,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             return super().predict(X)
         margins = self.decision_function(X)
         margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-        return self.classes_[last_least(-margins, np.abs(margins))]
+        return self.classes_[last_argmin(-margins, np.abs(margins))]
 
     def decision_function(self, X: Any) -> Array:
         """As for the other classifiers; without probabilities, the wrapped classifiers' margins."""
@@ -111,35 +105,52 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
         """One PyMC model of the independent binary models, named "<position of class>::..."."""
-        self._check_own([self.estimator], "PyMC model")
-        training = self.estimator._read(X, y, sample_weight)
+        _check_own(self.estimator, "PyMC model")
+        settings = self.estimator._settings()
+        training = self.estimator._read(X, y, sample_weight, settings)
         compat.before_importing_pymc()
         import pymc as pm
 
         with pm.Model(model=None) as model:
             for k in positives(len(training.classes)):
-                self.estimator._build(training.one_against_rest(k).with_sides(), part=str(k))
+                binary = training.one_against_rest(k).with_sides()
+                self.estimator._pymc_model(binary, settings, str(k))
         return model
 
     def prior_summary(self) -> str:
         """The prior of each binary classifier."""
-        members = self._own_members("prior")
+        self._current_fit("prior")
         labels = self.classes_[positives(len(self.classes_))]
         return "\n\n".join(
-            f"{spelling(label)} against the rest\n{member.prior_summary()}"
-            for label, member in zip(labels, members, strict=True)
+            f"{label_to_str(label)} against the rest\n{member.prior_summary()}"
+            for label, member in zip(labels, self.estimators_, strict=True)
         )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _adopt(self, members: list[Any], classes: Array, shares: Array) -> None:
-        self.estimators_ = members
-        schema = members[0]._model.schema
-        self._remember(classes, shares, schema.width, schema.names)
+    def _set_fit(self, fit: OneVsRestFit) -> None:
+        """The members keep their own fits."""
+        template = getattr(self, "estimators_", [self.estimator])[0]
+        self.estimators_ = [copy(template) for _ in fit.members]
+        for member, own in zip(self.estimators_, fit.members, strict=True):
+            member._set_fit(own)
+        self._class_proportions = fit.class_proportions
+        self._set_fitted_attributes(fit.classes, fit.design.schema)
+
+    def _current_fit(self, wanted: str = "posterior") -> OneVsRestFit:
+        self._check_fitted()
+        _check_own(self.estimators_[0], wanted)
+        members = tuple(member._current_fit() for member in self.estimators_)
+        return OneVsRestFit(members, type(self).__name__, self.classes_, self._class_proportions)
+
+    def _optional_fit(self) -> OneVsRestFit | None:
+        own = self.__sklearn_is_fitted__() and is_one_model(self.estimators_[0])
+        return self._current_fit() if own else None
 
     def _fit_foreign(self, X: Any, y: Any, sample_weight: Any) -> Self:
         estimator = self.estimator
@@ -160,136 +171,30 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         for k, member in zip(positives(len(classes)), members, strict=True):
             member.fit(X, (labels == classes[k]).astype(int), **options)
         self.estimators_ = members
-        shares = np.bincount(codes, weights[weights > 0]) / weights.sum()
-        self._remember(classes, shares, source.width, source.names)
+        self._class_proportions = np.bincount(codes, weights[weights > 0]) / weights.sum()
+        self._set_fitted_attributes(classes, source)
         return self
 
-    def _source(self, X: Any) -> Source:
-        own = isinstance(self.estimators_[0], SingleModel)
-        return as_source(X) if own else foreign_source(X)
-
-    def _scores(self, X: Any, source: Source) -> Array:
-        members = self.estimators_
-        if isinstance(members[0], SingleModel):
-            table, index = members[0]._table(source), source.index
-            sides = [
-                class_probabilities(
-                    member._table_scores(table, index), member._shares, index, log=True
-                )
-                for member in members
-            ]
-        else:
-            _gives_probabilities(self)
-            sides = [_foreign_log_proba(member, X) for member in members]
-        return sides[0] if len(sides) == 1 else np.column_stack([side[:, 1] for side in sides])
-
-    def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
-        if self._method == "point":
-            return None
-        if len(self.estimators_) == 1:
-            member, shift = self.estimators_[0], self._log_shift(prevalence)
-            sides = None if prevalence is None else log_normalise(np.log(member._shares) + shift)
-            return member._drawer(X, None if sides is None else np.exp(sides))
-        drawers = [member._drawer(X, None) for member in self.estimators_]
-        shift = self._log_shift(prevalence)
-
-        def draws(rows: slice) -> RowDraws:
-            # Weighting each draw by the sum of its raw scores makes the mean `predict_proba`.
-            parts = [drawer.draws(rows) for drawer in drawers]
-            raw = np.stack([part.log_p[..., 1] for part in parts], axis=-1)
-            return RowDraws.from_scores(raw + shift, np.min([part.ess for part in parts], axis=0))
-
-        return Drawer(drawers[0].shape, drawers[0].numbers_per_row + 3 * len(drawers), draws)
-
-    def _posteriors(self) -> list[Posterior]:
-        return [member._posterior for member in self.estimators_ if isinstance(member, SingleModel)]
-
-    def _each_member(self, observed: Observed) -> Iterator[tuple[SingleModel, Observed]]:
-        tasks = map(observed.one_against_rest, positives(len(self.classes_)))
-        return zip(self._own_members("posterior"), tasks, strict=True)
-
-    @property
-    def _prior_leak(self) -> float:
-        return self.estimators_[0]._prior_leak
-
-    def _left_out(self, observed: Observed, max_refits: int) -> LeftOut:
-        parts = [member._left_out(task, max_refits) for member, task in self._each_member(observed)]
-        if len(parts) == 1:
-            return parts[0]
-        log_p, pareto_k, together = map(np.array, zip(*parts, strict=True))
-        return LeftOut(log_normalise(log_p[..., 1].T), pareto_k.max(axis=0), together.max(axis=0))
-
-    def _with_prior_times(self, factor: float, observed: Observed) -> Self:
-        pairs, other = self._each_member(observed), copy(self)
-        members = [member._with_prior_times(factor, task) for member, task in pairs]
-        other._adopt(members, self.classes_, self._shares)
-        return other
-
-    def _with_posterior(self, change: Callable[[Model, Posterior], Posterior]) -> Self:
-        other = copy(self)
-        members = [member._with_posterior(change) for member in self._own_members("posterior")]
-        other._adopt(members, self.classes_, self._shares)
-        return other
-
-    def _unfitted(self) -> "OneVsRest":
-        return OneVsRest(self.estimators_[0]._unfitted()) if self._posteriors() else clone(self)
-
-    def _groups(self) -> dict[str, "xr.Dataset"]:
-        return self._joined([member._groups() for member in self._own_members("posterior")])
-
-    def _more_groups(
-        self, observed: Observed, wanted: Collection[str], rng: np.random.Generator
-    ) -> dict[str, "xr.Dataset"]:
-        pairs = self._each_member(observed)
-        return self._joined([member._more_groups(task, wanted, rng) for member, task in pairs])
-
-    def _joined(self, parts: list[dict[str, "xr.Dataset"]]) -> dict[str, "xr.Dataset"]:
-        """The members' groups, along the dim "class"."""
-        import xarray as xr
-
-        def with_sides(group: xr.Dataset) -> xr.Dataset:
-            if "class" not in group.dims:
-                return group
-            return group.rename({"class": "side"}).assign_coords(side=list(SIDES))
-
-        labels = self.classes_[positives(len(self.classes_))]
-        return {
-            name: xr.concat([with_sides(part[name]) for part in parts], "class")
-            .assign_coords({"class": labels})
-            .transpose("chain", "draw", ..., missing_dims="ignore")
-            for name in parts[0]
-        }
-
-    def _constant_features(self) -> list[str]:
-        return self.estimators_[0]._constant_features()
-
-    def _own_members(self, wanted: str) -> list[SingleModel]:
+    def _log_scores(self, X: Any) -> tuple[Array, Array, pd.Index]:
         self._check_fitted()
-        self._check_own(self.estimators_, wanted)
-        return self.estimators_
-
-    @staticmethod
-    def _check_own(members: list[Any], wanted: str) -> None:
-        if not isinstance(members[0], SingleModel):
-            raise UnavailableError(
-                f"OneVsRest around {type(members[0]).__name__} has no {wanted}. "
-                "Wrap one of bayesclf's, such as LogisticRegression, instead."
-            )
+        if is_one_model(self.estimators_[0]):
+            return super()._log_scores(X)
+        index = foreign_source(X).index
+        _gives_probabilities(self)
+        sides = [_foreign_log_proba(member, X) for member in self.estimators_]
+        return one_vs_rest_scores(sides), self._class_proportions, index
 
 
-def unwrapped(classifier: Any) -> Any:
-    """The classifier that has the settings: itself, or the one that one-vs-rest wraps."""
-    return getattr(classifier, "estimator", classifier)
+def is_one_model(classifier: Any) -> bool:
+    return isinstance(classifier, Classifier) and not isinstance(classifier, OneVsRest)
 
 
-def first_member(classifier: Any) -> Any:
-    """The classifier that reads the rows: itself, or the first of one-vs-rest."""
-    return getattr(classifier, "estimators_", [classifier])[0]
-
-
-def positives(classes: int) -> list[int]:
-    """The classes that get a classifier of their own."""
-    return [1] if classes == 2 else list(range(classes))
+def _check_own(member: Any, wanted: str) -> None:
+    if not is_one_model(member):
+        raise UnavailableError(
+            f"OneVsRest around {type(member).__name__} has no {wanted}. "
+            "Wrap one of bayesclf's, such as LogisticRegression, instead."
+        )
 
 
 def _foreign_log_proba(member: Any, X: Any) -> Array:

@@ -11,13 +11,15 @@ import pandas as pd
 from bayesclf import decision
 from bayesclf._core import blocks, limits
 from bayesclf._core.errors import check_share
-from bayesclf._core.numerics import Array, last_least
+from bayesclf._core.numerics import Array, last_argmin
+from bayesclf._core.public_pickles import reduce_by_public_name
+from bayesclf._data.labels import row_coords
 from bayesclf._data.source import is_dask
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
-from bayesclf._io.partitions import by_part
+from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
 from bayesclf.decision._problem import Problem
-from bayesclf.decision._uncertainty import Drawer
+from bayesclf.decision._uncertainty import DrawSource
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,19 +28,21 @@ if TYPE_CHECKING:
 class Predictor(ABC):
     classes_: Array
 
-    @abstractmethod
-    def _log_proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
-        """Log probabilities (row, class), and the index of the rows."""
+    __reduce_ex__ = reduce_by_public_name
 
     @abstractmethod
-    def _drawer(self, X: Any, prevalence: Any) -> Drawer | None:
-        """The draws behind `_log_proba`, or None for a point estimate."""
+    def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:
+        """Probabilities (row, class) or their logarithms, and the index of the rows."""
+
+    @abstractmethod
+    def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
+        """The draws behind those, or None for a point estimate."""
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
         """The log of `predict_proba`, exact even where that underflows to zero."""
         if is_dask(X):
-            return self._by_part("predict_log_proba", X, prevalence=prevalence)
-        return self._log_proba(X, prevalence)[0]
+            return self._by_partition("predict_log_proba", X, prevalence=prevalence)
+        return self._probabilities(X, prevalence, log=True)[0]
 
     def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
         """Posterior predictive probabilities (row, class), in the order of `classes_`.
@@ -51,19 +55,19 @@ class Predictor(ABC):
             `{class: share}` where the rows come from, if that differs from the training data.
         """
         if is_dask(X):
-            return self._by_part("predict_proba", X, prevalence=prevalence)
-        return self._proba(X, prevalence)[0]
+            return self._by_partition("predict_proba", X, prevalence=prevalence)
+        return self._probabilities(X, prevalence, log=False)[0]
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row. A tie goes to the last of the tied classes."""
         if is_dask(X):
-            return self._by_part("predict", X)
-        p = self._proba(X, None)[0]
+            return self._by_partition("predict", X)
+        p = self._probabilities(X, None, log=False)[0]
         best = np.empty(len(p), dtype=np.intp)
 
         def choose(at: slice) -> None:
             error = np.subtract(1, p[at], order="F")
-            best[at] = last_least(error, error)
+            best[at] = last_argmin(error, error)
 
         blocks.run(choose, blocks.blocks(*p.shape))
         return self.classes_[best]
@@ -81,13 +85,13 @@ class Predictor(ABC):
         import xarray as xr
 
         check_share("prob", prob)
-        table, drawer = self._with_draws(X, prevalence)
+        table, source = self._with_draws(X, prevalence)
         ends = np.empty((2, *table.shape))
 
         def bound(rows: slice, p: Array) -> None:
             ends[:, rows] = _uncertainty.bounds(p, prob)
 
-        ess = drawer.each_batch(table.index, bound)
+        ess = source.each_batch(table.index, bound)
         values = {"mean": table.to_numpy(copy=True), "lower": ends[0], "upper": ends[1]}
         variables = {name: (("row", "class"), v) for name, v in values.items()}
         coords = row_coords(table.index) | {"class": self.classes_, "ess": ("row", ess)}
@@ -102,14 +106,14 @@ class Predictor(ABC):
         """
         import xarray as xr
 
-        table, drawer = self._with_draws(X, prevalence)
-        limits.ROW_DRAWS.check(drawer.size * table.size, "The result")
-        draws = np.empty((drawer.size, *table.shape))
-        ess = drawer.each_batch(table.index, lambda rows, p: np.copyto(draws[:, rows], p))
-        coords = sample_coords(drawer.shape) | row_coords(table.index)
+        table, source = self._with_draws(X, prevalence)
+        limits.ROW_DRAWS.check(source.size * table.size, "The result")
+        draws = np.empty((source.size, *table.shape))
+        ess = source.each_batch(table.index, lambda rows, p: np.copyto(draws[:, rows], p))
+        coords = sample_coords(source.shape) | row_coords(table.index)
         coords |= {"class": self.classes_, "ess": ("row", ess)}
         dims = (*SAMPLE_DIMS, "row", "class")
-        return xr.DataArray(draws.reshape(drawer.shape + table.shape), coords, dims, "probability")
+        return xr.DataArray(draws.reshape(source.shape + table.shape), coords, dims, "probability")
 
     def predict_entropy(self, X: Any, prevalence: Any = None) -> pd.DataFrame:
         """The entropy of each row's prediction, in nats, split by its cause.
@@ -120,13 +124,13 @@ class Predictor(ABC):
             `total`; `aleatoric`, the noise that would remain if the parameters were known; and
             `epistemic`, the lack of knowledge that more training rows would remove.
         """
-        table, drawer = self._with_draws(X, prevalence)
+        table, source = self._with_draws(X, prevalence)
         total, epistemic = _uncertainty.entropy(table.to_numpy()), np.empty(len(table))
 
         def split(rows: slice, p: Array) -> None:
             epistemic[rows] = np.minimum(_uncertainty.mutual_information(p), total[rows])
 
-        drawer.each_batch(table.index, split)
+        source.each_batch(table.index, split)
         parts = {"total": total, "aleatoric": total - epistemic, "epistemic": epistemic}
         return pd.DataFrame(parts, table.index)
 
@@ -158,13 +162,13 @@ class Predictor(ABC):
             As from `bayesclf.decide`, on the index of `X`.
         """
         if is_dask(X):
-            doubt = {"uncertainty": uncertainty, "prob": prob}
-            return self._by_part("decide", X, loss=loss, prevalence=prevalence, **doubt)
+            options = {"uncertainty": uncertainty, "prob": prob}
+            return self._by_partition("decide", X, loss=loss, prevalence=prevalence, **options)
         if not uncertainty:
             return Problem.read(self._frame(X, prevalence), loss, self.classes_).decisions()
         check_share("prob", prob)
-        table, drawer = self._with_draws(X, prevalence)
-        return Problem.read(table, loss, self.classes_).decisions_with_doubt(drawer, prob)
+        table, source = self._with_draws(X, prevalence)
+        return Problem.read(table, loss, self.classes_).decisions_with_uncertainty(source, prob)
 
     def realised_cost(
         self, X: Any, y: Any, loss: Any = None, prevalence: Any = None, sample_weight: Any = None
@@ -184,21 +188,14 @@ class Predictor(ABC):
             table, y, loss, classes=self.classes_, sample_weight=sample_weight
         )
 
-    def _by_part(self, method: str, X: Any, **options: Any) -> Any:
+    def _by_partition(self, method: str, X: Any, **options: Any) -> Any:
         # A copy, so that a later fit cannot change a result that is yet to be computed.
-        return by_part(partial(getattr(copy(self), method), **options), X)
-
-    def _proba(self, X: Any, prevalence: Any) -> tuple[Array, pd.Index]:
-        log_p, index = self._log_proba(X, prevalence)
-        return np.exp(log_p), index
+        return by_partition(partial(getattr(copy(self), method), **options), X)
 
     def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
-        return pd.DataFrame(*self._proba(X, prevalence), self.classes_)
+        return pd.DataFrame(*self._probabilities(X, prevalence, log=False), self.classes_)
 
-    def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, Drawer]:
+    def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, DrawSource]:
         table = self._frame(X, prevalence)
-        return table, self._drawer(X, prevalence) or Drawer.of_draws(table.to_numpy()[None])
-
-
-def row_coords(index: pd.Index) -> dict[str, Any]:
-    return {"row": index.to_flat_index().rename("row")}
+        source = self._draw_source(X, prevalence)
+        return table, source or DrawSource.of_draws(table.to_numpy()[None])

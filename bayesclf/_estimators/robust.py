@@ -1,24 +1,16 @@
 """Discriminant analysis that gives outliers little weight."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from bayesclf._core.errors import InputError, check_number, quote, warn
-from bayesclf._core.numerics import Array
-from bayesclf._data.rows import Rows
-from bayesclf._data.schema import Schema
-from bayesclf._data.training import Training
-from bayesclf._estimators.discriminant import with_weak_strength
-from bayesclf._estimators.generative import Generative
-from bayesclf._inference.posterior import Posterior
-from bayesclf._inference.protocol import Model
+from bayesclf._core.errors import InputError, check_number, quote
+from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._models.robust.model import Robust
+from bayesclf.priors import Dirichlet, NormalInverseWishart
 
-_DF_IF_FLAT = 4.0
 
-
-class RobustDiscriminant(Generative):
+class RobustDiscriminant(GenerativeMixin, Classifier):
     """QDA or LDA with Student-t classes, so that gross outliers get little weight.
 
     `params_` holds `class_prior`, `location`, `scale_matrix`, and `df` unless that is given.
@@ -34,7 +26,8 @@ class RobustDiscriminant(Generative):
     {settings}
     """
 
-    _kind = "robust"
+    _kind, _model_type = "robust", Robust
+    _prior_types = (NormalInverseWishart, Dirichlet)
     _methods = ("mle", "map", "laplace", "mcmc")
 
     def __init__(
@@ -69,28 +62,5 @@ class RobustDiscriminant(Generative):
         if self.df is not None:
             check_number("df", self.df)
 
-    def _learn(self, training: Training, prior: Any) -> Model:
-        model = Robust.learn(training.schema, training.rows, bool(self.shared), prior)
-        if model.follows_data:
-            raise InputError(
-                "Outliers would sway the correlation and own_variance that this prior takes from "
-                "the data. Leave them at 0, or give a covariance."
-            )
-        df = self.df or (None if prior else _DF_IF_FLAT)
-        model = replace(model.in_robust_units(training.rows), df=df and float(df))
-        return with_weak_strength(model, self.prior).as_stated(training.rows)
-
-    def _infer(self, model: Any, rows: Rows, stream: int) -> Posterior:
-        if features := model.slighted_features(rows):
-            warn(
-                f"The fit takes the rows of a whole level of {model.coding.mention(features)} for "
-                "outliers, so its probabilities may be far too sure. Student-t classes suit "
-                "measurements, not categories: leave those out, or compare with LDA or "
-                "LogisticRegression."
-            )
-        return super()._infer(model, rows, stream)
-
-    def _restore(
-        self, schema: Schema, classes: int, state: Mapping[str, Array], prior: Any
-    ) -> Model:
-        return Robust.restore(schema, classes, state, state["shared"].item(), prior)
+    def _make_model(self, training: TrainingData, prior: Any) -> Robust:
+        return Robust.from_data(training, prior, shared=bool(self.shared), df=self.df)

@@ -4,22 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from bayesclf._core.errors import BayesclfError, InputError, quote, warn
-from bayesclf._core.numerics import mean_and_error
-from bayesclf._data.labels import align, places
-from bayesclf._data.targets import read_truth
-from bayesclf._estimators.classifier import Classifier
-from bayesclf._evaluation import metrics, validation
-from bayesclf._evaluation.inputs import Data, assign_folds, ready
-from bayesclf._evaluation.stacking import check_named, stacking_weights
-from bayesclf._evaluation.validation import Validation
-from bayesclf._inference.diagnostics import Diagnosis
+from bayesclf._core.errors import BayesclfError, InputError, quote
+from bayesclf._estimators.stack import check_named
+from bayesclf._evaluation import validation
+from bayesclf._evaluation.inputs import Data, fitted
+from bayesclf._evaluation.study import Study
 from bayesclf.decision._loss import losses_for
-from bayesclf.decision._problem import Problem
 
 
 def compare(
@@ -67,69 +59,16 @@ def compare(
     check_named(models)
     validation.check_settings(folds, max_refits)
     data = Data.read(X, y, sample_weight)
-    assignment = assign_folds(data, folds, random_state)
-    found, fitted = {}, {}
+    # All are fitted first, so that a fault in the last or in the loss shows before any slow refit.
+    ready = {}
     for name, classifier in models.items():
         with _about(name):
-            fitted[name] = classifier if held_out else ready(classifier, data)
-    for name, classifier in fitted.items():
-        if hasattr(classifier, "classes_"):  # refuse a wrong loss before any refit
-            losses_for(loss, classifier.classes_.tolist(), data.counted.index)
-        with _about(name):
-            if held_out:
-                found[name] = validation.on_test_rows(classifier, data)
-            else:
-                found[name] = validation.validate(classifier, data, assignment, max_refits)
-    return tabulate(fitted, found, data, loss)
-
-
-def tabulate(
-    fitted: Mapping[Any, Any], found: Mapping[Any, Validation], data: Data, loss: Any
-) -> pd.DataFrame:
-    classes, size = next(iter(found.values())).classes, data.weights.sum()
-    truth = read_truth(data.labels, data.index, classes)
-    losses, actions = losses_for(loss, classes.tolist(), data.counted.index)
-    losses = losses[data.counted.to_numpy()] if losses.ndim == 3 else losses
-    pointwise, table = {}, {}
-    for name, result in found.items():
-        order = align(list(result.classes), list(classes), f"Model {quote(name)}")
-        log_p = result.log_p.take(order, axis=1)
-        pointwise[name] = log_p[np.arange(len(truth)), truth]
-        if (ruled_out := np.isneginf(pointwise[name])).any():
-            warn(
-                f"Model {quote(name)} gives probability zero to the true class of "
-                f"{places(data.index, ruled_out)}, so its elpd is -inf. Give it a prior."
-            )
-        table[name] = metrics.scores(log_p, truth, data.weights)
-        if loss is not None:
-            problem = Problem(pd.DataFrame(np.exp(log_p)), losses, actions, zero_one=False)
-            incurred = problem.incurred(truth)
-            table[name]["cost"], table[name]["cost_se"] = mean_and_error(incurred, data.weights)
-
-    ranked = sorted(table, key=lambda name: table[name]["log_loss"])
-    weights = stacking_weights(np.column_stack([pointwise[name] for name in ranked]), data.weights)
-    rows = []
-    for name, weight in zip(ranked, weights, strict=True):
-        with np.errstate(invalid="ignore"):
-            difference = pointwise[name] - pointwise[ranked[0]]
-        sums = [*mean_and_error(pointwise[name], data.weights)]
-        sums += mean_and_error(difference, data.weights)
-        verdict = _diagnose(fitted[name])
-        if verdict is not None and not verdict.ok:
-            warn(f"The scores of model {quote(name)} may mislead. {' '.join(verdict.reasons)}")
-        rows.append(
-            dict(zip(("elpd", "se", "elpd_diff", "diff_se"), size * np.array(sums), strict=True))
-            | {"weight": weight, **table[name]}
-            | {"pareto_k": np.max(found[name].pareto_k), "refitted": np.sum(found[name].refitted)}
-            | {"ok": verdict is None or verdict.ok, "validation": found[name].scheme}
-        )
-    return pd.DataFrame(rows, pd.Index(ranked, name="model", tupleize_cols=False))
-
-
-def _diagnose(classifier: Any) -> Diagnosis | None:
-    if isinstance(classifier, Pipeline):
-        return _diagnose(classifier[-1])
-    return classifier.diagnose() if isinstance(classifier, Classifier) else None
+            ready[name] = classifier if held_out else fitted(classifier, data)
+        if hasattr(ready[name], "classes_"):
+            losses_for(loss, ready[name].classes_.tolist(), data.counted.index)
+    study = Study(data, loss, held_out, folds, max_refits, random_state)
+    study.run(ready, ready.__getitem__, _about, survive=())
+    return study.table()
 
 
 @contextmanager

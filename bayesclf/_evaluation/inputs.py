@@ -1,24 +1,18 @@
-"""The rows and the classifiers, ours or others', that a comparison is given."""
+"""The rows on which classifiers are fitted and scored, and their folds."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted
 
-from bayesclf._core.errors import InputError, quote
 from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
-from bayesclf._data.probabilities import unclipped_log
 from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import read_targets
-from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.access import is_fitted, unfitted_copy
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,7 @@ class Data:
         return Data(X, self.labels[keep], weights[keep], self.index[keep], self.counted)
 
     def fit(self, classifier: Any) -> Any:
-        own = isinstance(classifier, Classifier) and is_fitted(classifier)
-        copy = classifier._unfitted() if own else clone(classifier)
+        copy = unfitted_copy(classifier)
         name = f"{copy.steps[-1][0]}__" if isinstance(copy, Pipeline) else ""
         options = {f"{name}sample_weight": self.weights} if (self.weights != 1).any() else {}
         return copy.fit(self.X, self.labels, **options)
@@ -63,31 +56,6 @@ def assign_folds(data: Data, folds: int, random_state: Any) -> Array:
     return np.argsort(order) % folds
 
 
-def has_posterior(classifier: Any) -> bool:
-    return isinstance(classifier, Classifier) and classifier._method != "point"
-
-
-def is_fitted(classifier: Any) -> bool:
-    if isinstance(classifier, type) or not hasattr(classifier, "predict_proba"):
-        raise InputError(
-            f"{quote(classifier)} gives no probabilities. Give a classifier with predict_proba, "
-            "such as LogisticRegression()."
-        )
-    try:
-        check_is_fitted(classifier)
-    except NotFittedError:
-        return False
-    except TypeError:  # it has no fit, as a Stack has none
-        return True
-    return True
-
-
-def ready(classifier: Any, data: Data) -> Any:
+def fitted(classifier: Any, data: Data) -> Any:
     """The classifier if it is fitted, or else a fitted copy."""
     return classifier if is_fitted(classifier) else data.fit(classifier)
-
-
-def log_probabilities(classifier: Any, X: Any) -> Array:
-    if isinstance(classifier, Predictor):
-        return classifier.predict_log_proba(X)
-    return unclipped_log(classifier, X, classifier.predict_proba(X))

@@ -1,13 +1,13 @@
-"""Scores of class probabilities against the true classes."""
+"""Metrics of class probabilities against the true classes."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.isotonic import IsotonicRegression
-from sklearn.metrics import brier_score_loss
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from bayesclf._core.numerics import Array, last_least
+from bayesclf._core.numerics import Array, last_argmin
 
 _SIMULATIONS = 999
 
@@ -38,11 +38,12 @@ def calibration(p: Array, happened: Array, prob: float) -> Calibration:
 
 def stated_event(p: Array, truth: Array, position: int | None) -> tuple[Array, Array]:
     """One class's probabilities and whether it came true; by default, the most probable class's."""
-    chosen = last_least(1 - p, 1 - p) if position is None else np.full(len(p), position)
+    chosen = last_argmin(1 - p, 1 - p) if position is None else np.full(len(p), position)
     return p[np.arange(len(p)), chosen], chosen == truth
 
 
-def scores(log_p: Array, truth: Array, weights: Array) -> dict[str, float]:
+def compute_metrics(log_p: Array, truth: Array, weights: Array) -> dict[str, float]:
+    """The columns of `compare`, from log probabilities (row, class) and true class codes."""
     p, error = np.exp(log_p), -np.expm1(log_p)
     labels = np.arange(p.shape[1])
     return {
@@ -50,8 +51,18 @@ def scores(log_p: Array, truth: Array, weights: Array) -> dict[str, float]:
         "log_loss": -np.average(log_p[np.arange(len(truth)), truth], weights=weights),
         "brier": brier_score_loss(truth, np.minimum(p, 1), sample_weight=weights, labels=labels),
         "calibration_error": np.mean([_gap(p[:, k], truth == k, weights) for k in labels]).item(),
-        "accuracy": np.average(last_least(error, error) == truth, weights=weights),
+        "accuracy": np.average(last_argmin(error, error) == truth, weights=weights),
     }
+
+
+def auc(log_p: Array, truth: Array) -> float:
+    """Of each class against the rest, averaged."""
+    log_p = np.maximum(log_p, -1e300)
+    if len(present := np.unique(truth)) < 2:
+        return np.nan
+    if log_p.shape[1] == 2:  # the log-odds keep their order where probabilities round to 1
+        return float(roc_auc_score(truth, log_p[:, 1] - log_p[:, 0]))
+    return float(np.mean([roc_auc_score(truth == k, log_p[:, k]) for k in present]))
 
 
 def _gap(p: Array, happened: Array, weights: Array) -> float:

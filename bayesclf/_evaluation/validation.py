@@ -8,20 +8,15 @@ import pandas as pd
 
 from bayesclf._core.errors import BayesclfError, InputError, check_count, named, quietly, warn
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import align, places
+from bayesclf._data.labels import align, name_rows, row_coords
 from bayesclf._data.targets import learn_classes, read_truth
 from bayesclf._data.training import Observed
-from bayesclf._estimators.one_vs_rest import unwrapped
-from bayesclf._estimators.predictor import row_coords
-from bayesclf._evaluation.inputs import (
-    Data,
-    assign_folds,
-    has_posterior,
-    is_fitted,
-    log_probabilities,
-    ready,
-)
-from bayesclf._inference.leave_one_out import amounts, unreliable
+from bayesclf._estimators.access import fit_of, has_posterior, is_fitted, log_probabilities
+from bayesclf._evaluation.inputs import Data, assign_folds, fitted
+from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable
+from bayesclf._inference.capabilities import PriorLeaks
+from bayesclf._inference.fit import AnyFit
+from bayesclf._inference.predictive.probabilities import left_out_weights
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,7 +62,7 @@ def out_of_sample(
     data = Data.read(X, y, sample_weight)
     check_settings(folds, max_refits)
     assignment = assign_folds(data, folds, random_state)
-    found = validate(ready(classifier, data), data, assignment, max_refits)
+    found = validate(fitted(classifier, data), data, assignment, max_refits)
     truth = read_truth(data.labels, data.index, found.classes)
     variables = {
         "probability": (("row", "class"), np.exp(found.log_p)),
@@ -92,14 +87,15 @@ def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) ->
         )
     if not has_posterior(classifier):
         return _cross_validate(classifier, data, assignment)
-    found = _leave_one_out(classifier, data, max_refits)
-    if classifier._prior_leak <= _MOST_LEAK:
+    fit = fit_of(classifier)
+    found = _leave_one_out(fit, data, max_refits)
+    if _prior_leak(fit) <= _MOST_LEAK:
         return found
     # Whole new fits rescale the prior, and exact ones are cheap.
-    if classifier._method == "exact" and pd.Series(data.labels).value_counts().min() > 1:
+    if fit.posterior.method == "exact" and pd.Series(data.labels).value_counts().min() > 1:
         rows = len(data.labels)
         cheap = rows <= _MOST_FOLDS and classifier.n_features_in_ <= _MOST_FOLDS
-        cheap &= unwrapped(classifier).prior != "auto"
+        cheap &= fit.members[0].settings.prior != "auto"
         return _cross_validate(classifier, data, np.arange(rows) if cheap else assignment)
     warn(
         "With so many features for so few rows, leave-one-out is optimistic, since the prior took "
@@ -114,25 +110,32 @@ def on_test_rows(classifier: Any, data: Data) -> Validation:
     return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
 
 
-def _leave_one_out(classifier: Any, data: Data, max_refits: int) -> Validation:
-    observed = Observed.read(data.X, data.labels, data.weights, classifier.classes_)
-    log_p, pareto_k, together = classifier._left_out(observed, max_refits)
+def _prior_leak(fit: AnyFit) -> float:
+    model, fingerprint = fit.members[0].model, fit.members[0].fingerprint
+    if fingerprint is None or not isinstance(model, PriorLeaks):
+        return 0.0
+    return model.prior_leak(rows=fingerprint[:, 0].sum())
+
+
+def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
+    observed = Observed.read(data.X, data.labels, data.weights, fit.classes)
+    log_p, pareto_k, together = leave_one_out(fit, observed, max_refits)
     if (improper := np.isnan(log_p).any(axis=1)).any():
         raise InputError(
-            f"Without {places(data.index, improper)}, the flat prior leaves no proper posterior. "
-            'Use prior="weak".'
+            f"Without {name_rows(data.index, improper)}, the flat prior leaves no proper "
+            'posterior. Use prior="weak".'
         )
-    if classifier._method == "exact":
-        return Validation(classifier.classes_, log_p, "leave-one-out, exact")
-    if (bad := unreliable(pareto_k, classifier._posteriors()[0].size) & (together == 0)).any():
+    if fit.posterior.method == "exact":
+        return Validation(fit.classes, log_p, "leave-one-out, exact")
+    if (bad := unreliable(pareto_k, fit.posterior.size) & (together == 0)).any():
         warn(
-            f"Leave-one-out is unreliable, and likely optimistic, for {places(data.index, bad)}: "
-            f"Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
+            f"Leave-one-out is unreliable, and likely optimistic, for {name_rows(data.index, bad)}"
+            f": Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
         )
     scheme = "leave-one-out, " + ("refits" if together.all() else "PSIS")
     if together.max() > 1:
         scheme += f"; up to {together.max()} rows a refit"
-    return Validation(classifier.classes_, log_p, scheme, pareto_k, together > 0)
+    return Validation(fit.classes, log_p, scheme, pareto_k, together > 0)
 
 
 def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validation:
@@ -150,9 +153,10 @@ def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validatio
         try:
             # A fold would only repeat the warnings of the full fit, or add that a level is rare.
             with quietly():
-                fitted = data.weighted(data.weights - held * amounts(data.weights)).fit(classifier)
-                found = log_probabilities(fitted, data.weighted(held * data.weights).X)
+                rest = data.weighted(data.weights - held * left_out_weights(data.weights))
+                refitted = rest.fit(classifier)
+                found = log_probabilities(refitted, data.weighted(held * data.weights).X)
         except BayesclfError as error:
             raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
-        log_p[held] = found[:, align(fitted.classes_, list(classes), "The classifier")]
+        log_p[held] = found[:, align(refitted.classes_, list(classes), "The classifier")]
     return Validation(classes, log_p, f"{folds}-fold cross-validation")

@@ -8,13 +8,12 @@ from sklearn.base import clone
 
 from bayesclf._core.errors import BayesclfError, quietly
 from bayesclf._core.names import MODELS
-from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.logistic import LogisticRegression
-from bayesclf._estimators.one_vs_rest import OneVsRest, unwrapped
-from bayesclf._estimators.persistence import KINDS
+from bayesclf._estimators.access import fit_of, unwrapped
+from bayesclf._estimators.loading import KINDS
+from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._inference.posterior import parameter_count
 
-IMPUTING = {LogisticRegression._kind, OneVsRest._kind}
+IMPUTING = {"logistic", "one-vs-rest"}
 # Within these, a fit takes about half a minute at most.
 _NUTS_PARAMETERS, _NUTS_WORK = 100, 40_000  # the second is for rows x classes^2
 _LAPLACE_PARAMETERS, _LAPLACE_ROWS = 250, 2_000
@@ -24,16 +23,19 @@ _LEAST_GAP, _STANDARD_ERRORS = 4, 2
 
 def default_models(classes: int) -> list[str]:
     """With two classes, one-vs-rest is logistic regression again."""
-    return [name for name in MODELS if name != OneVsRest._kind or classes > 2]
+    return [name for name in MODELS if name != "one-vs-rest" or classes > 2]
 
 
 def new_classifier(name: str, **settings: Any) -> Any:
-    if name == OneVsRest._kind:
-        return OneVsRest(new_classifier(LogisticRegression._kind, **settings))
-    imputing: dict[str, Any] = (
-        {"missing": "impute"} if issubclass(KINDS[name], Discriminative) else {}
-    )
-    return KINDS[name](**imputing, **settings)
+    if name == "one-vs-rest":
+        return OneVsRest(new_classifier("logistic", **settings))
+    classifier = KINDS[name](**settings)
+    return classifier.set_params(missing="impute") if imputes(classifier) else classifier
+
+
+def imputes(classifier: Any) -> bool:
+    """Whether it must fill in missing cells, since it cannot integrate them out."""
+    return hasattr(unwrapped(classifier), "missing")
 
 
 def method_of(classifier: Any) -> str:
@@ -53,9 +55,10 @@ def fit_by_name(
     # This fit gives the warnings about the data, and is what remains if there is no posterior.
     point = new_classifier(name, method="map", **settings).fit(X, y)
     method = "laplace" if name in IMPUTING else "exact"
-    if nuts and name == LogisticRegression._kind:
+    if nuts and name == "logistic":
         small = len(X) * len(point.classes_) ** 2 <= _NUTS_WORK
-        method = "mcmc" if small and parameter_count(point._model) <= _NUTS_PARAMETERS else method
+        if small and parameter_count(fit_of(point).model) <= _NUTS_PARAMETERS:
+            method = "mcmc"
     with suppress(BayesclfError), quietly():
         posterior = new_classifier(name, method=method, **settings).fit(X, y)
         if method != "laplace" or posterior.diagnose().ok:
@@ -64,12 +67,12 @@ def fit_by_name(
     return point, f"uses map, as {method} {why}. For its posterior, use the method mcmc."
 
 
-def laplace_after_all(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
+def posterior_of_winner(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
     """The posterior of a QDA or LDA that "auto" left at its mode, if that is quick and reliable.
 
     It is too slow to cross-validate, but worth having for the one model that will be used.
     """
-    if len(X) > _LAPLACE_ROWS or parameter_count(point._model) > _LAPLACE_PARAMETERS:
+    if len(X) > _LAPLACE_ROWS or parameter_count(fit_of(point).model) > _LAPLACE_PARAMETERS:
         return None
     with suppress(BayesclfError), quietly():
         posterior = clone(point).set_params(method="laplace").fit(X, y)

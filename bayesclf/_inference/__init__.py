@@ -1,1 +1,1 @@
-"""One module for each way of getting from a model and data to a posterior."""
+"""From a model and rows to a `Fit`, and what a fit says, for any model."""

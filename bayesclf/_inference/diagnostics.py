@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core import compat, display
-from bayesclf._core.errors import check_share, listing
+from bayesclf._core.errors import check_share, listing, warn
 from bayesclf._core.numerics import Array, ratio
 from bayesclf._core.resampling import MOST_PARETO_K
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
+from bayesclf._inference.fit import AnyFit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -93,7 +94,7 @@ def free_entries_of(
             np.moveaxis(free, axis, 0)[variable.indexes[dim].isin(constant)] = False
     if "feature_bis" in dims:
         free = np.triu(free)
-    labels = product(*(map(spelling, variable.indexes[dim]) for dim in dims))
+    labels = product(*(map(label_to_str, variable.indexes[dim]) for dim in dims))
     return list(compress(labels, free.flat)), variable.to_numpy()[:, :, free]
 
 
@@ -133,7 +134,20 @@ def summarise(
     return table
 
 
-def diagnose(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
+def diagnose(fit: AnyFit) -> Diagnosis:
+    if fit.posterior.method == "point":
+        return Diagnosis()
+    if fit.posterior.method == "exact":
+        return _diagnose_exact(fit.posterior.size)
+    return diagnose_draws(fit.groups(), fit.design.constant_features)
+
+
+def warn_of_bad_draws(estimator: str, verdict: Diagnosis) -> None:
+    if not verdict.ok:
+        warn(f"The draws of {estimator} may mislead. {' '.join(verdict.reasons)}")
+
+
+def diagnose_draws(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]) -> Diagnosis:
     posterior, statistics = groups["posterior"], groups["sample_stats"]
     if "proposal" in statistics:
         return diagnose_resampling(statistics)
@@ -188,9 +202,10 @@ def diagnose_resampling(statistics: Mapping[Any, Any]) -> Diagnosis:
     return Diagnosis(tuple(reasons), ess_bulk=size, ess_tail=size, pareto_k=k)
 
 
-def diagnose_exact(size: int) -> Diagnosis:
+def _diagnose_exact(size: int) -> Diagnosis:
     reason = (
         f"Predictions are exact, but intervals and summaries rest on only {size} draws, below "
         f"{LEAST_ESS}; ask for more draws."
     )
-    return Diagnosis((reason,) * (size < LEAST_ESS), ess_bulk=float(size), ess_tail=float(size))
+    reasons = (reason,) if size < LEAST_ESS else ()
+    return Diagnosis(reasons, ess_bulk=float(size), ess_tail=float(size))

@@ -17,9 +17,9 @@ from scipy import linalg, optimize
 from bayesclf._core.compat import pareto_smooth
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array, log_normalise
-from bayesclf._core.resampling import MOST_PARETO_K, copies, effective_size
+from bayesclf._core.resampling import MOST_PARETO_K, effective_size, resample_counts
+from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.posterior import Posterior
-from bayesclf._inference.protocol import Expansion
 
 _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6
@@ -40,7 +40,9 @@ class _Proposal:
     root: Array  # root.T @ root is the scale matrix
     near_normal: bool = False
 
-    def batch(self, target: Expansion, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def batch(
+        self, target: LaplaceTarget, size: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Vectors (draw, parameter) and their log importance ratios."""
         d = len(self.centre)
         # More freedom with d keeps the spread of the radius near the normal's.
@@ -61,11 +63,11 @@ class _Proposal:
         return _Proposal(centre, np.linalg.qr(spread, mode="r"))
 
 
-def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
+def resample(target: LaplaceTarget, shape: tuple[int, int], seed: int) -> Posterior:
     rng, size = np.random.default_rng(seed), shape[0] * shape[1]
     batch_size = max(size, _LEAST_PROPOSALS)
     root = covariance_root(target.curvature)
-    near_normal = len(root) >= _MANY_PARAMETERS and departure(target, root) < _NEAR_NORMAL
+    near_normal = len(root) >= _MANY_PARAMETERS and non_normality(target, root) < _NEAR_NORMAL
     proposal = _Proposal(target.mode, root, near_normal)
     for move in range(_MOST_MOVES + 1):
         vectors, ratios = proposal.batch(target, batch_size, rng)
@@ -85,7 +87,7 @@ def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
     worth = effective_size(weights)
     if k > MOST_PARETO_K:
         weights = _tempered(ratios, weights, batch_size)
-    taken = copies(weights, size, rng.random())
+    taken = resample_counts(weights, size, rng.random())
     # Copies of a draw stay side by side, where any autocorrelation-based ESS will find them.
     chosen = np.arange(len(weights)).repeat(taken).reshape(shape)
     figures = {"pareto_k": k, "ess": min(worth, effective_size(taken))}
@@ -93,14 +95,14 @@ def resample(target: Expansion, shape: tuple[int, int], seed: int) -> Posterior:
     return Posterior(target.parameters(vectors[chosen]), statistics)
 
 
-def departure(target: Expansion, root: Array) -> float:
+def non_normality(target: LaplaceTarget, root: Array) -> float:
     """The variance of the log ratio of the posterior to its normal approximation, under that."""
     z = np.random.default_rng(0).standard_normal((_PROBES, len(root)))
     ratios = target.log_density(target.mode + z @ root) + np.square(z).sum(axis=1) / 2
     return float(ratios.var()) if np.isfinite(ratios).all() else np.inf
 
 
-def _averaged(target: Expansion, rng: np.random.Generator) -> _Proposal:
+def _averaged(target: LaplaceTarget, rng: np.random.Generator) -> _Proposal:
     """The normal whose mean gradient is zero and whose precision is its mean curvature.
 
     That is the variational optimum. Unlike the weights, it still guides in many dimensions.

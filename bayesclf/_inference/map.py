@@ -10,31 +10,35 @@ from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
+from bayesclf._inference.capabilities import HasBoundaryMode, LaplaceTarget
 from bayesclf._inference.graph.density import Density
-from bayesclf._inference.protocol import Expansion, Model, Parameters
+from bayesclf._inference.protocol import Model, Parameters
 
 Objective = Callable[[Array], tuple[float, Array]]
 
-# For the gradient of the mean negative log density, in working units.
+# For the gradient of the mean negative log density, in standardised units.
 _AIM, _ACCEPT = 1e-11, 1e-6
 _MOST_STEPS = 50_000
 
 
 def optimise(model: Model, rows: Rows) -> Parameters:
     density = Density.of(model, rows, shortcuts=False, jacobian=False)
-    return model.settle(density.parameters(_maximise(density, rows.weights.sum())), rows)
+    parameters = density.parameters(_maximise(density, rows.weights.sum()))
+    if isinstance(model, HasBoundaryMode):
+        return model.snap_to_boundary(parameters, rows)
+    return parameters
 
 
-def expand(model: Model, rows: Rows, shortcuts: bool) -> Expansion:
-    return expansion(Density.of(model, rows, shortcuts, jacobian=True), rows.weights.sum())
+def laplace_target(model: Model, rows: Rows, shortcuts: bool) -> LaplaceTarget:
+    return target_at_mode(Density.of(model, rows, shortcuts, jacobian=True), rows.weights.sum())
 
 
-def expansion(density: Density, size: float, steps: int = _MOST_STEPS) -> Expansion:
+def target_at_mode(density: Density, size: float, steps: int = _MOST_STEPS) -> LaplaceTarget:
     """The mode of the unconstrained vector, and the Hessian by differences of exact gradients."""
     limits.HESSIAN.check(len(density.start), "The model")
     mode = _maximise(density, size, steps)
     curvature = -(_hessian(density, mode) @ np.eye(len(mode)))
-    return Expansion(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
+    return LaplaceTarget(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
 
 
 def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:

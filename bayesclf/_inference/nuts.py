@@ -12,9 +12,10 @@ from bayesclf._core.compat import low_rank_adaptation
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
+from bayesclf._inference.capabilities import is_generative, is_hierarchical
 from bayesclf._inference.graph.density import Density
-from bayesclf._inference.laplace import covariance_root, departure
-from bayesclf._inference.map import expansion
+from bayesclf._inference.laplace import covariance_root, non_normality
+from bayesclf._inference.map import target_at_mode
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Model
 
@@ -67,11 +68,11 @@ def _frame(density: Density, rows: Rows) -> _Frame:
     if size > _WHITENED_PARAMETERS:
         return _Frame(density.start, None)
     try:
-        normal = expansion(density, rows.weights.sum(), steps=1_000)
+        normal = target_at_mode(density, rows.weights.sum(), steps=1_000)
         root = covariance_root(normal.curvature)
     except ConvergenceError:
         return _Frame(density.start, None)
-    if np.isinf(gap := departure(normal, root)):
+    if np.isinf(gap := non_normality(normal, root)):
         return _Frame(density.start, None)
     return _Frame(normal.mode, root, near_normal=gap < _NEAR_NORMAL * size)
 
@@ -86,17 +87,18 @@ def sample(
             "Look for extreme values in the data, or use a stronger prior."
         )
     (chains, draws), size = shape, len(density.start)
+    generative, hierarchical = is_generative(model), is_hierarchical(model)
     # The choice rests on the request alone, so that a seed gives the same draws every time.
-    slow = model.hierarchical or (model.generative and size >= _PARAMETERS_TO_COMPILE)
+    slow = hierarchical or (generative and size >= _PARAMETERS_TO_COMPILE)
     if slow and chains * draws >= _DRAWS_TO_COMPILE:
         density.compile()
-    frame = _Frame(density.start, None) if model.hierarchical else _frame(density, rows)
+    frame = _Frame(density.start, None) if hierarchical else _frame(density, rows)
     options: dict[str, Any] = {"tune": 100, "target_accept": 0.8}
     if not frame.near_normal:
         options = {"tune": 500, "target_accept": 0.9}
         options |= low_rank_adaptation() if size <= _LOW_RANK_PARAMETERS else {}
     thinning = 1
-    if model.hierarchical:
+    if hierarchical:
         # Only short steps get through the neck of a funnel, and scales mix slowly even so.
         options, thinning = options | {"target_accept": 0.99}, 2
 
@@ -115,7 +117,7 @@ def sample(
         make_initial_point_fn=scatter,
     )
     # A density that is mostly Python's work holds its lock, and more threads would only queue.
-    heavy = not (model.generative or model.hierarchical) and len(rows.y) * size >= _WORK_FOR_THREADS
+    heavy = not (generative or hierarchical) and len(rows.y) * size >= _WORK_FOR_THREADS
     try:
         with borrowed_threads(chains if heavy else 1) as cores:
             trace = nutpie.sample(

@@ -9,7 +9,8 @@ import numpy as np
 
 from bayesclf._core import limits
 from bayesclf._core.numerics import Array
-from bayesclf._inference.protocol import Conjugate, Model, Parameters
+from bayesclf._inference.capabilities import ClosedForm
+from bayesclf._inference.protocol import Model, Parameters
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -18,9 +19,9 @@ SAMPLE_DIMS = ("chain", "draw")
 
 
 class Posterior:
-    """Parameters (chain, draw, ...) in working units, and the sampler's statistics, if any."""
+    """Parameters (chain, draw, ...) for standardised features, and any sampler statistics."""
 
-    conjugate: Conjugate | None = None
+    conjugate: ClosedForm | None = None
 
     def __init__(self, parameters: Parameters, statistics: Mapping[str, Array] | None = None):
         self.parameters, self.statistics = parameters, statistics or {}
@@ -42,6 +43,11 @@ class Posterior:
         return "laplace" if "proposal" in self.statistics else "mcmc"
 
     @property
+    def has_draws(self) -> bool:
+        """Whether they are in memory already."""
+        return "parameters" in vars(self)
+
+    @property
     def size(self) -> int:
         return prod(self.shape)
 
@@ -58,7 +64,7 @@ class Posterior:
         return {name: v.reshape(self.size, *v.shape[2:]) for name, v in self.parameters.items()}
 
     @property
-    def class_shares(self) -> Array:
+    def class_proportions(self) -> Array:
         """A generative model's mean class prior."""
         return self.pooled["class_prior"].mean(axis=0)
 
@@ -87,10 +93,10 @@ class Posterior:
 class ExactPosterior(Posterior):
     """A conjugate posterior. Predictions need no draws, so they are made on first use."""
 
-    conjugate: Conjugate
+    conjugate: ClosedForm
 
     def __init__(
-        self, conjugate: Conjugate, model: Model, shape: tuple[int, int], seed: int
+        self, conjugate: ClosedForm, model: Model, shape: tuple[int, int], seed: int
     ) -> None:
         self.conjugate, self._shape, self.seed, self.statistics = conjugate, shape, seed, {}
         self.numbers = self.size * parameter_count(model)
@@ -106,8 +112,8 @@ class ExactPosterior(Posterior):
         return {name: v.reshape(*self.shape, *v.shape[1:]) for name, v in draws.items()}
 
     @property
-    def class_shares(self) -> Array:
-        return self.conjugate.class_shares
+    def class_proportions(self) -> Array:
+        return self.conjugate.class_proportions
 
     def some(self, size: int, rng: np.random.Generator) -> Parameters:
         return self.conjugate.draw(rng, size)

@@ -8,8 +8,7 @@ import io
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,17 +26,16 @@ _SEAL = b"bayesclf-sha256:"
 _SEAL_SIZE = len(_SEAL) + 64
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(NamedTuple):
     metadata: dict[str, Any]
-    arrays: Mapping[str, Array]
+    arrays: dict[str, Array]
 
 
 def write(path: PathLike, archive: Archive, groups: Mapping[str, "xr.Dataset"]) -> None:
     """Write the archive, and beside it the groups that ArviZ reads."""
     import xarray as xr
 
-    metadata = json.dumps({"format_version": FORMAT_VERSION, **archive.metadata}, allow_nan=False)
+    metadata = json.dumps(archive.metadata, allow_nan=False)
     arrays = {
         name: ([f"{name}_dim_{axis}" for axis in range(values.ndim)], values)
         for name, values in archive.arrays.items()
@@ -61,14 +59,14 @@ def read(path: PathLike) -> Archive:
     if _SEAL[:8] in seal and seal != _seal(body):
         # A newer format may be sealed in another way, and then that is the cause to name.
         for version in re.findall(rb'"format_version": (\d{1,9})', content):
-            _check_version(path, int(version))
+            check_version(path, int(version))
         raise damaged(path, "its checksum does not match")
     try:
         with h5py.File(io.BytesIO(content)) as file:
             if "bayesclf" not in file.attrs:
                 raise _foreign(path, "it is netCDF, but has no bayesclf metadata")
             metadata = json.loads(file.attrs["bayesclf"])
-            _check_version(path, metadata["format_version"])
+            check_version(path, metadata["format_version"])
             # netCDF has no booleans, so xarray stores them as bytes with a note of the dtype.
             arrays = {
                 name: np.array(stored, dtype=bool if "dtype" in stored.attrs else None)
@@ -99,7 +97,7 @@ def _foreign(path: PathLike, cause: str) -> InputError:
     )
 
 
-def _check_version(path: PathLike, version: Any) -> None:
+def check_version(path: PathLike, version: Any) -> None:
     if type(version) is not int or version < 1:
         raise damaged(path, f"its format version is {version!r}")
     if version > FORMAT_VERSION:

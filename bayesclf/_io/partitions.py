@@ -25,7 +25,7 @@ _FAN_IN = 8
 _BESIDE = ("y", "sample_weight")
 
 
-class Part(NamedTuple):
+class Partition(NamedTuple):
     """X, y and the weights may be Dask's delayed values; or X reads X, y and its choices."""
 
     name: str
@@ -43,7 +43,7 @@ class _Visit(NamedTuple):
 
 @dataclass(frozen=True)
 class Partitions:
-    parts: Sequence[Part]
+    parts: Sequence[Partition]
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "Partitions":
@@ -53,7 +53,7 @@ class Partitions:
             columns.append(_beside(X, values, name))
             row_order.check_beside(X, columns[0], name, values, columns[-1])
         parts = enumerate(zip(*columns, strict=True))
-        return cls([Part(f"Partition {number}", *part) for number, part in parts])
+        return cls([Partition(f"Partition {number}", *part) for number, part in parts])
 
     def fold(self, work: Callable[[Any, Any, Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
         """The results of `work` on X, y and the weights of each part that has rows, combined."""
@@ -82,9 +82,8 @@ class Partitions:
             starts = range(0, len(nodes), _FAN_IN)
             nodes = [add(_combined, combine, *nodes[start : start + _FAN_IN]) for start in starts]
         layers = HighLevelGraph.from_collections(name, graph, [*sources.values()])
-        result, messages, pairing, _ = Delayed(nodes[0].key, layers, layer=name).compute(
-            optimize_graph=False
-        )
+        whole = Delayed(nodes[0].key, layers, layer=name)
+        result, messages, pairing, _ = whole.compute(optimize_graph=False)
         for name, total in zip(_BESIDE, pairing, strict=True):
             row_order.check_pairing(name, total)
         for message in messages:
@@ -104,7 +103,7 @@ def require(module: str) -> Any:
         ) from error
 
 
-def by_part(method: Callable[[Any], Any], X: Any) -> Any:
+def by_partition(method: Callable[[Any], Any], X: Any) -> Any:
     """`method` of each part, put off: a Dask array of its arrays, or a Dask frame of its frames."""
     X = _by_rows(X)
     is_frame = hasattr(X, "columns")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.numerics import TIE, Array, last_least, mean_and_error
-from bayesclf._data.labels import spelling
+from bayesclf._core.numerics import TIE, Array, last_argmin, mean_and_error
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import read_probabilities
 from bayesclf._data.targets import read_labels, read_targets, read_truth
 from bayesclf.decision._problem import Problem
@@ -41,10 +41,10 @@ def realised_cost(
 def cost_table(problem: Problem, truth: Array, weights: Array) -> pd.DataFrame:
     incurred, rows = problem.losses_at(truth), np.arange(len(truth))
     error = 1 - problem.table.to_numpy()
-    if_certain = problem.losses_at(last_least(error, error))
+    if_certain = problem.losses_at(last_argmin(error, error))
     constants = np.argsort(weights @ incurred, kind="stable")
-    rules = {"minimum risk": problem.best, "zero-one": last_least(if_certain, np.abs(if_certain))}
-    rules |= {f"always {spelling(problem.actions[action])}": action for action in constants}
+    rules = {"minimum risk": problem.best, "zero-one": last_argmin(if_certain, np.abs(if_certain))}
+    rules |= {f"always {label_to_str(problem.actions[action])}": action for action in constants}
     figures = [
         (
             *mean_and_error(incurred[rows, chosen], weights),

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from bayesclf._core.errors import InputError, check_count, quote
 from bayesclf._core.numerics import Array, log_normalise, safe_log
 from bayesclf._core.seeds import generator
-from bayesclf._data.probabilities import read_shares
+from bayesclf._data.probabilities import read_proportions
 from bayesclf.decision._loss import losses_for
 from bayesclf.decision._rules import keys_of
 
@@ -56,7 +56,7 @@ def bayes_risk(
     classes = keys_of(densities) or keys_of(prior) or list(range(len(parts)))
     if len(classes) != len(parts):
         raise InputError(f"The prior has {len(classes)} classes. Give a density for each.")
-    shares = read_shares(prior, classes, "The prior")
+    shares = read_proportions(prior, classes, "The prior")
     losses, _ = losses_for(loss, classes)
     if len({hasattr(part, "logpmf") and not hasattr(part, "logpdf") for part in parts}) > 1:
         raise InputError("Some densities are continuous and some are not. Give all of one kind.")

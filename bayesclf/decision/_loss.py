@@ -10,7 +10,8 @@ import pandas as pd
 from bayesclf._core import display
 from bayesclf._core.errors import InputError, listing, quote, warn
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import align, is_default, locate, places, plain, spelling
+from bayesclf._core.public_pickles import reduce_by_public_name
+from bayesclf._data.labels import align, is_default, label_to_str, locate, name_rows, plain
 from bayesclf._io.files import PathLike
 from bayesclf._io.tables.loss_file import read_losses
 from bayesclf._io.tables.reader import in_file
@@ -46,6 +47,8 @@ class LossMatrix:
     treat       1.0  0.0
     """
 
+    __reduce_ex__ = reduce_by_public_name
+
     def __init__(self, values: Any, actions: Any = None, classes: Any = None) -> None:
         if isinstance(values, pd.DataFrame):
             values, actions, classes = _from_frame(values, actions, classes)
@@ -67,7 +70,7 @@ class LossMatrix:
         self._classes = _labels(classes, "classes", self._values.shape[-1], "columns")
         if not np.isfinite(self._values).all():
             *case, row, column = np.argwhere(~np.isfinite(self._values))[0]
-            where = f" for {places(self._rows, case)}" if case else ""
+            where = f" for {name_rows(self._rows, case)}" if case else ""
             raise InputError(
                 f"The loss in row {row + 1}, column {column + 1} is missing (NaN) or infinite"
                 f"{where}. Give every loss as a finite number."
@@ -130,7 +133,9 @@ def losses_for(
     square = values.shape[-2] == len(classes)
     if matrix.classes is not None:
         transposed = actions is not None and {*range(len(classes))} <= {*locate(actions, classes)}
-        advice = " It looks transposed: rows are actions, columns true classes." * transposed
+        advice = ""
+        if transposed:
+            advice = " It looks transposed: rows are actions, columns true classes."
         order = align(matrix.classes, classes, "The loss matrix", advice)
         values = values[..., order]
         if actions is None and square:
@@ -224,6 +229,6 @@ def _labels(given: Any, name: str, size: int, axis: str) -> tuple[Any, ...] | No
             "Rows are actions and columns are true classes."
         )
     labels = tuple(map(plain, given))
-    if len({spelling(label) for label in labels}) < size:
+    if len({label_to_str(label) for label in labels}) < size:
         raise InputError(f"The {name} {listing(labels)} repeat a name. Give each its own.")
     return labels

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.numerics import TIE, Array, last_least
-from bayesclf._data.labels import spelling
+from bayesclf._core.numerics import TIE, Array, last_argmin
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import read_probabilities
 from bayesclf.decision._loss import LossMatrix, losses_for
-from bayesclf.decision._uncertainty import Drawer, bounds
+from bayesclf.decision._uncertainty import DrawSource, bounds
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Problem:
 
     @cached_property
     def best(self) -> Array:
-        return last_least(self.risks, expected(self.table.to_numpy(), np.abs(self.losses)))
+        return last_argmin(self.risks, expected(self.table.to_numpy(), np.abs(self.losses)))
 
     @property
     def least_risk(self) -> Array:
@@ -58,12 +58,12 @@ class Problem:
         frame.insert(0, "action", pd.Index(self.actions).take(self.best))
         return frame
 
-    def decisions_with_doubt(self, drawer: Drawer, prob: float) -> pd.DataFrame:
+    def decisions_with_uncertainty(self, source: DrawSource, prob: float) -> pd.DataFrame:
         """`decisions`, and what the draws behind the probabilities say of them."""
         size = len(self.table)
         stability, regret = np.empty((2, size))
         ends = np.empty((2, size, len(self._columns)))
-        drawer = drawer._replace(numbers_per_row=drawer.numbers_per_row + len(self._columns))
+        source = source._replace(numbers_per_row=source.numbers_per_row + len(self._columns))
         best = self.best
 
         def weigh(rows: slice, p: Array) -> None:
@@ -75,20 +75,20 @@ class Problem:
             regret[rows] = excess.mean(axis=0)
             ends[:, rows] = bounds(np.concatenate([taken, p, *self._shown(risks)], axis=2), prob)
 
-        drawer.each_batch(self.table.index, weigh)
+        source.each_batch(self.table.index, weigh)
         clairvoyant = (self.table.to_numpy() * self.losses.min(axis=-2)).sum(axis=1)
         of_class = np.maximum(self.least_risk - clairvoyant, 0.0)
         # Knowing the class is worth at least as much, whatever the Monte Carlo error.
         regret = np.minimum(regret, of_class)
-        doubt = {"stability": stability, "evpi_parameters": regret, "evpi_class": of_class}
+        uncertainty = {"stability": stability, "evpi_parameters": regret, "evpi_class": of_class}
         for at, name in enumerate(self._columns):
-            doubt |= {f"lower_{name}": ends[0, :, at], f"upper_{name}": ends[1, :, at]}
-        return pd.concat([self.decisions(), pd.DataFrame(doubt, self.table.index)], axis=1)
+            uncertainty |= {f"lower_{name}": ends[0, :, at], f"upper_{name}": ends[1, :, at]}
+        return pd.concat([self.decisions(), pd.DataFrame(uncertainty, self.table.index)], axis=1)
 
     @cached_property
     def _columns(self) -> list[str]:
-        risks = [] if self.zero_one else [f"risk_{spelling(name)}" for name in self.actions]
-        return ["risk", *(f"p_{spelling(name)}" for name in self.table.columns), *risks]
+        risks = [] if self.zero_one else [f"risk_{label_to_str(name)}" for name in self.actions]
+        return ["risk", *(f"p_{label_to_str(name)}" for name in self.table.columns), *risks]
 
     def _shown(self, risks: Array) -> list[Array]:
         return [] if self.zero_one else [risks]

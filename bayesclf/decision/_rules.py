@@ -8,10 +8,15 @@ import pandas as pd
 
 from bayesclf._core.errors import InputError, check_share
 from bayesclf._core.numerics import log_normalise, safe_log
-from bayesclf._data.labels import places
-from bayesclf._data.probabilities import read_by_class, read_draws, read_probabilities, read_shares
+from bayesclf._data.labels import name_rows
+from bayesclf._data.probabilities import (
+    read_by_class,
+    read_draws,
+    read_probabilities,
+    read_proportions,
+)
 from bayesclf.decision._problem import Problem
-from bayesclf.decision._uncertainty import Drawer
+from bayesclf.decision._uncertainty import DrawSource
 
 
 def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFrame:
@@ -27,7 +32,7 @@ def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFr
         Labels for an unlabelled `likelihood`; by default the keys of `prior`, or 0, 1, ...
     """
     table = read_by_class(likelihood, "The likelihoods", classes, keys_of(prior))
-    return _reweighted(table, safe_log(read_shares(prior, table.columns, "The prior")))
+    return _reweighted(table, safe_log(read_proportions(prior, table.columns, "The prior")))
 
 
 def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) -> pd.DataFrame:
@@ -36,10 +41,10 @@ def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) ->
     The distribution of the features within each class is taken to stay the same.
     """
     table = read_probabilities(proba, classes, keys_of(old))
-    before = read_shares(old, table.columns, "The old prevalence")
+    before = read_proportions(old, table.columns, "The old prevalence")
     if not before.all():
         raise InputError("The old prevalence has a zero, which no new one can undo. Correct it.")
-    after = read_shares(new, table.columns, "The new prevalence")
+    after = read_proportions(new, table.columns, "The new prevalence")
     return _reweighted(table, safe_log(after) - np.log(before))
 
 
@@ -95,7 +100,8 @@ def decide(
     if not uncertainty:
         return problem.decisions()
     check_share("prob", prob)
-    return problem.decisions_with_doubt(Drawer.of_draws(read_draws(proba, problem.table)), prob)
+    draws = DrawSource.of_draws(read_draws(proba, problem.table))
+    return problem.decisions_with_uncertainty(draws, prob)
 
 
 def keys_of(shares: Any) -> Sequence[Any] | None:
@@ -107,7 +113,7 @@ def _reweighted(table: pd.DataFrame, log_factors: Any) -> pd.DataFrame:
     impossible = np.isneginf(scores).all(axis=1)
     if impossible.any():
         raise InputError(
-            f"Every class gives probability zero to {places(table.index, impossible)}. "
+            f"Every class gives probability zero to {name_rows(table.index, impossible)}. "
             "Give a positive share to a class that allows such a row."
         )
     return pd.DataFrame(np.exp(log_normalise(scores)), index=table.index, columns=table.columns)

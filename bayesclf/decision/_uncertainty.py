@@ -10,8 +10,8 @@ from scipy.special import entr
 from bayesclf._core import blocks
 from bayesclf._core.errors import warn
 from bayesclf._core.numerics import Array, batches, log_normalise, log_sum_exp, normalise, safe_log
-from bayesclf._core.resampling import copies, effective_size
-from bayesclf._data.labels import places
+from bayesclf._core.resampling import effective_size, resample_counts
+from bayesclf._data.labels import name_rows
 
 _LEAST_EFFECTIVE_DRAWS = 40
 
@@ -31,7 +31,7 @@ class RowDraws(NamedTuple):
         """
         size, rows, _ = scores.shape
         log_weights = log_sum_exp(scores, axis=2)
-        taken = copies(normalise(log_weights.T), size)
+        taken = resample_counts(normalise(log_weights.T), size)
         if (taken != 1).any():
             chosen = np.arange(rows * size).repeat(taken.ravel())
             by_class = scores.transpose(2, 1, 0).reshape(-1, rows * size).take(chosen, axis=1)
@@ -39,7 +39,7 @@ class RowDraws(NamedTuple):
         return cls(log_normalise(scores), ess * effective_size(taken) / size)
 
 
-class Drawer(NamedTuple):
+class DrawSource(NamedTuple):
     """Gives the draws of a table's rows a batch at a time, since all of them may not fit."""
 
     shape: tuple[int, int]  # chains and draws
@@ -47,7 +47,7 @@ class Drawer(NamedTuple):
     draws: Callable[[slice], RowDraws]
 
     @classmethod
-    def of_draws(cls, p: Array) -> "Drawer":
+    def of_draws(cls, p: Array) -> "DrawSource":
         """From probabilities (draw, row, class) that are all in memory."""
         ess = np.full(p.shape[1], float(len(p)))
         return cls((1, len(p)), p.shape[2], lambda rows: RowDraws(safe_log(p[:, rows]), ess[rows]))
@@ -72,7 +72,7 @@ class Drawer(NamedTuple):
         blocks.run(batch, list(batches(len(index), self.size * self.numbers_per_row)))
         if (poor := too_few(ess, self.size)).any():
             warn(
-                f"The uncertainty of {places(index, poor)} rests on only a few draws (effective "
+                f"The uncertainty of {name_rows(index, poor)} rests on only a few draws (effective "
                 f"size {ess.min():.0f} at the least), so is probably understated. Such rows are "
                 "unlike the training data, or diagnose() is not ok; more draws help."
             )

@@ -18,12 +18,14 @@ from bayesclf._core.errors import (
     quietly,
     quote,
 )
-from bayesclf._core.numerics import Array, pick, ratio
+from bayesclf._core.numerics import Array, draw_category, ratio
 from bayesclf._data.source import as_source
 from bayesclf._data.training import Observed
+from bayesclf._estimators.access import fit_of, with_fewer_draws
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._inference.diagnostics import free_entries
+from bayesclf._inference.fit import thinned
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf.plots._canvas import BLUE, RED, colour, literal, short
 from bayesclf.plots._inputs import own_classifier
@@ -68,15 +70,16 @@ def diagnostics(
         if X is None or y is None:
             raise InputError('kind="ppc" compares simulated rows with real ones. Give X and y.')
         return _tidy(_predictive(fitted, last_step(classifier, X)[1], y, wanted, most))
-    if fitted._method != "mcmc" and (kind != "pair" or fitted._method == "point"):
+    fit = fit_of(fitted)
+    if fit.posterior.method != "mcmc" and (kind != "pair" or fit.posterior.method == "point"):
         needed = '"mcmc", "laplace" or "exact"' if kind == "pair" else '"mcmc", which runs chains'
         raise InputError(f"This fit has no {kind} plot. Fit with method={needed}.")
-    if kind == "rank" and fitted._posteriors()[0].shape[0] < 2:
+    if kind == "rank" and fit.posterior.shape[0] < 2:
         raise InputError("A rank plot compares chains, but there is one. Fit with chains=4.")
-    groups = (fitted._sketch() if kind == "pair" else fitted)._groups()
+    groups = (thinned(fit) if kind == "pair" else fit).groups()
     if kind == "energy":
         return _tidy(_energy(groups["sample_stats"]))
-    names, draws = free_entries(groups["posterior"], fitted._constant_features())
+    names, draws = free_entries(groups["posterior"], fit.design.constant_features)
     pool = _matching(wanted, names)
     if kind == "pair":
         # Probabilities sum to 1, so their correlation is no news.
@@ -90,7 +93,7 @@ def diagnostics(
         label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
     }
     shown = {"posterior": xr.Dataset(entries, sample_coords(draws.shape))}
-    if fitted._method == "mcmc":
+    if fit.posterior.method == "mcmc":
         diverging = groups["sample_stats"]["diverging"]
         diverging = diverging.any("class") if "class" in diverging.dims else diverging
         shown["sample_stats"] = diverging.to_dataset()
@@ -156,8 +159,8 @@ def _energy(statistics: xr.Dataset) -> Figure:
 
 
 def _predictive(fitted: Classifier, X: Any, y: Any, wanted: list[Any] | None, most: int) -> Figure:
-    fitted = fitted._sketch(_REPLICATES)
-    pairs = _features(fitted, X, y, wanted) if isinstance(fitted, Generative) else {}
+    fitted = with_fewer_draws(fitted, _REPLICATES)
+    pairs = _features(fitted, X, y, wanted) if isinstance(fitted, GenerativeMixin) else {}
     if cumulative := not pairs:
         if wanted is not None:
             raise InputError("This model simulates only the classes. Leave out variables.")
@@ -184,18 +187,18 @@ def _own_class(fitted: Classifier, X: Any, y: Any) -> tuple[Array, Array]:
     truth, p = Observed.read(X, y, None, fitted.classes_).y, fitted.predict_proba(X)
     with quietly():
         draws = fitted.predict_draws(X).to_numpy().reshape(-1, *p.shape)
-    simulated = pick(np.resize(draws, (_REPLICATES, *p.shape)), np.random.default_rng(0))
+    simulated = draw_category(np.resize(draws, (_REPLICATES, *p.shape)), np.random.default_rng(0))
     rows = np.arange(len(p))
     return p[rows, truth], p[rows, simulated]
 
 
-def _features(fitted: Generative, X: Any, y: Any, wanted: Any) -> dict[str, tuple[Array, Array]]:
+def _features(fitted: Any, X: Any, y: Any, wanted: Any) -> dict[str, tuple[Array, Array]]:
     """The real (row,) and simulated (draw, row) cells of numeric columns, the worst fit first."""
     groups = fitted.to_arviz(X, y, "posterior_predictive", random_state=0)
     real, simulated = (groups[name]["x"] for name in ("observed_data", "posterior_predictive"))
-    model, found = fitted._model, {}
-    names = (model.schema.names is None and as_source(X).names) or real["column"].values
-    for column in np.intersect1d(model.modelled, model.schema.numeric):
+    design, found = fit_of(fitted).design, {}
+    names = (design.schema.names is None and as_source(X).names) or real["column"].values
+    for column in np.intersect1d(design.modelled, design.schema.numeric):
         own = real.values[:, column]
         draws = simulated.values[..., column].reshape(-1, len(own))[:, ~np.isnan(own)]
         if pd.Series(own).nunique() > 1:

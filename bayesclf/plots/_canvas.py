@@ -15,7 +15,7 @@ from matplotlib.transforms import ScaledTranslation, Transform
 
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 
 # Okabe and Ito's colours. Their number is prime to those of the markers and of the dashes, so
 # classes that share a colour differ in both.
@@ -47,7 +47,7 @@ def tint(shade: str, strength: float = 0.2) -> str:
 
 def short(value: Any, most: int = 26) -> str:
     """A name on one line. A long one keeps both ends, where names tend to differ."""
-    words = "".join(letter if letter.isprintable() else " " for letter in spelling(value))
+    words = "".join(letter if letter.isprintable() else " " for letter in label_to_str(value))
     return words if len(words) <= most else f"{words[: most // 2]}…{words[1 - most // 2 :]}"
 
 

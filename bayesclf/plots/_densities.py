@@ -11,9 +11,9 @@ from matplotlib.patches import Patch
 
 from bayesclf._core.errors import InputError, check_share, quietly
 from bayesclf._core.numerics import Array, log_sum_exp, safe_log
-from bayesclf._data.probabilities import read_shares
-from bayesclf._estimators.generative import Generative
-from bayesclf._evaluation.inputs import has_posterior
+from bayesclf._data.probabilities import prevalence_shift, read_proportions
+from bayesclf._estimators.access import fit_of, has_posterior, with_fewer_draws
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf.plots._canvas import GREY, Canvas, colour, line_style, short, tint
 from bayesclf.plots._regions import action_colours
 from bayesclf.plots._section import Section, advantages, distinct_actions, last_step
@@ -117,7 +117,7 @@ def _read(
 ) -> _Curves:
     if isinstance(classifier, Mapping):
         return _known(classifier, X, feature, prevalence)
-    if with_densities and not isinstance(classifier, Generative):
+    if with_densities and not isinstance(classifier, GenerativeMixin):
         raise InputError(
             f"A {type(classifier).__name__} has no class densities to draw. Give QDA, LDA, "
             "NaiveBayes or RobustDiscriminant itself, or use plots.posteriors."
@@ -135,8 +135,9 @@ def _read(
         return _Curves(x, classes, log_p, chosen, section=section)
     with quietly():
         joint = classifier.score_samples(rows)[:, None] + classifier.predict_log_proba(rows)
-    shares = classifier._shares * np.exp(classifier._log_shift(prevalence))
-    return _Curves(x, classes, log_p, chosen, shares, joint - np.log(classifier._shares), section)
+    assumed = fit_of(classifier).class_proportions
+    shares = assumed * np.exp(prevalence_shift(prevalence, classifier.classes_, assumed))
+    return _Curves(x, classes, log_p, chosen, shares, joint - np.log(assumed), section)
 
 
 def _known(known: Mapping[Any, Any], span: Any, feature: Any, prevalence: Any) -> _Curves:
@@ -149,7 +150,9 @@ def _known(known: Mapping[Any, Any], span: Any, feature: Any, prevalence: Any) -
             "as scipy.stats.norm(0, 1)."
         )
     equal = np.full(len(parts), 1 / len(parts))
-    shares = read_shares(equal if prevalence is None else prevalence, classes, "The prevalence")
+    shares = read_proportions(
+        equal if prevalence is None else prevalence, classes, "The prevalence"
+    )
     if span is None:
         # Heavy tails would squeeze the bulk into a spike.
         reach = 4 * (ends[:, 2:3] - ends[:, 1:2])
@@ -213,7 +216,7 @@ def _bands(curves: _Curves, prevalence: Any, prob: float) -> Array | None:
     if not has_posterior(last):
         return None
     with quietly():
-        ends = last._sketch(1_000).predict_interval(rows, prob, prevalence)
+        ends = with_fewer_draws(last, 1_000).predict_interval(rows, prob, prevalence)
     return np.array([ends["lower"], ends["upper"]])
 
 

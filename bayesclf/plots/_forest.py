@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from bayesclf._core.errors import InputError, check_count, check_option, check_share, quietly
 from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.source import as_source
-from bayesclf._estimators.custom import CustomClassifier
-from bayesclf._estimators.one_vs_rest import first_member
+from bayesclf._estimators.access import fit_of
 from bayesclf._inference.diagnostics import free_entries_of, summarise_draws
+from bayesclf._inference.fit import AnyFit, OneVsRestFit, thinned
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._section import last_step
@@ -42,8 +42,8 @@ def forest(
     """
     check_share("prob", prob)
     check_count("most", most)
-    fitted = own_classifier(classifier, "forest")._sketch()
-    posterior = fitted._groups()["posterior"]
+    fit = thinned(fit_of(own_classifier(classifier, "forest")))
+    posterior = fit.groups()["posterior"]
     names = [str(name) for name in posterior.data_vars]
     if parameter is None:
         parameter = (
@@ -58,12 +58,12 @@ def forest(
                 'Only "coef" in your own units can be shown per standard deviation. Leave out '
                 "scale_by."
             )
-        variable = variable * _deviations(fitted, last_step(classifier, scale_by)[1])
+        variable = variable * _deviations(fit, last_step(classifier, scale_by)[1])
     signed = parameter in ("coef", "intercept")
     if not signed and "class" in variable.dims and "feature_bis" not in variable.dims:
         # What matters of a mean or a rate is how it differs between the classes.
         variable = variable.transpose(..., "class")
-    labels, draws = free_entries_of(variable, fitted._constant_features())
+    labels, draws = free_entries_of(variable, fit.design.constant_features)
     if not labels:
         raise InputError(f"No feature varied in training, so {parameter!r} has nothing to show.")
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
@@ -77,14 +77,14 @@ def forest(
         canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     canvas.rows([_label(labels[at]) or parameter for at in shown])
     notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
-    if scale_by is not None and first_member(fitted)._model.schema.levels:
+    if scale_by is not None and fit.design.schema.levels:
         notes.append("a level is set against its column's first")
     if len(shown) < len(labels):
         which = "first" if not signed else "clearest" if sd.any() else "largest"
         notes.append(f"the {which} {most} of {len(labels):,}")
     meaning = parameter.replace("_", " ")
     if slopes:
-        meaning = f"{_linear_score(fitted)}, per {'unit' if scale_by is None else 'SD'}"
+        meaning = f"{_linear_score(fit)}, per {'unit' if scale_by is None else 'SD'}"
     return canvas.finish(meaning, note="; ".join(notes))
 
 
@@ -103,19 +103,18 @@ def _label(parts: tuple[str, ...]) -> str:
     return ", ".join(short(part, most) for part in parts)
 
 
-def _deviations(fitted: Any, X: Any) -> Array:
+def _deviations(fit: AnyFit, X: Any) -> Array:
     """The standard deviation of each numeric feature in X, and 1 for each dummy."""
-    member = first_member(fitted)
-    schema, features = member._model.schema, member._model.coords["feature"]
+    schema, features = fit.design.schema, fit.design.features
     with quietly():
-        table = pd.DataFrame(schema.encode(as_source(X), type(fitted).__name__, "")[0])
+        table = pd.DataFrame(schema.encode(as_source(X), fit.estimator, "")[0])
     by_name = {schema.name(column): table[column].std(ddof=0) for column in schema.numeric}
     return np.nan_to_num([by_name.get(feature, 1.0) for feature in features])
 
 
-def _linear_score(fitted: Any) -> str:
-    if isinstance(first_member(fitted), CustomClassifier):
+def _linear_score(fit: AnyFit) -> str:
+    if fit.members[0].settings.kind == "custom":
         return "linear score"  # its link is the user's
-    if len(fitted.classes_) == 2:
-        return f"log-odds of {short(fitted.classes_[1], 18)}"
-    return "log-odds against the rest" if hasattr(fitted, "estimators_") else "class score"
+    if len(fit.classes) == 2:
+        return f"log-odds of {short(fit.classes[1], 18)}"
+    return "log-odds against the rest" if isinstance(fit, OneVsRestFit) else "class score"

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from bayesclf._core.errors import InputError, NotFittedError, did_you_mean, listing, quote
 from bayesclf._data.labels import locate
 from bayesclf._data.source import foreign_source
+from bayesclf._estimators.access import fit_of, is_fitted, log_probabilities
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._evaluation.inputs import is_fitted, log_probabilities
 
 
 def check_fitted(classifier: Any) -> None:
@@ -26,7 +26,7 @@ def own_classifier(classifier: Any, plot: str) -> Classifier:
         raise InputError(
             f"plots.{plot} needs one of bayesclf's classifiers, not a {type(own).__name__}."
         )
-    own._check_fitted()
+    fit_of(own)  # refuses one that has none
     return own
 
 

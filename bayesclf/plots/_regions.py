@@ -10,7 +10,8 @@ from scipy import ndimage
 
 from bayesclf._core.errors import check_count, check_share
 from bayesclf._core.numerics import Array
-from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.access import fit_of, with_fewer_draws
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf.plots._canvas import COLOURS, GREY, Canvas, colour, name, short, tint
 from bayesclf.plots._section import Section, advantages, distinct_actions
 
@@ -59,7 +60,8 @@ def regions(
     section = Section.read(classifier, X, y, features, 2, at)
     classes = classifier.classes_
     few = len(classes) <= _MOST_DRAWN_CLASSES
-    draws = 30 * few if draws is None else draws
+    if draws is None:
+        draws = 30 if few else 0
     ellipses = few and at is None if ellipses is None else ellipses
     check_count("draws", draws, least=0)
     losses, actions = distinct_actions(loss, classes)
@@ -89,7 +91,7 @@ def regions(
     _outline(canvas.ax, fine, leads, colors="black", linewidths=1.2)
     if by_draw:
         canvas.key_line("posterior draws", color="0.55", linewidth=0.6)
-    if ellipses and isinstance(classifier, Generative):
+    if ellipses and isinstance(classifier, GenerativeMixin):
         _ellipses(canvas, section, prob)
     canvas.ax.set(xlim=fine[0][[0, -1]], ylim=fine[1][[0, -1]])
     labels = [short(feature, 60) for feature in section.features]
@@ -125,15 +127,12 @@ def _name_region(ax: Axes, spans: list[Array], inside: Array, action: Any) -> No
 
 
 def _ellipses(canvas: Canvas, section: Section, prob: float) -> None:
-    classifier = section.classifier
-    params = classifier._sketch(1_000).params_
-    own = [
-        classifier._model.schema.name(section.table.columns.get_loc(f)) for f in section.features
-    ]
+    fit, params = fit_of(section.classifier), with_fewer_draws(section.classifier, 1_000).params_
+    own = [fit.design.schema.name(section.table.columns.get_loc(f)) for f in section.features]
     # The squared distance that holds the mass `prob` of a normal or a Student-t in the plane
     reach = -2 * np.log1p(-prob)
     if "location" in params:
-        df = float(params.get("df", classifier._model.df))
+        df = float(params.get("df", fit.model.df))
         reach = df * np.expm1(reach / df)
         params = params.rename(location="mean", scale_matrix="covariance")
     if "mean" not in params or not {*own} <= {*params["feature"].values}:

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from bayesclf._core.errors import InputError, check_share
-from bayesclf._core.numerics import last_least
+from bayesclf._core.numerics import last_argmin
 from bayesclf._data.targets import read_targets, read_truth
-from bayesclf._estimators.generative import Generative
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.predictor import Predictor
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, marker, name, short
 from bayesclf.plots._inputs import check_fitted, event_position
@@ -43,7 +43,7 @@ def intervals(
     found = last.predict_interval(rows, prob, prevalence)
     index = X.index if isinstance(X, pd.DataFrame) else found.indexes["row"]
     error = 1 - found["mean"].to_numpy()
-    chosen = last_least(error, error) if position is None else np.full(len(index), position)
+    chosen = last_argmin(error, error) if position is None else np.full(len(index), position)
     mean, lower, upper = (
         found[part].to_numpy()[np.arange(len(index)), chosen] for part in ("mean", "lower", "upper")
     )
@@ -105,7 +105,7 @@ def novelty(
         As for `novelty`.
     """
     check_share("false_alarm", false_alarm)
-    if isinstance(source, Generative) and X is not None:
+    if isinstance(source, GenerativeMixin) and X is not None:
         source = source.novelty(X, false_alarm, reference)
     if not (isinstance(source, pd.DataFrame) and {"p_value", "log_density"} <= {*source}):
         raise InputError("Give a fitted generative classifier and X, or the table from novelty.")

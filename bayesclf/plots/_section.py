@@ -10,14 +10,25 @@ from sklearn.pipeline import Pipeline
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._core.numerics import Array, log_sum_exp, ratio, safe_log
+from bayesclf._data.design.in_place import InPlaceDesign
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._estimators.access import (
+    find_fit,
+    first_member,
+    fit_of,
+    has_posterior,
+    log_probabilities,
+    with_fewer_draws,
+    with_fit,
+)
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.discriminant import LDA, QDA
-from bayesclf._estimators.generative import Generative
-from bayesclf._estimators.one_vs_rest import first_member
+from bayesclf._estimators.generative import GenerativeMixin
+from bayesclf._estimators.lda import LDA
 from bayesclf._estimators.predictor import Predictor
-from bayesclf._evaluation.inputs import has_posterior, log_probabilities
+from bayesclf._estimators.qda import QDA
+from bayesclf._inference.fit import single_draws
+from bayesclf._models.gaussian.marginal import marginal
 from bayesclf.decision._loss import losses_for
 from bayesclf.plots._canvas import short
 from bayesclf.plots._inputs import check_fitted
@@ -88,16 +99,17 @@ class Section:
                 )
         others, note = _hold(classifier, table, chosen, at)
         if at is None and isinstance(classifier, QDA | LDA):
-            classifier = classifier._marginal(table.columns.get_indexer(chosen))
+            columns = table.columns.get_indexer(chosen)
+            classifier = with_fit(classifier, marginal(fit_of(classifier), columns))
         return cls(classifier, table, named, chosen, others, truth, note)
 
     def values(self, feature: str) -> Array:
         return self.table[feature].to_numpy(dtype=float, na_value=np.nan)
 
     def is_count(self, feature: str) -> bool:
-        families = getattr(getattr(first_member(self.classifier), "_model", None), "columns", {})
-        counts = [*families.get("poisson", ()), *families.get("multinomial", ())]
-        return self.table.columns.get_loc(feature) in counts
+        design = _design(self.classifier)
+        column = self.table.columns.get_loc(feature)
+        return isinstance(design, InPlaceDesign) and column in design.counts
 
     def span(self, feature: str, size: int) -> Array:
         low, high = np.nanmin(self.values(feature)), np.nanmax(self.values(feature))
@@ -115,7 +127,8 @@ class Section:
     def log_p(self, rows: Any, prevalence: Any, classifier: Any = None) -> Array:
         if classifier is None:
             classifier, rows = last_step(self.classifier, rows)
-            classifier = classifier._sketch(1_000) if has_posterior(classifier) else classifier
+            if has_posterior(classifier):
+                classifier = with_fewer_draws(classifier, 1_000)
         # Warnings would name rows of the grid, which the user never gave.
         with quietly():
             if prevalence is None:
@@ -127,7 +140,8 @@ class Section:
     def log_p_by_draw(self, rows: Any, prevalence: Any, draws: int) -> Iterator[Array]:
         last, rows = last_step(self.classifier, rows)
         if has_posterior(last):
-            yield from (self.log_p(rows, prevalence, one) for one in last._single_draws(draws))
+            for fit in single_draws(fit_of(last), draws):
+                yield self.log_p(rows, prevalence, with_fit(last, fit))
 
 
 def last_step(classifier: Any, rows: Any) -> tuple[Any, Any]:
@@ -157,10 +171,10 @@ def distinct_actions(loss: Any, classes: Any) -> tuple[Array, list[Any]]:
 
 def continuous(classifier: Any, table: pd.DataFrame) -> list[str]:
     """The columns that vary, and that the classifier takes for quantities."""
-    model = getattr(first_member(classifier), "_model", None)
-    discrete = (
-        [*model.schema.levels, *getattr(model, "columns", {}).get("bernoulli", ())] if model else []
-    )
+    design = _design(classifier)
+    discrete = [*design.schema.levels] if design else []
+    if isinstance(design, InPlaceDesign):
+        discrete += [*design.discrete["bernoulli"]]
     return [
         str(name)
         for position, (name, cells) in enumerate(table.items())
@@ -187,13 +201,18 @@ def most_telling(table: pd.DataFrame, groups: Any, count: int) -> list[str]:
     return [table.columns[position] for position in chosen]
 
 
+def _design(classifier: Any) -> Any:
+    fit = find_fit(first_member(classifier))
+    return fit and fit.design
+
+
 def _columns_of(classifier: Any, X: Any) -> tuple[pd.DataFrame, bool]:
     source = as_source(X)
     if source.is_sparse:
         raise InputError("Sparse input has no features to plot along. Pass X.toarray().")
-    if model := getattr(first_member(classifier), "_model", None):
+    if design := _design(classifier):
         with quietly():
-            model.schema.encode(source, type(classifier).__name__, "")  # refuses a wrong table
+            design.schema.encode(source, type(classifier).__name__, "")  # refuses a wrong table
     fitted = getattr(classifier, "feature_names_in_", None)
     if fitted is None:
         names = source.names or [f"x{j}" for j in range(source.width)]
@@ -225,7 +244,7 @@ def _hold(
     given = {name: value for name, value in given.items() if name not in plotted}
     free = [name for name in table if name not in given and name not in plotted]
     others: dict[str, Any]
-    if isinstance(first_member(classifier), Generative):
+    if isinstance(first_member(classifier), GenerativeMixin):
         others, fate = dict.fromkeys(free, np.nan), "integrated out"
     else:
         # Another library's classifier may refuse a value outside the range of its training rows.

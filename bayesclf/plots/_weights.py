@@ -10,7 +10,7 @@ from bayesclf import theory
 from bayesclf._core.errors import InputError, check_option
 from bayesclf._core.numerics import Array
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, short, tint
-from bayesclf.theory._inputs import Design, finite, read_linear, read_numbers
+from bayesclf.theory._inputs import LabelledRows, finite, read_linear, read_numbers
 from bayesclf.theory._losses import KINDS, read_one_feature
 
 _POINTS, _LEVELS, _MARKED_STEPS = 121, 14, 40
@@ -50,23 +50,22 @@ def loss_surface(
     from bayesclf._estimators.logistic import LogisticRegression
 
     check_option("kind", kind, KINDS)
-    design = read_one_feature(x, y)
+    data = read_one_feature(x, y)
     if descent is not None and not (
         isinstance(descent, theory.Descent) and descent.path.shape[1:] == (2,)
     ):
         raise InputError("descent must come from gradient_descent on one feature and two classes.")
-    feature = design.phi[:, 1:]
-    exists = theory.separability(feature, design.y).kind == "none"
-    best = read_linear(
-        LogisticRegression(method="mle" if exists else "map").fit(feature, design.y)
-    )[0]
+    feature = data.phi[:, 1:]
+    exists = theory.separability(feature, data.y).kind == "none"
+    fitted = LogisticRegression(method="mle" if exists else "map").fit(feature, data.y)
+    best = read_linear(fitted).values
     path = np.zeros((1, 2)) if descent is None else descent.path
     sights = np.vstack([np.zeros(2), best, path])
     least = [1.0, 1 / (feature.std() or 1.0)]
     biases, slopes = (
         _span(given, sights[:, at], least[at]) for at, given in enumerate((bias, slope))
     )
-    surface = theory.loss_surface(feature, design.y, biases, slopes, kind).to_numpy().T
+    surface = theory.loss_surface(feature, data.y, biases, slopes, kind).to_numpy().T
 
     canvas = Canvas(ax, height=4.0)
     # Levels at quantiles resolve the valley, which even spacing would lose in the steep walls.
@@ -86,7 +85,7 @@ def loss_surface(
     if exists:
         canvas.line(best[0], best[1], "MLE", color="black", marker="*", markersize=10, linestyle="")
     canvas.ax.set(xlim=biases[[0, -1]], ylim=slopes[[0, -1]])
-    return canvas.finish("bias", f"slope on {short(design.features[0], 40)}")
+    return canvas.finish("bias", f"slope on {short(data.features[0], 40)}")
 
 
 def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -103,31 +102,25 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
         rows, names = frame.to_numpy(), list(frame.columns)
     if len(plane.normal) != 2 or rows.shape[1] != 2:
         raise InputError("This picture is of two features. Give three weights, the bias first.")
-    design = None if y is None else Design.read(rows, y)
+    data = None if y is None else LabelledRows.read(rows, y)
     length = float(np.hypot(*values[1:]))
     reach = np.abs(np.vstack([rows, plane.nearest])).max() or length
     # The arrow is w itself, unless that would dwarf the picture or vanish in it.
     true_length = 0.15 * reach <= length <= (0.7 if len(rows) else 5) * reach
     tip = plane.nearest + plane.normal * (length if true_length else 0.4 * reach)
     sights = np.vstack([np.zeros(2), plane.nearest, tip, rows])
-    middle, half = (
-        (sights.max(axis=0) + sights.min(axis=0)) / 2,
-        0.65 * np.ptp(sights, axis=0).max(),
-    )
+    middle = (sights.max(axis=0) + sights.min(axis=0)) / 2
+    half = 0.65 * np.ptp(sights, axis=0).max()
 
     canvas = Canvas(ax, height=4.6)
-    along, ahead = (
-        50 * half * np.array([-plane.normal[1], plane.normal[0]]),
-        50 * half * plane.normal,
-    )
+    along = 50 * half * np.array([-plane.normal[1], plane.normal[0]])
+    ahead = 50 * half * plane.normal
     ends = plane.nearest + np.array([along, -along])
     for k, side in enumerate((-ahead, ahead)):
         (half_plane,) = canvas.ax.fill(
             *np.vstack([ends, ends[::-1] + side]).T, color=tint(colour(k), 0.14), zorder=0
         )
-    canvas.key(
-        half_plane, "class 1" if design is None else f"side of {short(design.classes[-1], 16)}"
-    )
+    canvas.key(half_plane, "class 1" if data is None else f"side of {short(data.classes[-1], 16)}")
     canvas.ax.plot(*ends.T, color="black", linewidth=1.3)
     for guide in (canvas.ax.axhline, canvas.ax.axvline):
         guide(0, color=GREY, linewidth=0.6)
@@ -148,8 +141,8 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
         canvas.points(
             rows[:, 0],
             rows[:, 1],
-            None if design is None else design.y,
-            [] if design is None else list(design.classes),
+            None if data is None else data.y,
+            [] if data is None else list(data.classes),
         )
     canvas.ax.set(xlim=middle[0] + [-half, half], ylim=middle[1] + [-half, half], aspect="equal")
     for axis in (canvas.ax.xaxis, canvas.ax.yaxis):

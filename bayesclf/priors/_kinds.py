@@ -7,11 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesclf._core.errors import InputError, check_number, check_option, quote
+from bayesclf._core.public_pickles import reduce_by_public_name
 
 
 @dataclass(frozen=True, repr=False)
 class _Prior:
     _kind: ClassVar[str]
+
+    __reduce_ex__ = reduce_by_public_name
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold, and from which `from_dict` makes this prior again."""

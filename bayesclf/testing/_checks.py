@@ -8,9 +8,13 @@ import numpy as np
 
 from bayesclf._core.errors import BayesclfError, InputError, check_count, quietly
 from bayesclf._core.numerics import Array
+from bayesclf._data.rows import Rows
 from bayesclf._data.training import Observed
+from bayesclf._estimators.access import fit_of, unfitted_copy
 from bayesclf._estimators.custom import CustomClassifier
-from bayesclf._estimators.persistence import load
+from bayesclf._estimators.loading import load
+from bayesclf._inference.fit import Fit
+from bayesclf._inference.fitting import observed_rows, refit
 
 _ROWS, _TOLERANCE = 120, 1e-6
 _MOST_DISAGREEMENT = 0.05  # in a probability, which Monte Carlo error stays far below
@@ -48,8 +52,10 @@ def check_model(
     try:
         with quietly():
             fitted = CustomClassifier(model, missing="impute").fit(X, y)
-            _check_scores(fitted, X, y)
-            _check_weights(fitted, X, y)
+            fit = fit_of(fitted)
+            rows = observed_rows(fit, Observed.read(X, y, None, fit.classes))[1]
+            _check_scores(fit, rows.x[:20])
+            _check_weights(fit, rows)
             _check_file(fitted, X)
             if sample:
                 _check_posteriors(fitted, X, y)
@@ -62,25 +68,23 @@ def _agree(found: Array, expected: Array, fault: str, tolerance: float = _TOLERA
         raise _CheckError(fault)
 
 
-def _check_scores(fitted: CustomClassifier, X: Any, y: Any) -> None:
-    x = fitted._rows(Observed.read(X, y, None, fitted.classes_))[1].x[:20]
+def _check_scores(fit: Fit, x: Array) -> None:
     # Shrunk only a little, parameters stay near their constraints.
-    draws = {n: np.concatenate([v, 0.999 * v]) for n, v in fitted._posterior.pooled.items()}
-    together = fitted._model.scorer(draws)(x).relative
-    alone = [fitted._model.scorer(draws)(row[None]).relative for row in x]
+    draws = {n: np.concatenate([v, 0.999 * v]) for n, v in fit.posterior.pooled.items()}
+    together = fit.model.scorer(draws)(x).relative
+    alone = [fit.model.scorer(draws)(row[None]).relative for row in x]
     _agree(np.hstack(alone), together, "A row's scores depend on the other rows in x.")
-    first = fitted._model.scorer(fitted._posterior.pooled)(x).relative
+    first = fit.model.scorer(fit.posterior.pooled)(x).relative
     _agree(first, together[:1], "A draw's scores depend on the other draws.")
     with np.errstate(all="ignore"):
-        fitted._model.scorer(draws)(1_000 * x)  # which refuses NaN
+        fit.model.scorer(draws)(1_000 * x)  # which refuses NaN
 
 
-def _check_weights(fitted: CustomClassifier, X: Any, y: Any) -> None:
-    rows = fitted._rows(Observed.read(X, y, None, fitted.classes_))[1]
+def _check_weights(fit: Fit, rows: Rows) -> None:
     twice = rows.subset(np.tile(np.arange(len(rows.y)), 2))
     rows.weights = 2 * rows.weights
     found, expected = (
-        np.exp(fitted._model.scorer(fitted._refit(fitted._model, each).pooled)(rows.x).relative)
+        np.exp(fit.model.scorer(refit(fit, each).posterior.pooled)(rows.x).relative)
         for each in (rows, twice)
     )
     fault = "A weight of 2 differs from two copies. Neither the prior nor a Potential may use rows."
@@ -96,7 +100,7 @@ def _check_file(fitted: CustomClassifier, X: Any) -> None:
 
 def _check_posteriors(fitted: CustomClassifier, X: Any, y: Any) -> None:
     nuts, laplace = (
-        fitted._unfitted().set_params(method=method, random_state=0, progress=False)
+        unfitted_copy(fitted).set_params(method=method, random_state=0, progress=False)
         for method in ("mcmc", "laplace")
     )
     if not (verdict := nuts.fit(X, y).diagnose()):

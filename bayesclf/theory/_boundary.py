@@ -66,5 +66,6 @@ class Boundary:
         if curved := bool(self.quadratic.to_numpy().any()):
             table = pd.concat([table, self.quadratic.add_prefix("quadratic: ")], axis=1)
         sign = "-" if self.constant < 0 else "+"
-        formula = "x · quadratic x + " * curved + f"linear · x {sign} {abs(self.constant):.6g}"
+        quadratic = "x · quadratic x + " if curved else ""
+        formula = f"{quadratic}linear · x {sign} {abs(self.constant):.6g}"
         return f"The log-odds are {formula}.", table

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesclf._core import display
 from bayesclf._core.errors import InputError, check_count, check_number, warn
 from bayesclf._core.numerics import Array
-from bayesclf.theory._inputs import Design, read_linear
+from bayesclf.theory._inputs import LabelledRows, read_linear
 from bayesclf.theory._losses import loss_and_gradient
 from bayesclf.theory._separability import find_separation
 
@@ -81,17 +81,17 @@ def gradient_descent(
         Zeros by default.
     """
     given = None if start is None else read_linear(start)
-    design = Design.read(X, y, sample_weight, given and given.features)
-    weights = np.zeros(design.shape) if given is None else design.arranged(given)
+    data = LabelledRows.read(X, y, sample_weight, given and given.features)
+    weights = np.zeros(data.shape) if given is None else data.arranged(given)
     if steps is not None:
         check_count("steps", steps, least=0)
-    elif (separation := find_separation(design).kind) != "none":
+    elif (separation := find_separation(data).kind) != "none":
         raise InputError(
             f"There is {separation} separation of the classes, so the loss has no minimum and the "
             "weights would grow without end. To watch that, give a number of steps."
         )
-    total = 1.0 if mean else design.counts.sum()
-    root = design.phi * np.sqrt(design.counts / design.counts.sum())[:, None]
+    total = 1.0 if mean else data.counts.sum()
+    root = data.phi * np.sqrt(data.counts / data.counts.sum())[:, None]
     if step is None:
         # p(1 - p) is at most 1/4, and no eigenvalue of diag(p) - p p' exceeds 1/2.
         step = (4 if weights.ndim == 1 else 2) / total / np.linalg.norm(root, 2) ** 2
@@ -100,7 +100,7 @@ def gradient_descent(
     path, losses, last = [], [], _MOST_STEPS if steps is None else steps
     for _ in range(last + 1):
         with np.errstate(over="ignore", invalid="ignore"):
-            loss, gradient = loss_and_gradient(weights, design, mean)
+            loss, gradient = loss_and_gradient(weights, data, mean)
         if not np.isfinite(loss):
             raise InputError(f"Steps of {step:g} make the loss overflow. Take a smaller step.")
         path.append(weights)
@@ -109,12 +109,12 @@ def gradient_descent(
             break
         weights = weights - step * gradient
     # A huge step on separable classes also leaves no gradient, but at no minimum.
-    converged = flat and (steps is None or find_separation(design).kind == "none")
+    converged = flat and (steps is None or find_separation(data).kind == "none")
     if not converged and (np.diff(losses) > 1e-9 * losses[0]).any():
         warn(f"Some steps of {step:g} overshoot and raise the loss. Take a smaller step. {_REMEDY}")
     elif not converged and steps is None:
         warn(f"Gradient descent has not converged in {last:,} steps. {_REMEDY}")
-    ended = design.labelled(path[-1])
+    ended = data.labelled(path[-1])
     return Descent(ended, np.array(path), np.array(losses), float(step), converged)
 
 

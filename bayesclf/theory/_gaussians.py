@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from bayesclf._core.errors import InputError, listing
 from bayesclf._core.numerics import Array, symmetric_inverse
 from bayesclf._data.labels import align, is_default
-from bayesclf._data.probabilities import read_shares
+from bayesclf._data.probabilities import read_proportions
 from bayesclf.theory._boundary import Boundary
 from bayesclf.theory._inputs import finite
 
@@ -82,7 +82,7 @@ def _read(means: Any, covariances: Any, prior: Any) -> tuple[Array, Array, Array
     sd = np.sqrt(np.abs(np.diagonal(spread, axis1=1, axis2=2)))
     if precision is None or (abs(spread - spread.mT) > 1e-9 * sd[:, None] * sd[..., None]).any():
         raise InputError("A covariance is not symmetric and positive definite. Correct it.")
-    shares = read_shares(prior, list(means.index) if labelled else [0, 1], "The prior")
+    shares = read_proportions(prior, list(means.index) if labelled else [0, 1], "The prior")
     if not shares.all():
         raise InputError("A class with prior 0 is never chosen. Give both a positive share.")
     return mean, precision, shares

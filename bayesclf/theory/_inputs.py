@@ -25,7 +25,7 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class LabelledRows:
     """Labelled rows of numbers."""
 
     phi: Array  # (row, 1 + feature)
@@ -35,7 +35,7 @@ class Design:
     features: list[str]
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any = None, names: Any = None) -> "Design":
+    def read(cls, X: Any, y: Any, sample_weight: Any = None, names: Any = None) -> "LabelledRows":
         frame = read_numbers(X, names)
         labels, counts = read_targets(X, y, sample_weight, frame.index)
         classes, codes = learn_classes(labels)
@@ -100,10 +100,8 @@ def read_linear(weights: Any) -> Weights:
             classes = list(weights.index)
         if BIAS in (labels := [*map(str, weights.axes[-1])]):
             order = sorted(range(len(labels)), key=lambda at: at != labels.index(BIAS))
-            weights, features = (
-                weights.take(order, axis=weights.ndim - 1),
-                [labels[at] for at in order[1:]],
-            )
+            weights = weights.take(order, axis=weights.ndim - 1)
+            features = [labels[at] for at in order[1:]]
             features = None if features == [f"x{j}" for j in range(len(features))] else features
     values = finite(weights, "The weights")
     if values.ndim not in (1, 2) or values.shape[-1] < 2:

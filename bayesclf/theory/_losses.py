@@ -10,7 +10,7 @@ from bayesclf._core.errors import InputError, check_option
 from bayesclf._core.numerics import Array, batches, log_normalise
 from bayesclf._data.labels import locate
 from bayesclf._data.source import as_source
-from bayesclf.theory._inputs import Design, finite, read_linear
+from bayesclf.theory._inputs import LabelledRows, finite, read_linear
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,10 +44,10 @@ def cross_entropy(
     # Labels such as "w1", which name no column or no class at all, are mere positions.
     if labelled and {*(given.features or ())}.isdisjoint(as_source(X).names or ()):
         given = given._replace(features=None)
-    design = Design.read(X, y, sample_weight, given.features)
-    if labelled and given.classes and max(locate(given.classes, design.classes)) < 0:
+    data = LabelledRows.read(X, y, sample_weight, given.features)
+    if labelled and given.classes and max(locate(given.classes, data.classes)) < 0:
         given = given._replace(classes=None)
-    return loss_and_gradient(design.arranged(given), design, mean)
+    return loss_and_gradient(data.arranged(given), data, mean)
 
 
 def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = False) -> float:
@@ -59,8 +59,8 @@ def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = 
     """
     check_option("kind", kind, KINDS)
     given = read_linear(weights)
-    design = Design.read(X, y, names=given.features)
-    return float(_losses(_by_class(design.arranged(given))[None], design, kind, mean)[0])
+    data = LabelledRows.read(X, y, names=given.features)
+    return float(_losses(_by_class(data.arranged(given))[None], data, kind, mean)[0])
 
 
 def margin_loss(margin: Any, kind: str = "log") -> Array:
@@ -82,36 +82,36 @@ def loss_surface(
     import xarray as xr
 
     check_option("kind", kind, KINDS)
-    design = read_one_feature(x, y)
+    data = read_one_feature(x, y)
     axes = {"bias": finite(bias, "The biases"), "slope": finite(slope, "The slopes")}
     if any(values.ndim != 1 for values in axes.values()):
         raise InputError("The grid needs a list of biases and a list of slopes.")
     grid = np.stack(np.meshgrid(*axes.values(), indexing="ij"), axis=-1)
     weights = np.stack([np.zeros_like(grid), grid], axis=-2).reshape(-1, 2, 2)
     losses = np.empty(len(weights))
-    for batch in batches(len(weights), 2 * len(design.y)):
-        losses[batch] = _losses(weights[batch], design, kind, mean)
+    for batch in batches(len(weights), 2 * len(data.y)):
+        losses[batch] = _losses(weights[batch], data, kind, mean)
     return xr.DataArray(losses.reshape(grid.shape[:2]), axes, tuple(axes), f"{kind} loss")
 
 
-def read_one_feature(x: Any, y: Any) -> Design:
+def read_one_feature(x: Any, y: Any) -> LabelledRows:
     flat = np.ndim(x) == 1 and getattr(x, "name", None) is None
-    design = Design.read(np.asarray(x)[:, None] if flat else x, y)
-    if design.shape != (2,):
+    data = LabelledRows.read(np.asarray(x)[:, None] if flat else x, y)
+    if data.shape != (2,):
         raise InputError(
             f"A loss surface needs one feature and two classes, but there are "
-            f"{len(design.features)} and {len(design.classes)}. Select them first."
+            f"{len(data.features)} and {len(data.classes)}. Select them first."
         )
-    return design
+    return data
 
 
-def loss_and_gradient(weights: Array, design: Design, mean: bool) -> tuple[float, Array]:
-    counts = design.counts / design.counts.sum() if mean else design.counts
-    own = np.arange(len(design.y)), design.y
-    log_p = log_normalise(design.phi @ _by_class(weights).T)
+def loss_and_gradient(weights: Array, data: LabelledRows, mean: bool) -> tuple[float, Array]:
+    counts = data.counts / data.counts.sum() if mean else data.counts
+    own = np.arange(len(data.y)), data.y
+    log_p = log_normalise(data.phi @ _by_class(weights).T)
     error = np.exp(log_p)
     error[own] = np.expm1(log_p[own])
-    gradient = (error.T * counts) @ design.phi
+    gradient = (error.T * counts) @ data.phi
     return float(-counts @ log_p[own]), gradient[1] if weights.ndim == 1 else gradient
 
 
@@ -119,14 +119,14 @@ def _by_class(weights: Array) -> Array:
     return np.vstack([np.zeros_like(weights), weights]) if weights.ndim == 1 else weights
 
 
-def _losses(weights: Array, design: Design, kind: str, mean: bool) -> Array:
+def _losses(weights: Array, data: LabelledRows, kind: str, mean: bool) -> Array:
     """The loss (point,) of weights (point, class, 1 + feature)."""
-    scores, classes = design.phi @ weights.mT, len(design.classes)
+    scores, classes = data.phi @ weights.mT, len(data.classes)
     if kind == "zero-one":
-        each = classes - 1 - scores[..., ::-1].argmax(axis=-1) != design.y
+        each = classes - 1 - scores[..., ::-1].argmax(axis=-1) != data.y
     elif kind == "log":
-        each = -log_normalise(scores)[:, np.arange(len(design.y)), design.y]
+        each = -log_normalise(scores)[:, np.arange(len(data.y)), data.y]
     else:
-        errors = np.exp(log_normalise(scores)) - np.eye(classes)[design.y]
+        errors = np.exp(log_normalise(scores)) - np.eye(classes)[data.y]
         each = np.square(errors).sum(axis=-1) / (2 if classes == 2 else 1)
     return each.mean(axis=1) if mean else each.sum(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesclf._data.lazy import column_ranges
 from bayesclf._models.logistic import separation
-from bayesclf.theory._inputs import Design
+from bayesclf.theory._inputs import LabelledRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +33,21 @@ class Separability:
 
 def separability(X: Any, y: Any) -> Separability:
     """Test linear separability by linear programming. The answer does not depend on units."""
-    return find_separation(Design.read(X, y))
+    return find_separation(LabelledRows.read(X, y))
 
 
-def find_separation(design: Design) -> Separability:
-    counted = design.counts > 0
-    x, y, classes = design.phi[counted, 1:], design.y[counted], len(design.classes)
+def find_separation(data: LabelledRows) -> Separability:
+    counted = data.counts > 0
+    x, y, classes = data.phi[counted, 1:], data.y[counted], len(data.classes)
     changing = column_ranges(x).varies
     phi, centre, scale = separation.balance(x[:, changing])
     if (loose := separation.separating_scores(phi, y, classes)) is None:
         return Separability("none")
     strict = separation.strictly_separating_scores(phi, y, classes)
     scores = loose if strict is None else strict
-    weights = np.zeros((classes, design.phi.shape[1]))
+    weights = np.zeros((classes, data.phi.shape[1]))
     weights[:, 1:][:, changing] = scores[:, 1:] / scale
     weights[:, 0] = scores[:, 0] - scores[:, 1:] @ (centre / scale)
     weights = weights[1] - weights[0] if classes == 2 else weights - weights.mean(axis=0)
     kind = "quasi-complete" if strict is None else "complete"
-    return Separability(kind, design.labelled(weights))
+    return Separability(kind, data.labelled(weights))

@@ -12,7 +12,7 @@ from typing import Any
 
 from bayesclf._app.cli.messages import tell
 from bayesclf._core.errors import InputError, listing, named, quote, warn
-from bayesclf._io.partitions import Part, Partitions, require
+from bayesclf._io.partitions import Partition, Partitions, require
 from bayesclf._io.tables.agreement import Choice, choices
 from bayesclf._io.tables.labelled import Reader, feature_names
 from bayesclf._io.tables.reader import parquet_runs
@@ -55,10 +55,11 @@ def partitions(
         for name in features if imputing else ():
             if frame[name].hasnans:
                 warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
-        return frame[features], frame[target], choices(frame[[*features, target]], table.habits)
+        made = choices(frame[[*features, target]], table.conventions)
+        return frame[features], frame[target], made
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]
-    return Partitions([Part(path, partial(read, path, run)) for path, run in runs])
+    return Partitions([Partition(path, partial(read, path, run)) for path, run in runs])
 
 
 @contextmanager

@@ -20,9 +20,8 @@ def with_reader(given: dict[str, Any]) -> dict[str, Any]:
     form = Format(**{name: flags.pop(name) for name in Format.__dataclass_fields__})
     columns = {name: flags.pop(name, ()) for name in ("missing", "text", "numeric")}
     typing = Typing(flags.pop("decimal"), **columns)
-    return flags | {
-        "reader": Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
-    }
+    reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
+    return flags | {"reader": reader}
 
 
 def note_imputation(missing_cells: pd.Series) -> None:

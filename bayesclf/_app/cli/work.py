@@ -13,10 +13,10 @@ from bayesclf._app.cli.inputs import complete_shares, note_imputation, parse_pre
 from bayesclf._app.cli.messages import fail, tell
 from bayesclf._core.errors import BayesclfError, BayesclfWarning, InputError, listing, quote
 from bayesclf._data.training import read_training
-from bayesclf._estimators import persistence
-from bayesclf._estimators.discriminative import Discriminative
-from bayesclf._estimators.one_vs_rest import first_member, unwrapped
+from bayesclf._estimators.access import fit_of
+from bayesclf._estimators.loading import load_with_reading
 from bayesclf._evaluation import zoo
+from bayesclf._inference import archive
 from bayesclf._io.files import check_output, write_atomically
 from bayesclf._io.tables.labelled import Reader
 from bayesclf._io.tables.reader import in_file
@@ -61,7 +61,7 @@ def fit(
         settings["group"] = group
         reader = replace(reader, typing=replace(reader.typing, text=(*reader.typing.text, group)))
     classifier = zoo.new_classifier(model, random_state=seed, **settings)
-    imputes = isinstance(unwrapped(classifier), Discriminative)
+    imputes = zoo.imputes(classifier)
     if scheduler is None and files.is_one_file(data):
         check_output(out, data)
         X, y = _labelled(reader, data[0], target, drop + ids)
@@ -75,8 +75,8 @@ def fit(
         parts = files.partitions(paths, reader, target, drop + ids, imputing=imputes)
         with files.connected(scheduler):
             classifier.fit(parts, None)
-        extent = f"{len(paths):,} file{'s' * (len(paths) > 1)}"
-    persistence.save(classifier, out, {"missing": list(reader.typing.missing)})
+        extent = "1 file" if len(paths) == 1 else f"{len(paths):,} files"
+    archive.save(fit_of(classifier), out, {"missing": list(reader.typing.missing)})
     tell(
         "done",
         f"Fitted {model} to {extent} and {classifier.n_features_in_:,} columns, with the classes "
@@ -100,25 +100,24 @@ def predict(
         raise click.UsageError(f"Unexpected argument {quote(more_shares[0])}.")
     if out:
         check_output(out, [model, data, loss])
-    classifier, reading = persistence.load_with_reading(model)
+    classifier, reading = load_with_reading(model)
     shares = complete_shares(parse_prevalence(prevalence + more_shares), classifier.classes_)
     losses = LossMatrix.read(loss) if loss else None
-    member = first_member(classifier)
-    schema = member._model.schema
+    schema = fit_of(classifier).design.schema
     missing = (*reader.typing.missing, *reading.get("missing", ()))
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
-    imputes = isinstance(member, Discriminative)
-    if imputes:
-        member.set_params(missing="impute")
-    doubt = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}
+    if imputes := zoo.imputes(classifier):
+        for member in getattr(classifier, "estimators_", [classifier]):
+            member.set_params(missing="impute")
+    options = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}
 
     def pieces() -> Iterator[bytes]:
-        gaps = 0
+        missing_cells = 0
         for number, frame in enumerate(reader.parts_like(data, schema, verbatim=ids)):
             # Ignored identifier columns may be absent, and come back empty.
             X = frame.reindex(columns=[schema.name(column) for column in range(schema.width)])
-            gaps += X.iloc[:, schema.used].isna().sum()
-            decisions = classifier.decide(X, losses, shares, **doubt)
+            missing_cells += X.iloc[:, schema.used].isna().sum()
+            decisions = classifier.decide(X, losses, shares, **options)
             for position, name in enumerate(dict.fromkeys(ids)):
                 if name in decisions:
                     raise InputError(
@@ -127,7 +126,7 @@ def predict(
                 decisions.insert(position, name, frame[name].astype(object))
             yield to_csv(decisions, header=number == 0).encode()
         if imputes:
-            note_imputation(gaps)
+            note_imputation(missing_cells)
 
     if out:
         write_atomically(out, pieces())
@@ -162,20 +161,23 @@ def compare(
     reader: Reader,
     **settings: Any,
 ) -> None:
-    from bayesclf._app.cli import ranking
+    from bayesclf._app.cli import comparison
+    from bayesclf._evaluation.inputs import Data
+    from bayesclf._evaluation.study import Study
 
     if out:
         check_output(out, [data, loss])
     X, y = _labelled(reader, data, target, drop + ids)
     losses = LossMatrix.read(loss) if loss else None
     with in_file(data):
-        classes = read_training(X, y, None, lambda _: ()).classes
+        classes = read_training(X, y).classes
     losses_for(losses, classes.tolist())  # refuse a wrong loss before any fit
     names = models or zoo.default_models(len(classes))
     if zoo.IMPUTING & set(names):
         note_imputation(X.isna().sum())
-    table = ranking.rank(names, X, y, losses, folds, max_refits, random_state=seed, **settings)
-    click.echo(ranking.describe(table))
+    study = Study(Data.read(X, y, None), losses, False, folds, max_refits, seed)
+    table = comparison.rank(study, names, X, y, **settings)
+    click.echo(comparison.describe(table))
     if out:
         write_atomically(out, to_csv(table.reset_index()).encode())
 

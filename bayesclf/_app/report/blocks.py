@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._app.report.formatting import number
-from bayesclf._app.report.progress_log import cause
-from bayesclf._core.errors import BayesclfError, warn
-from bayesclf._data.labels import spelling
+from bayesclf._core.errors import BayesclfError, cause, warn
+from bayesclf._data.labels import label_to_str
 
 _DPI = 150
 
@@ -62,13 +61,13 @@ def table(
 ) -> Table:
     """`styles` gives a format or a function by column, and under "" for all the other floats."""
     styles = styles or {}
-    columns = [[spelling(label) for label in frame.index]]
+    columns = [[label_to_str(label) for label in frame.index]]
     for name, cells in frame.items():
         style = styles.get(str(name), styles.get("", number) if cells.dtype.kind == "f" else None)
         columns.append([_cell(value, style) for value in cells])
     numeric = [False, *(dtype.kind in "iuf" for dtype in frame.dtypes)]
     rows = [list(row) for row in zip(*columns, strict=True)]
-    return Table([corner, *map(spelling, frame.columns)], rows, numeric, **options)
+    return Table([corner, *map(label_to_str, frame.columns)], rows, numeric, **options)
 
 
 def picture(draw: Callable[[], Any], caption: str) -> Picture | Text:
@@ -103,5 +102,5 @@ def _cell(value: Any, style: Any) -> str:
     if value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value)):
         return number(np.nan)
     if style is None:
-        return f"{value:,}" if type(value) is int else spelling(value)
+        return f"{value:,}" if type(value) is int else label_to_str(value)
     return style(value) if callable(style) else format(value, style)

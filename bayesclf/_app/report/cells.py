@@ -5,10 +5,10 @@ from inspect import signature
 from typing import Any
 
 from bayesclf import priors
+from bayesclf._app.report.findings import MAX_REFITS, Findings
 from bayesclf._app.report.fits import plotted_features
 from bayesclf._app.report.loading import literal
 from bayesclf._app.report.rows import SHOWN
-from bayesclf._app.report.study import MAX_REFITS, Study
 from bayesclf._estimators.classifier import Classifier
 
 Cell = tuple[str, str]  # its kind and its text
@@ -35,17 +35,19 @@ set_matplotlib_formats("svg")
 warnings.filterwarnings("ignore", "Glyph .* missing")"""
 
 
-def cells(study: Study, loading: str, svg: bool) -> list[Cell]:
+def cells(findings: Findings, loading: str, svg: bool) -> list[Cell]:
     """With `svg`, figures leave their letters to the browser."""
     parts = [
         ("Data", _data(loading)),
-        ("Comparison", _comparison(study)),
-        ("Parameters", _parameters(study)),
-        ("Calibration and decisions", _decisions(study)),
-        ("Least certain and most novel rows", _rows(study)),
-        ("Diagnostics and priors", _checks(study)),
+        ("Comparison", _comparison(findings)),
+        ("Parameters", _parameters(findings)),
+        ("Calibration and decisions", _decisions(findings)),
+        ("Least certain and most novel rows", _rows(findings)),
+        ("Diagnostics and priors", _checks(findings)),
     ]
-    made = [("markdown", _OPENING), ("code", _IMPORTS), *[("code", _SVG)] * svg]
+    made = [("markdown", _OPENING), ("code", _IMPORTS)]
+    if svg:
+        made.append(("code", _SVG))
     for title, codes in parts:
         made += [("markdown", f"## {title}"), *(("code", code) for code in codes)]
     return made
@@ -57,12 +59,14 @@ def _data(loading: str) -> Iterator[str]:
     yield 'pd.DataFrame({"type": X.dtypes.astype(str), "missing": X.isna().sum()})'
 
 
-def _comparison(study: Study) -> Iterator[str]:
-    lines = [f"    {literal(e.name)}: {_source(e.scored)}," for e in study.entries if not e.failure]
+def _comparison(findings: Findings) -> Iterator[str]:
+    lines = [
+        f"    {literal(e.name)}: {_source(e.scored)}," for e in findings.entries if not e.failure
+    ]
     yield "\n".join(
         ["models = {", *lines, "}", "for model in models.values():", "    model.fit(X, y)"]
     )
-    if study.question.test:
+    if findings.inputs.test:
         yield (
             "X_scored, y_scored = X_test, y_test\n"
             "ranking = bc.compare(models, X_test, y_test, loss=loss, held_out=True)\nranking"
@@ -70,31 +74,29 @@ def _comparison(study: Study) -> Iterator[str]:
     else:
         yield (
             "X_scored, y_scored = X, y\n"
-            f'validation = {{"max_refits": {MAX_REFITS}, "random_state": {study.seed}}}\n'
+            f'validation = {{"max_refits": {MAX_REFITS}, "random_state": {findings.seed}}}\n'
             "ranking = bc.compare(models, X, y, loss=loss, **validation)\nranking"
         )
     yield "bc.plots.comparison(ranking);"
-    if study.best is study.ranked[0]:
+    if findings.best is findings.ranked[0]:
         yield "choice = ranking.index[0]\nbest = models[choice]\nbest"
     else:
         why = "the report's choice, for its cost or its diagnostics"
-        yield f"choice = {literal(study.best.name)}  # {why}\nbest = models[choice]\nbest"
+        yield f"choice = {literal(findings.best.name)}  # {why}\nbest = models[choice]\nbest"
 
 
-def _parameters(study: Study) -> Iterator[str]:
-    if study.best.classifier is not study.best.scored:
+def _parameters(findings: Findings) -> Iterator[str]:
+    if findings.best.classifier is not findings.best.scored:
         yield (
             "from sklearn.base import clone\n\n"
             "# Scores still come from the mode: this posterior is too slow to cross-validate.\n"
             "mode = best\n"
             'best = models[choice] = clone(mode).set_params(method="laplace").fit(X, y)'
         )
-    features, loss = (
-        plotted_features(study),
-        ", loss=loss" * (study.question.single_loss is study.question.loss),
-    )
-    if study.linear:
-        yield f"bc.plots.forest(models[{literal(study.linear.name)}], scale_by=X);"
+    features = plotted_features(findings)
+    loss = ", loss=loss" if findings.inputs.single_loss is findings.inputs.loss else ""
+    if findings.linear:
+        yield f"bc.plots.forest(models[{literal(findings.linear.name)}], scale_by=X);"
     else:
         yield "bc.plots.forest(best);"
     if len(features) == 2:
@@ -103,9 +105,9 @@ def _parameters(study: Study) -> Iterator[str]:
         yield f"bc.plots.posteriors(best, X, y, {literal(features[0])}{loss});"
 
 
-def _decisions(study: Study) -> Iterator[str]:
-    scored = "best" if study.best.classifier is study.best.scored else "mode"
-    if study.question.test:
+def _decisions(findings: Findings) -> Iterator[str]:
+    scored = "best" if findings.best.classifier is findings.best.scored else "mode"
+    if findings.inputs.test:
         proba = f"pd.DataFrame({scored}.predict_proba(X_test), X_test.index, best.classes_)"
     else:
         proba = f'bc.out_of_sample({scored}, X, y, **validation)["probability"].to_pandas()'
@@ -115,23 +117,23 @@ def _decisions(study: Study) -> Iterator[str]:
     yield "bc.plots.reject_curve(proba, y_scored, loss=loss);"
 
 
-def _rows(study: Study) -> Iterator[str]:
+def _rows(findings: Findings) -> Iterator[str]:
     choose = f'unsure = np.argsort(proba.max(axis=1).to_numpy(), kind="stable")[:{SHOWN}]'
     yield f"{choose}\nbc.decide(proba, loss).iloc[unsure]"
-    if study.best.has_posterior:
+    if findings.best.has_posterior:
         yield "bc.plots.intervals(best, X_scored.iloc[unsure], y_scored.iloc[unsure]);"
-    if study.generative:
+    if findings.generative:
         yield (
-            f"novelty = models[{literal(study.generative.name)}].novelty(X_scored)\n"
+            f"novelty = models[{literal(findings.generative.name)}].novelty(X_scored)\n"
             "bc.plots.novelty(novelty)\n"
             f'novelty.sort_values(["p_value", "log_density"]).head({SHOWN})'
         )
 
 
-def _checks(study: Study) -> Iterator[str]:
+def _checks(findings: Findings) -> Iterator[str]:
     yield 'for name, model in models.items():\n    print(f"{name}: {model.diagnose()}")'
-    for entry in study.ranked:
-        if entry.classifier._method == "mcmc":
+    for entry in findings.ranked:
+        if entry.fit.posterior.method == "mcmc":
             yield f'bc.plots.diagnostics(models[{literal(entry.name)}], "trace");'
     yield 'bc.plots.diagnostics(best, "ppc", X, y);'
     yield "print(best.prior_summary())"

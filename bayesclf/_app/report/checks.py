@@ -10,8 +10,8 @@ import pandas as pd
 
 from bayesclf import plots
 from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.findings import Entry, Findings, titles
 from bayesclf._app.report.formatting import count, number, series, some_or_none
-from bayesclf._app.report.study import Entry, Study, titles
 from bayesclf._core.resampling import MOST_PARETO_K
 from bayesclf._evaluation import zoo
 from bayesclf._inference.diagnostics import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
@@ -35,8 +35,8 @@ _CAPTIONS = {
 _MOST_CHECKED_ROWS = 2_000
 
 
-def diagnostics(study: Study) -> Iterator[Any]:
-    ranked = study.ranked
+def diagnostics(findings: Findings) -> Iterator[Any]:
+    ranked = findings.ranked
     verdicts = {entry.title: entry.classifier.diagnose() for entry in ranked}
     drawn = [entry for entry in ranked if entry.has_posterior]
     if failed := [entry for entry in ranked if not verdicts[entry.title].ok]:
@@ -61,19 +61,22 @@ def diagnostics(study: Study) -> Iterator[Any]:
             f"BFMI of {LEAST_BFMI} or more, and Pareto k at most {MOST_PARETO_K}.",
             "small",
         )
-    sampled = [entry for entry in ranked if entry.classifier._method == "mcmc"]
-    shown = study.best if study.best in sampled else next(iter(sampled), None)
-    chains = [_picture(study, shown, kind) for kind in ("trace", "rank", "energy")] if shown else []
-    pairs = [_picture(study, study.best, "pair")] if study.best.has_posterior else []
-    checked = dict.fromkeys(filter(None, (study.best, study.generative)))
-    yield Group([*chains, *pairs, *(_picture(study, entry, "ppc") for entry in checked)])
+    sampled = [entry for entry in ranked if entry.fit.posterior.method == "mcmc"]
+    shown = findings.best if findings.best in sampled else next(iter(sampled), None)
+    kinds = ("trace", "rank", "energy")
+    chains = [_picture(findings, shown, kind) for kind in kinds if shown]
+    pairs = [_picture(findings, findings.best, "pair")] if findings.best.has_posterior else []
+    checked = dict.fromkeys(filter(None, (findings.best, findings.generative)))
+    yield Group([*chains, *pairs, *(_picture(findings, entry, "ppc") for entry in checked)])
     for entry in sampled:
         if entry is not shown:
-            yield Group([_picture(study, entry, "trace")], f"{entry.title}: its chains", "details")
+            yield Group(
+                [_picture(findings, entry, "trace")], f"{entry.title}: its chains", "details"
+            )
 
 
-def _picture(study: Study, entry: Entry, kind: str) -> Any:
-    X, y, *_ = study.question.train
+def _picture(findings: Findings, entry: Entry, kind: str) -> Any:
+    X, y, *_ = findings.inputs.train
     if len(X) > _MOST_CHECKED_ROWS:
         rows = pd.RangeIndex(len(X)).to_series().sample(_MOST_CHECKED_ROWS, random_state=0)
         X, y = X.iloc[rows], y.iloc[rows]
@@ -81,8 +84,8 @@ def _picture(study: Study, entry: Entry, kind: str) -> Any:
     return picture(draw, f"{entry.title}: {_CAPTIONS[kind]}")
 
 
-def priors(study: Study) -> Iterator[Any]:
-    best, found = study.best, study.sensitivity
+def priors(findings: Findings) -> Iterator[Any]:
+    best, found = findings.best, findings.sensitivity
     if isinstance(found, str):
         yield Text(f"The prior of {best.noun} was not varied. {found}")
     else:
@@ -90,7 +93,7 @@ def priors(study: Study) -> Iterator[Any]:
             f"With a quarter or four times the prior's information, the mode of {best.noun} moves "
             f"a training row's probability by {number(found['mean_change'].max(), 2)} on average "
             f"and {number(found['max_change'].max(), 2)} at most, and changes "
-            f"{some_or_none(study.changed_by_prior or 0)} of the decisions."
+            f"{some_or_none(findings.changed_by_prior or 0)} of the decisions."
         )
     yield Text(best.title, "heading")
     summary = best.classifier.prior_summary()
@@ -98,18 +101,16 @@ def priors(study: Study) -> Iterator[Any]:
         yield Group([Text(summary, "code")], "Its prior", "details")
     else:
         yield Text(summary, "code")
-    for entry in study.ranked:
+    for entry in findings.ranked:
         if entry is not best:
             yield Group([Text(entry.classifier.prior_summary(), "code")], entry.title, "details")
 
 
-def versions(study: Study) -> Iterator[Any]:
-    shapes = {
-        entry.classifier._posteriors()[0].shape for entry in study.ranked if entry.has_posterior
-    }
+def versions(findings: Findings) -> Iterator[Any]:
+    shapes = {entry.fit.posterior.shape for entry in findings.ranked if entry.has_posterior}
     sizes = series(
         f"{count(chains, 'chain')} of {count(draws, 'draw')}" for chains, draws in sorted(shapes)
     )
-    yield Text(f"Seed {study.seed}" + f"; {sizes}" * bool(shapes) + ".")
+    yield Text(f"Seed {findings.seed}; {sizes}." if shapes else f"Seed {findings.seed}.")
     installed = [f"{name} {version(name)}" for name in _PACKAGES]
     yield Text(f"Python {platform.python_version()}, {', '.join(installed)}.", "small")

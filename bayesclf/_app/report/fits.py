@@ -9,32 +9,33 @@ import pandas as pd
 
 from bayesclf import plots
 from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.findings import PROB, Entry, Findings
 from bayesclf._app.report.formatting import count, number, quoted, series
-from bayesclf._app.report.progress_log import SETBACKS, cause
-from bayesclf._app.report.study import PROB, Entry, Study
+from bayesclf._core.errors import FAILURES, cause
 from bayesclf._core.numerics import ratio
+from bayesclf._estimators.access import fit_of, methods_of, unwrapped
 from bayesclf._estimators.custom import CustomClassifier
-from bayesclf._estimators.one_vs_rest import unwrapped
 from bayesclf._evaluation import zoo
 from bayesclf._inference.diagnostics import free_entries, summarise
+from bayesclf._inference.fit import thinned
 from bayesclf.plots._section import continuous, most_telling
 
 _MOST_ROWS, _OPEN_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 40, 3, 8
 
 
-def plotted_features(study: Study) -> list[str]:
+def plotted_features(findings: Findings) -> list[str]:
     """Up to two numeric columns that best tell the classes apart."""
-    X = study.question.train.X
-    numeric = continuous(study.best.classifier, X)
-    return most_telling(X[numeric], study.question.training.rows.y, min(2, len(numeric)))
+    X = findings.inputs.train.X
+    numeric = continuous(findings.best.classifier, X)
+    return most_telling(X[numeric], findings.inputs.training.rows.y, min(2, len(numeric)))
 
 
-def parameters(study: Study) -> Iterator[Any]:
-    question, best, linear = study.question, study.best, study.linear
-    X, y, *_ = question.train
+def parameters(findings: Findings) -> Iterator[Any]:
+    inputs, best, linear = findings.inputs, findings.best, findings.linear
+    X, y, *_ = inputs.train
     gallery = []
     if linear:
-        yield Text(_effects(study, linear))
+        yield Text(_effects(findings, linear))
         caption = (
             f"{linear.title}: the effect of one standard deviation (SD) of a number, or of a level "
             "against its column's first, with the other features held fixed."
@@ -42,40 +43,37 @@ def parameters(study: Study) -> Iterator[Any]:
         gallery.append(picture(lambda: plots.forest(linear.classifier, scale_by=X), caption))
     else:
         gallery.append(picture(lambda: plots.forest(best.classifier), f"{best.title}: estimates."))
-    features, loss = plotted_features(study), question.single_loss
+    features, loss = plotted_features(findings), inputs.single_loss
     chooses = "the most probable class" if loss is None else "its action"
     if len(features) == 2:
         caption = (
             f"{best.title}: {chooses} across {series(map(quoted, features))}, with the training "
-            "rows." + " The other features may decide a row otherwise." * (X.shape[1] > 2)
+            "rows."
         )
-        gallery.append(
-            picture(lambda: plots.regions(best.classifier, X, y, features, loss=loss), caption)
-        )
-    if features and len(question.classes) <= _MOST_CURVES:
-        along, model = quoted(features[0]), study.generative
+        if X.shape[1] > 2:
+            caption += " The other features may decide a row otherwise."
+        regions = partial(plots.regions, best.classifier, X, y, features, loss=loss)
+        gallery.append(picture(regions, caption))
+    if features and len(inputs.classes) <= _MOST_CURVES:
+        along, model = quoted(features[0]), findings.generative
         if model and features[0] in continuous(model.classifier, X):
             caption = f"{model.title}: how {along} is spread in each class."
-            gallery.append(
-                picture(lambda: plots.densities(model.classifier, X, y, features[0]), caption)
-            )
+            densities = partial(plots.densities, model.classifier, X, y, features[0])
+            gallery.append(picture(densities, caption))
         caption = (
             f"{best.title}: each class's probability along {along}, and where {chooses} changes."
         )
-        gallery.append(
-            picture(
-                lambda: plots.posteriors(best.classifier, X, y, features[0], loss=loss), caption
-            )
-        )
+        posteriors = partial(plots.posteriors, best.classifier, X, y, features[0], loss=loss)
+        gallery.append(picture(posteriors, caption))
     yield Group(gallery)
-    yield from (_estimates(study, entry) for entry in study.ranked)
+    yield from (_estimates(findings, entry) for entry in findings.ranked)
 
 
-def _effects(study: Study, entry: Entry) -> str:
-    fitted, classes = entry.classifier._sketch(), study.question.classes
+def _effects(findings: Findings, entry: Entry) -> str:
+    fit, classes = thinned(entry.fit), findings.inputs.classes
     if not entry.has_posterior:
         return f"{entry.title} is a point estimate, so its coefficients have no intervals."
-    groups, constant = fitted._groups(), fitted._constant_features()
+    groups, constant = fit.groups(), fit.design.constant_features
     coef = groups["posterior"]["coef"]
     coef = coef.drop_sel(feature=constant) if constant else coef
     if not coef.size:
@@ -94,39 +92,43 @@ def _effects(study: Study, entry: Entry) -> str:
         if len(names := clearest["feature"][np.sign(clearest["mean"]) == sign]):
             features = series(map(quoted, names), _MOST_NAMED)
             words += f" The chance of {quoted(classes[1])} {verb} with {features}."
-    return words + " These are associations, not causes." * bool(clear.any())
+    return f"{words} These are associations, not causes." if clear.any() else words
 
 
-def _estimates(study: Study, entry: Entry) -> Group:
+def _estimates(findings: Findings, entry: Entry) -> Group:
     """The two point estimates and any posterior summary, in the user's units."""
-    own, constant = entry.classifier, entry.classifier._constant_features()
+    own, constant = entry.classifier, entry.fit.design.constant_features
     columns, notes = [], []
     for method in ("mle", "map") if zoo.method_of(own) != "mle" else ("mle",):
-        if method not in unwrapped(own)._methods:
+        if method not in methods_of(own):
             continue
         try:
-            point = own if zoo.method_of(own) == method else entry.refitted(method, study.question)
-        except SETBACKS as error:
+            point = own if zoo.method_of(own) == method else entry.refitted(method, findings.inputs)
+        except FAILURES as error:
             why = cause(error).partition(" Use a prior")[0]
             notes.append(f"The {method.upper()} column is left out. {why}")
         else:
-            values = free_entries(_reordered(point._groups())["posterior"], constant)[1]
+            values = free_entries(_reordered(fit_of(point).groups())["posterior"], constant)[1]
             columns.append(pd.Series(values[0, 0, :_MOST_ROWS], name=method.upper()))
-    sketch = own._sketch()
-    groups = _reordered(sketch._groups())
+    fit = thinned(entry.fit)
+    groups = _reordered(fit.groups())
     if entry.has_posterior:
-        chains = ["ess_bulk", "ess_tail", "r_hat"] * (own._method == "mcmc")
+        chains = ["ess_bulk", "ess_tail", "r_hat"] if fit.posterior.method == "mcmc" else []
         summary = summarise(groups, constant, PROB, _MOST_ROWS).reset_index(drop=True)
         columns = [summary[["mean", "lower", "upper", "sd"]], *columns, summary[chains]]
-        draws = count(sketch._posteriors()[0].size, "draw")
+        draws = count(fit.posterior.size, "draw")
         notes.append(f"Lower and upper bound the {PROB:.0%} highest-density interval of {draws}.")
     names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
     shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
-    which = f"{len(shown)} of " * (len(shown) < len(names)) + count(len(names), "parameter")
+    which = count(len(names), "parameter")
+    if len(shown) < len(names):
+        which = f"{len(shown)} of {which}"
     blocks = [table(shown, "parameter", _styles(shown)), *(Text(note, "small") for note in notes)]
-    in_own_units = not isinstance(unwrapped(own), CustomClassifier)
-    title = f"{entry.title}: {which}" + ", in the units of the data" * in_own_units
-    return Group(blocks, title, "details", opened=entry is study.best and len(names) <= _OPEN_ROWS)
+    units = "" if isinstance(unwrapped(own), CustomClassifier) else ", in the units of the data"
+    title = f"{entry.title}: {which}{units}"
+    return Group(
+        blocks, title, "details", opened=entry is findings.best and len(names) <= _OPEN_ROWS
+    )
 
 
 def _styles(estimates: pd.DataFrame) -> dict[str, Any]:
@@ -145,6 +147,5 @@ def _styles(estimates: pd.DataFrame) -> dict[str, Any]:
 def _reordered(groups: dict[str, Any]) -> dict[str, Any]:
     """Put covariances last, since they are the many that may be cut off."""
     posterior = groups["posterior"]
-    return groups | {
-        "posterior": posterior[sorted(posterior.data_vars, key=lambda name: name == "covariance")]
-    }
+    order = sorted(posterior.data_vars, key=lambda name: name == "covariance")
+    return groups | {"posterior": posterior[order]}

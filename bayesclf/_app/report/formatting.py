@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 
 _DASH = "\u2013"
 
@@ -48,7 +48,7 @@ def count(size: Any, noun: str, plural: str = "") -> str:
 
 
 def quoted(label: Any) -> str:
-    return f"“{spelling(label)}”"
+    return f"“{label_to_str(label)}”"
 
 
 def series(phrases: Iterable[str], most: int = 5) -> str:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
-from bayesclf._data.training import Training, read_training
+from bayesclf._data.training import TrainingData, read_training
 from bayesclf._io.tables.labelled import Reader
 from bayesclf._io.tables.reader import in_file
 from bayesclf.decision._loss import LossMatrix, losses_for
@@ -28,12 +28,12 @@ class Labelled(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class ReportInputs:
     source: str
     train: Labelled
     test: Labelled | None
     loss: LossMatrix | None
-    training: Training
+    training: TrainingData
 
     @property
     def scored(self) -> Labelled:
@@ -64,24 +64,24 @@ class Question:
         drop: Sequence[str],
         ids: Sequence[str],
         source: str | None,
-    ) -> "Question":
+    ) -> "ReportInputs":
         if is_path(data):
             if not pd.api.types.is_scalar(target):
                 raise InputError("With a file, target must be the name of one of its columns.")
             frame = reader.labelled(data, str(target), [*drop, *ids])
             train = _split(frame, target, drop, ids, Path(data))
             with in_file(data):
-                training = read_training(train.X, train.y, None, lambda _: ())
+                training = read_training(train.X, train.y)
         else:
             train = _split(data, target, drop, ids)
-            training = read_training(train.X, train.y, None, lambda _: ())
+            training = read_training(train.X, train.y)
         held_out = None if test is None else _read_test(test, train, training, reader, ids)
         matrix = LossMatrix.read(loss) if is_path(loss) else loss
         matrix = matrix if isinstance(matrix, LossMatrix | None) else LossMatrix(matrix)
         source = source or (train.path.name if train.path else "")
-        question = cls(source, train, held_out, matrix, training)
-        losses_for(matrix, training.classes.tolist(), question.scored.X.index)
-        return question
+        inputs = cls(source, train, held_out, matrix, training)
+        losses_for(matrix, training.classes.tolist(), inputs.scored.X.index)
+        return inputs
 
 
 def is_path(given: Any) -> bool:
@@ -99,7 +99,7 @@ def _split(
         if isinstance(dtype, pd.SparseDtype):
             frame.isetitem(position, frame.iloc[:, position].sparse.to_dense())
     by_name = pd.api.types.is_scalar(target)
-    aside = [*map(str, [target] * by_name), *map(str, drop), *map(str, ids)]
+    aside = [*map(str, [target, *drop, *ids] if by_name else [*drop, *ids])]
     for name in aside:
         if name not in frame:
             raise InputError(
@@ -113,7 +113,7 @@ def _split(
     if ids:
         parts = frame[[*map(str, ids)]].astype(object).fillna("").itertuples(index=False)
         names = pd.Index(
-            [" ".join(map(spelling, row)) for row in parts], name=" ".join(aside[-len(ids) :])
+            [" ".join(map(label_to_str, row)) for row in parts], name=" ".join(aside[-len(ids) :])
         )
     X = frame.drop(columns=aside)
     if not by_name and y.name in X and X[y.name].astype(object).equals(y.astype(object)):
@@ -122,7 +122,7 @@ def _split(
 
 
 def _read_test(
-    test: Any, train: Labelled, training: Training, reader: Reader, ids: Sequence[str]
+    test: Any, train: Labelled, training: TrainingData, reader: Reader, ids: Sequence[str]
 ) -> Labelled:
     target = str(train.y.name)
     if not is_path(test):
@@ -139,11 +139,10 @@ def _read_test(
 
 
 def _test_file(
-    path: Any, target: str, training: Training, reader: Reader, ids: Sequence[str]
+    path: Any, target: str, training: TrainingData, reader: Reader, ids: Sequence[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Its rows, and those of the `ids` that it has."""
-    text = [target] * isinstance(training.classes[0], str)
-    numbers = [] if text else [target]
+    text, numbers = ([target], []) if isinstance(training.classes[0], str) else ([], [target])
     if ids:
         try:
             return reader.like(path, training.schema, [*text, *ids], numbers), [*ids]
@@ -152,7 +151,7 @@ def _test_file(
     return reader.like(path, training.schema, text, numbers), []
 
 
-def _checked(test: Labelled, training: Training) -> Labelled:
+def _checked(test: Labelled, training: TrainingData) -> Labelled:
     schema = training.schema
     with quietly():  # each model says what it does with an unseen level
         schema.encode(as_source(test.X), "the report", "")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.inputs import Labelled
-from bayesclf._app.report.study import Study
 from bayesclf._core.errors import BayesclfError, quietly
 from bayesclf._data.labels import plain
 from bayesclf._io.files import write_atomically
@@ -18,15 +18,15 @@ from bayesclf._io.tables.labelled import Reader
 from bayesclf._io.tables.reader import read_table
 
 
-def loading_code(study: Study, reader: Reader, notebook: Path) -> str:
+def loading_code(findings: Findings, reader: Reader, notebook: Path) -> str:
     """Defines X, y and loss, and with test rows X_test and y_test."""
-    question = study.question
+    inputs = findings.inputs
     options = asdict(reader.form) | {
         name: getattr(reader.typing, name) for name in ("decimal", "missing", "text", "numeric")
     }
     options = {name: value for name, value in options.items() if value}
-    lines = [f"features = {literal(list(question.train.X.columns))}"]
-    for suffix, part in {"": question.train, "_test": question.test}.items():
+    lines = [f"features = {literal(list(inputs.train.X.columns))}"]
+    for suffix, part in {"": inputs.train, "_test": inputs.test}.items():
         if part is None:
             continue
         target = str(part.y.name)
@@ -34,12 +34,13 @@ def loading_code(study: Study, reader: Reader, notebook: Path) -> str:
             given = "".join(f", {name}={literal(value)}" for name, value in options.items())
             read = f"bc.read_table({literal(_address(part.path, notebook))}{given})"
         else:
-            target += "_" * (target in part.X)
-            copy = _keep(study, notebook, f"data{suffix}.parquet", _parquet(part, target))
+            if target in part.X:
+                target += "_"
+            copy = _keep(findings, notebook, f"data{suffix}.parquet", _parquet(part, target))
             read = f"pd.read_parquet({literal(copy)})"
         lines.append(f"table = {read}")
         lines.append(f"X{suffix}, y{suffix} = table[features], table[{literal(target)}]")
-    return "\n".join([*lines, _loss_code(study, notebook)])
+    return "\n".join([*lines, _loss_code(findings, notebook)])
 
 
 def literal(value: Any) -> str:
@@ -51,17 +52,17 @@ def literal(value: Any) -> str:
     return "None" if value is None else repr(plain(value))
 
 
-def _loss_code(study: Study, notebook: Path) -> str:
-    if study.question.loss is None:
+def _loss_code(findings: Findings, notebook: Path) -> str:
+    if findings.inputs.loss is None:
         return "loss = None  # each mistake costs 1; give a bc.LossMatrix to change that"
-    problem = study.best.problem
+    problem = findings.best.problem
     if problem.losses.ndim == 2:
         values = literal(problem.losses)
     else:
         content = io.BytesIO()
         np.save(content, problem.losses)
-        values = f"np.load({literal(_keep(study, notebook, 'losses.npy', content.getvalue()))})"
-    labels = f"actions={literal(problem.actions)},\n    classes={literal(study.question.classes)}"
+        values = f"np.load({literal(_keep(findings, notebook, 'losses.npy', content.getvalue()))})"
+    labels = f"actions={literal(problem.actions)},\n    classes={literal(findings.inputs.classes)}"
     return f"loss = bc.LossMatrix(\n    {values},\n    {labels},\n)\nloss"
 
 
@@ -100,14 +101,15 @@ def _storable(index: pd.Index) -> pd.Index:
     return flat.map(str) if flat.dtype.kind == "O" else flat
 
 
-def _keep(study: Study, notebook: Path, ending: str, content: bytes) -> str:
+def _keep(findings: Findings, notebook: Path, ending: str, content: bytes) -> str:
     """Write a file beside the notebook, but never over one that holds something else."""
     for number in count(1):
-        path = notebook.with_name(f"{notebook.stem}_{f'{number}_' * (number > 1)}{ending}")
+        stem = notebook.stem if number == 1 else f"{notebook.stem}_{number}"
+        path = notebook.with_name(f"{stem}_{ending}")
         if not path.exists() or (path.is_file() and path.read_bytes() == content):
             break
     write_atomically(path, content)
-    study.journal.tell("note", f"The notebook reads its data from {path}.")
+    findings.log.tell("note", f"The notebook reads its data from {path}.")
     return path.name
 
 

@@ -11,8 +11,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 
 from bayesclf._app.report.cells import cells
+from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.loading import loading_code
-from bayesclf._app.report.study import Study
 from bayesclf._core.errors import warn
 from bayesclf._io.files import write_atomically
 from bayesclf._io.tables.labelled import Reader
@@ -21,9 +21,9 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _LONGEST_SOCKET_FOLDER = 90
 
 
-def write_notebook(study: Study, reader: Reader, path: Path, svg: bool) -> None:
+def write_notebook(findings: Findings, reader: Reader, path: Path, svg: bool) -> None:
     made = {"markdown": nbformat.v4.new_markdown_cell, "code": nbformat.v4.new_code_cell}
-    parts = cells(study, loading_code(study, reader, path), svg)
+    parts = cells(findings, loading_code(findings, reader, path), svg)
     notebook = nbformat.v4.new_notebook(
         cells=[made[kind](text, id=f"cell-{at}") for at, (kind, text) in enumerate(parts)],
         metadata={"kernelspec": _KERNEL},
@@ -31,9 +31,7 @@ def write_notebook(study: Study, reader: Reader, path: Path, svg: bool) -> None:
 
     def announce(cell: Any, cell_index: int) -> None:
         if cell.source.startswith("## "):
-            study.journal.tell(
-                "running", f"the notebook: {cell.source.splitlines()[0][3:].lower()}"
-            )
+            findings.log.tell("running", f"the notebook: {cell.source.splitlines()[0][3:].lower()}")
 
     try:
         execute(notebook, path.resolve().parent, allow_errors=True, on_cell_start=announce)

@@ -6,9 +6,9 @@ import matplotlib.pyplot as plt
 from bayesclf._app.report import checks, data, fits, rows, scores
 from bayesclf._app.report.answer import Card
 from bayesclf._app.report.blocks import Section, Text
+from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.formatting import count
-from bayesclf._app.report.progress_log import SETBACKS, cause
-from bayesclf._app.report.study import Study
+from bayesclf._core.errors import FAILURES, cause
 
 _SECTIONS = {
     "data": ("Data", data.describe),
@@ -24,13 +24,13 @@ _SECTIONS = {
 }
 
 
-def render(study: Study, cards: list[Card]) -> str:
+def render(findings: Findings, cards: list[Card]) -> str:
     # The backend sets itself up on first use, which must outlast the temporary settings below.
     if not plt.get_fignums():
         plt.close(plt.figure())
     current = plt.gcf() if plt.get_fignums() else None
     with plt.ioff(), plt.style.context("default"):
-        sections = [_section(study, anchor) for anchor in _SECTIONS]
+        sections = [_section(findings, anchor) for anchor in _SECTIONS]
     if current:
         plt.figure(current)
     environment = jinja2.Environment(
@@ -40,29 +40,29 @@ def render(study: Study, cards: list[Card]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    question = study.question
-    X, y = question.train[:2]
+    inputs = findings.inputs
+    X, y = inputs.train[:2]
     sizes = [
         count(len(X), "row"),
         count(X.shape[1], "column"),
-        count(len(question.classes), "class", "classes"),
+        count(len(inputs.classes), "class", "classes"),
     ]
     return environment.get_template("page.html").render(
-        title=f"Classifying {y.name}" + (f" in {question.source}" if question.source else ""),
+        title=f"Classifying {y.name}" + (f" in {inputs.source}" if inputs.source else ""),
         subtitle=" · ".join(sizes),
         cards=cards,
-        data_notes=count(len(study.data_notes), "note") if study.data_notes else "",
+        data_notes=count(len(findings.data_notes), "note") if findings.data_notes else "",
         sections=sections,
     )
 
 
-def _section(study: Study, anchor: str) -> Section:
+def _section(findings: Findings, anchor: str) -> Section:
     title, make = _SECTIONS[anchor]
-    study.journal.tell("writing", title.lower())
+    findings.log.tell("writing", title.lower())
     cautions: list[str] = []
     try:
-        with study.journal.recording(cautions):
-            blocks = list(make(study))
-    except SETBACKS as error:
+        with findings.log.recording(cautions):
+            blocks = list(make(findings))
+    except FAILURES as error:
         blocks = [Text(f"This could not be worked out. {cause(error)}", "caution")]
     return Section(anchor, title, [*blocks, *(Text(words, "caution") for words in cautions)])

@@ -5,16 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from bayesclf._core.errors import BayesclfError, BayesclfWarning, warn
-
-# What can stop one model or one part of the page, while the rest go on
-SETBACKS = (BayesclfError, MemoryError, np.linalg.LinAlgError)
+from bayesclf._core.errors import BayesclfWarning, warn
 
 
 @dataclass
-class Journal:
+class ProgressLog:
     tell: Callable[[str, str], None]  # of a kind, such as "fitting", and a message
     _heard: set[str] = field(default_factory=set)
 
@@ -33,9 +28,3 @@ class Journal:
                 warn(message)
             else:
                 warnings.warn(warning.message, stacklevel=1)
-
-
-def cause(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "It ran out of memory. Use fewer rows, columns or draws."
-    return str(error) if isinstance(error, BayesclfError) else f"{type(error).__name__}: {error}"

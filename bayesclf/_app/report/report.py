@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._app.report import study
-from bayesclf._app.report.inputs import Question
-from bayesclf._app.report.progress_log import Journal
+from bayesclf._app.report import findings
+from bayesclf._app.report.inputs import ReportInputs
+from bayesclf._app.report.progress_log import ProgressLog
 from bayesclf._core.errors import InputError, check_count, check_option, quote
 from bayesclf._core.names import METHODS, MODELS
+from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.seeds import draw_seed
+from bayesclf._estimators.access import unwrapped
 from bayesclf._estimators.custom import CustomClassifier
-from bayesclf._estimators.one_vs_rest import unwrapped
-from bayesclf._estimators.single import SingleModel
+from bayesclf._estimators.one_vs_rest import is_one_model
 from bayesclf._evaluation import zoo
 from bayesclf._io.files import PathLike, as_path, check_output, write_atomically
 from bayesclf._io.tables.labelled import Reader, imputation_note
@@ -40,7 +41,9 @@ class Report:
         The page.
     """
 
-    def __init__(self, found: study.Study, html: str, answer: str) -> None:
+    __reduce_ex__ = reduce_by_public_name
+
+    def __init__(self, found: findings.Findings, html: str, answer: str) -> None:
         self.best, self.comparison, self.html = found.best.name, found.table, html
         self.models = {entry.name: entry.classifier for entry in found.ranked}
         self.failures = {e.name: f"It {e.failure}" for e in found.entries if e.failure}
@@ -108,9 +111,9 @@ def report(
             print(f"{kind}: {message}", file=sys.stderr, flush=True)
 
     settings = {"method": method, "draws": draws, "chains": chains, "random_state": random_state}
-    dropped = [
-        str(name) for name in ([drop] if np.isscalar(drop) else () if drop is None else drop)
-    ]
+    if np.isscalar(drop):
+        drop = [drop]
+    dropped = [] if drop is None else [str(name) for name in drop]
     given = {"test": test, "loss": loss, "out": out, "notebook": notebook, "models": models}
     return make_report(
         data, target, **given, **settings, drop=dropped, progress=progress, tell=tell
@@ -142,16 +145,16 @@ def make_report(
             check_output(path, [data, test, loss], flag)
     if out and notebook and as_path(out).resolve() == as_path(notebook).resolve():
         raise InputError(f"The page and the notebook would both be {out}. Give two names.")
-    journal, notes = Journal(tell), list(getattr(data, "attrs", {}).get("notes", ()))
+    log, notes = ProgressLog(tell), list(getattr(data, "attrs", {}).get("notes", ()))
 
     def on_note(path: PathLike, note: str) -> None:
         notes.append(f"{Path(path).name}: {note}")
         tell("note", f"{path}: {note}")
 
     reader = Reader(on_note, reader.form, reader.typing) if reader else Reader(on_note)
-    with journal.recording(notes):
-        question = Question.read(data, target, test, loss, reader, drop, ids, source)
-    chosen = _chosen(models, len(question.classes))
+    with log.recording(notes):
+        inputs = ReportInputs.read(data, target, test, loss, reader, drop, ids, source)
+    chosen = _chosen(models, len(inputs.classes))
     if notebook and any(
         isinstance(unwrapped(model), CustomClassifier) for model in chosen.values()
     ):
@@ -159,12 +162,12 @@ def make_report(
             "A notebook cannot repeat a custom model's code. Leave out one of the two."
         )
     if any(model is None and name in zoo.IMPUTING for name, model in chosen.items()):
-        tables = [part.X for part in (question.train, question.test) if part]
-        features = pd.concat(tables).iloc[:, question.training.schema.used]
+        tables = [part.X for part in (inputs.train, inputs.test) if part]
+        features = pd.concat(tables).iloc[:, inputs.training.schema.used]
         if note := imputation_note(features.isna().sum()):
             notes.append(note)
             tell("note", note)
-    found = study.run(question, chosen, settings, notes, journal)
+    found = findings.run(inputs, chosen, settings, notes, log)
     cards = answer.cards(found)
     result = Report(found, page.render(found, cards), answer.as_text(cards))
     if out is not None:
@@ -197,7 +200,7 @@ def _chosen(models: Any, classes: int) -> dict[str, Any]:
             check_option("models", name, MODELS)
         return dict.fromkeys(models)
     for name, model in models.items():
-        if not isinstance(unwrapped(model), SingleModel):
+        if not is_one_model(unwrapped(model)):
             raise InputError(
                 f"Model {quote(name)} is not one of bayesclf's classifiers, whose parameters a "
                 "report shows. To rank others, use compare."

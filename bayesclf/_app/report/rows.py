@@ -9,10 +9,10 @@ from scipy import stats
 
 from bayesclf import plots
 from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.report.findings import FALSE_ALARM, Findings
 from bayesclf._app.report.formatting import count, percent
-from bayesclf._app.report.study import FALSE_ALARM, Study
 from bayesclf._core.errors import quietly
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source
 from bayesclf.decision._loss import LossMatrix
 from bayesclf.plots._canvas import short
@@ -21,9 +21,9 @@ SHOWN = 10
 _TOSS_UP, _SURPRISE = 0.6, 0.01
 
 
-def least_certain(study: Study) -> Iterator[Any]:
-    question, best = study.question, study.best
-    scored, problem = question.scored, best.problem
+def least_certain(findings: Findings) -> Iterator[Any]:
+    inputs, best = findings.inputs, findings.best
+    scored, problem = inputs.scored, best.problem
     top = problem.table.to_numpy().max(axis=1)
     rows = np.argsort(top, kind="stable")[:SHOWN]
     words = (
@@ -31,15 +31,15 @@ def least_certain(study: Study) -> Iterator[Any]:
         f"no class a probability of {_TOSS_UP:.0%}. The least certain are below."
     )
     X, y = scored.X.iloc[rows].set_axis(scored.names[rows]), scored.y.iloc[rows].to_numpy()
-    actions = [spelling(problem.actions[at]) for at in problem.best[rows]]
-    shown = pd.DataFrame({"true class": [*map(spelling, y)], "action": actions}, X.index)
+    actions = [label_to_str(problem.actions[at]) for at in problem.best[rows]]
+    shown = pd.DataFrame({"true class": [*map(label_to_str, y)], "action": actions}, X.index)
     shown["risk"] = problem.least_risk[rows]
     gallery: list[Any] = []
     if best.has_posterior:
         caption = "More training rows would narrow a wide interval."
-        if question.test:
+        if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
-            loss = LossMatrix(losses, problem.actions, list(question.classes))
+            loss = LossMatrix(losses, problem.actions, list(inputs.classes))
             decided = best.classifier.decide(X, loss, uncertainty=True)
             shown["stability"] = decided["stability"].to_numpy()
             words += (
@@ -53,11 +53,11 @@ def least_certain(study: Study) -> Iterator[Any]:
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
 
 
-def most_novel(study: Study) -> Iterator[Any]:
-    if (model := study.generative) is None:
+def most_novel(findings: Findings) -> Iterator[Any]:
+    if (model := findings.generative) is None:
         yield Text("None of these models describes the features, so none can find unusual rows.")
         return
-    question, scored = study.question, study.question.scored
+    inputs, scored = findings.inputs, findings.inputs.scored
     found = model.classifier.novelty(scored.X, FALSE_ALARM).set_axis(scored.names)
     flagged, size = int(found["novel"].sum()), len(found)
     words = (
@@ -65,16 +65,16 @@ def most_novel(study: Study) -> Iterator[Any]:
         f"as unlike every class, where {FALSE_ALARM:.0%} is expected."
     )
     if stats.binom.sf(flagged - 1, size, FALSE_ALARM) < _SURPRISE:
-        other = "the test rows come from another population" if question.test else "hold errors"
+        other = "the test rows come from another population" if inputs.test else "hold errors"
         words += f" Chance does not explain that: the features are not as it assumes, or {other}."
-    if not question.test:
+    if not inputs.test:
         words += " It was fitted to these rows, which makes each look a little more ordinary."
     yield Text(words)
     rows = np.lexsort((found["log_density"], found["p_value"]))[:SHOWN]
     shown = {
-        "true class": [*map(spelling, scored.y.iloc[rows])],
+        "true class": [*map(label_to_str, scored.y.iloc[rows])],
         "p-value": found["p_value"].to_numpy()[rows],
-        "oddest cell": _oddest_cells(study, scored.X.iloc[rows]),
+        "oddest cell": _oddest_cells(findings, scored.X.iloc[rows]),
     }
     caption = "Points below the sloping line are stranger than the model expects."
     listed = table(
@@ -88,8 +88,8 @@ def most_novel(study: Study) -> Iterator[Any]:
     )
 
 
-def _oddest_cells(study: Study, X: pd.DataFrame) -> list[str]:
-    schema, known = study.question.training.schema, study.question.training.rows.x
+def _oddest_cells(findings: Findings, X: pd.DataFrame) -> list[str]:
+    schema, known = findings.inputs.training.schema, findings.inputs.training.rows.x
     with quietly():
         cells, unseen = schema.encode(as_source(X), "the report", "")
     rarity = np.full(cells.shape, np.inf)

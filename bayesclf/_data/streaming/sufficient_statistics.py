@@ -7,23 +7,27 @@ Nothing in it depends on a prior, or on centres and scales that more rows would 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesclf._core import limits
 from bayesclf._core.errors import InputError, listing, quote
 from bayesclf._core.numerics import Array, contrasts, ratio
-from bayesclf._data.coding import unit_sizes, unscaled_rows
+from bayesclf._data.design.scaling import unit_sizes, unscaled_rows
 from bayesclf._data.lazy import Ranges
 from bayesclf._data.levels import ColumnType, in_order, joint_type
 from bayesclf._data.moments import Moments
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
+from bayesclf._data.training import TrainingData
+
+_STORED = ("sizes", "many_valued", "log_factorials")
+_STORED_RANGES = ("low", "high", "gaps")
 
 
 @dataclass(frozen=True)
-class Summary:
+class SufficientStatistics:
     schema: Schema  # with levels only for columns that can never turn out to be quantities
     types: Mapping[int, ColumnType]  # of the columns that are not plain numbers
     classes: Array
@@ -36,39 +40,32 @@ class Summary:
     closed: bool = False  # whether the user has said that these are all the classes
 
     @classmethod
-    def of(
-        cls,
-        schema: Schema,
-        types: Mapping[int, ColumnType],
-        classes: Array,
-        rows: Rows,
-        products: Products,
-        binary: Collection[int] = (),
-    ) -> "Summary":
+    def of(cls, training: TrainingData, products: Products, binary: Collection[int] = ()) -> Self:
         """Of rows in which a numeric column that varies has a third value, unless `binary`."""
+        schema, types, rows = training.schema, training.types, training.rows
         two_valued = [c for c in schema.levels if types.get(c, "boolean") == "boolean"]
         levels = {c: labels for c, labels in schema.levels.items() if c not in two_valued}
-        low, high, gaps = (values.copy() for values in rows.ranges)
+        low, high, missing = (values.copy() for values in rows.ranges)
         for column in two_valued:
             low[column], high[column] = schema.levels[column]
         many_valued = rows.ranges.varies & ~schema.has_levels
         many_valued[list(binary)] = False
-        summary = cls(
+        statistics = cls(
             replace(schema, levels=levels),
             types,
-            classes,
+            training.classes,
             sizes=np.array([rows.class_sizes, rows.class_rows]),
-            ranges=Ranges(low, high, gaps),
+            ranges=Ranges(low, high, missing),
             many_valued=many_valued,
             moments=Moments(*np.zeros((4, 0))),
             pooled=products == "pooled",
             log_factorials=np.full(schema.width + 1, np.nan),
         )
         if products == "squares":
-            return replace(summary, moments=summary._column_by_column(schema, rows))
-        return replace(summary, moments=summary._jointly(rows, products))
+            return replace(statistics, moments=statistics._column_by_column(schema, rows))
+        return replace(statistics, moments=statistics._jointly(rows, products))
 
-    def merged(self, other: "Summary") -> "Summary":
+    def merged(self, other: Self) -> Self:
         """Of the rows of both, which have the same columns."""
         levels: dict[int, tuple[Any, ...]] = {}
         types: dict[int, ColumnType] = {}
@@ -95,10 +92,33 @@ class Summary:
             log_factorials=self.log_factorials + other.log_factorials,
         )
 
-    def with_classes(self, classes: Array) -> "Summary":
+    def with_classes(self, classes: Array) -> Self:
         """With room for these too, though no row has them yet."""
         wider = self._within(self.schema, _union(self.classes, classes), self.ranges)
         return replace(wider, closed=True)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Metadata and arrays, with which a saved classifier can go on with `partial_fit`."""
+        metadata = {"levels": [*self.schema.levels.items()], "types": [*self.types.items()]}
+        arrays = {name: getattr(self, name) for name in _STORED}
+        arrays |= dict(zip(_STORED_RANGES, self.ranges, strict=True)) | self.moments._asdict()
+        stored = {name: values for name, values in arrays.items() if values is not None}
+        return metadata | {"pooled": self.pooled, "closed": self.closed}, stored
+
+    @classmethod
+    def restore(
+        cls, metadata: Mapping[str, Any], arrays: Mapping[str, Any], schema: Schema, classes: Array
+    ) -> Self:
+        return cls(
+            replace(schema, levels={column: tuple(own) for column, own in metadata["levels"]}),
+            {c: kind if isinstance(kind, str) else tuple(kind) for c, kind in metadata["types"]},
+            classes,
+            ranges=Ranges(*(arrays[name] for name in _STORED_RANGES)),
+            moments=Moments(**{name: arrays[name] for name in Moments._fields if name in arrays}),
+            pooled=metadata["pooled"],
+            closed=metadata["closed"],
+            **{name: arrays[name] for name in _STORED},
+        )
 
     def entries(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column] + self._widths[column])
@@ -129,16 +149,15 @@ class Summary:
 
     def _column_by_column(self, schema: Schema, rows: Rows) -> Moments:
         vectors, numeric, varies = self._constants(rows), ~schema.has_levels, rows.ranges.varies
-        summed = np.flatnonzero(numeric & (rows.is_sparse | (rows.ranges.gaps & ~varies)))
+        summed = np.flatnonzero(numeric & (rows.is_sparse | (rows.ranges.has_missing & ~varies)))
         if len(summed):
             counts, sums = rows.column_totals(summed)
             vectors[0][:, self.starts[summed]] = counts
             means = ratio(sums, counts) / self.unit[summed]
             vectors[1][:, self.starts[summed[varies[summed]]]] = means[:, varies[summed]]
         if len(varying := np.flatnonzero(numeric & varies)) and not rows.is_sparse:
-            vectors[:, :, self.starts[varying]] = unscaled_rows(schema, rows, varying)[1].moments()[
-                :4
-            ]
+            _, features = unscaled_rows(schema, rows, varying)
+            vectors[:, :, self.starts[varying]] = features.moments()[:4]
         levels = {column: labels for column, labels in schema.levels.items() if labels}
         sizes = np.array([*map(len, levels.values())])
         totals = rows.level_totals(np.array([*levels]), sizes) if levels else []
@@ -167,9 +186,8 @@ class Summary:
             entries[..., self.starts[numeric]] = features[..., :start]
             for column in varying[has_levels[varying]]:
                 basis = contrasts(self._widths[column])
-                entries[..., self.entries(column)] = (
-                    features[..., start : start + len(basis)] @ basis
-                )
+                own = features[..., start : start + len(basis)]
+                entries[..., self.entries(column)] = own @ basis
                 start += len(basis)
             return entries
 
@@ -183,7 +201,7 @@ class Summary:
         squares[:, self.starts[numeric]] = found.squares[:, : len(numeric)]
         return moments._replace(rough=moments.rough + rough, squares=squares)
 
-    def _within(self, schema: Schema, classes: Array, ranges: Ranges) -> "Summary":
+    def _within(self, schema: Schema, classes: Array, ranges: Ranges) -> Self:
         """The same rows, among more levels and classes and in the units of wider ranges."""
         wider = replace(self, schema=schema, classes=classes, ranges=ranges)
         columns = np.arange(schema.width).repeat(wider._widths)

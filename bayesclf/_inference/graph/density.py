@@ -15,6 +15,7 @@ from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
 from bayesclf._core.numerics import Array, Tensor
 from bayesclf._data.rows import Rows
+from bayesclf._inference.capabilities import HasFastModel, HasInitialPoint
 from bayesclf._inference.graph.numpy_backend import Step, operation_name, to_numpy
 from bayesclf._inference.protocol import CHOLESKY_FACTOR, Model, Parameters
 
@@ -62,8 +63,9 @@ class Density:
 
     @classmethod
     def of(cls, model: Model, rows: Rows, shortcuts: bool, *, jacobian: bool) -> "Density":
-        built = model.build_brief(rows) if shortcuts else model.build(rows)
-        return cls(built, model.shapes, model.start(rows), jacobian=jacobian)
+        build = model.fast_model if shortcuts and isinstance(model, HasFastModel) else model.build
+        start = model.initial_point(rows) if isinstance(model, HasInitialPoint) else {}
+        return cls(build(rows), model.shapes, start, jacobian=jacobian)
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
         """The log density and its gradient; -inf where floating point gives out."""

@@ -85,11 +85,8 @@ def _step(op: Any, node: Any, **_: Any) -> Step:
     if isinstance(step, np.ufunc):
         return step
     # The generated source refers to each step by its name, which lambdas and partials lack.
-    named: Any = (
-        step
-        if isinstance(step, partial) or getattr(step, "__name__", "") == "<lambda>"
-        else partial(step)
-    )
+    can_be_named = isinstance(step, partial) or getattr(step, "__name__", "") == "<lambda>"
+    named: Any = step if can_be_named else partial(step)
     named.__name__ = "step"
     return named
 

@@ -9,8 +9,18 @@ from scipy import sparse
 
 from bayesclf._core import limits
 from bayesclf._core.errors import UnavailableError
-from bayesclf._core.numerics import Array, Matrix, batches, pick
+from bayesclf._core.numerics import Array, Matrix, batches, draw_category
+from bayesclf._data.labels import row_coords
 from bayesclf._data.rows import Rows
+from bayesclf._data.training import Observed
+from bayesclf._inference.capabilities import (
+    Generative,
+    SamplesPrior,
+    is_generative,
+    numbers_per_row,
+)
+from bayesclf._inference.fit import AnyFit, Fit
+from bayesclf._inference.fitting import observed_rows
 from bayesclf._inference.posterior import (
     SAMPLE_DIMS,
     Posterior,
@@ -27,13 +37,24 @@ if TYPE_CHECKING:
 GROUPS = ("prior", "prior_predictive", "posterior_predictive", "log_likelihood")
 
 
+def more_groups(
+    fit: AnyFit, observed: Observed, wanted: Collection[str], rng: np.random.Generator
+) -> dict[str, "xr.Dataset"]:
+    coords, parts = row_coords(observed.source.index), []
+    for member, task in fit.tasks(observed):
+        table, rows = observed_rows(member, task)
+        groups = _Groups(member.model, member.posterior, member.classes, table, rows, coords, rng)
+        parts.append(groups.make(wanted))
+    return parts[0] if isinstance(fit, Fit) else fit.joined(parts)
+
+
 @dataclass(frozen=True)
-class Groups:
+class _Groups:
     model: Any
     posterior: Posterior
     classes: Array
     table: Matrix  # as the schema gives it
-    rows: Rows  # prepared
+    rows: Rows  # of the design matrix
     coords: dict[str, Any]  # of the rows
     rng: np.random.Generator
 
@@ -44,9 +65,8 @@ class Groups:
         limits.ROW_DRAWS.check(self.posterior.size * len(self.rows.y) * width, "A group")
         observed = {"y": self.rows.y}
         if with_features:
-            observed["x"] = (
-                self.table.toarray() if sparse.issparse(self.table) else self.table.copy()
-            )
+            is_sparse = sparse.issparse(self.table)
+            observed["x"] = self.table.toarray() if is_sparse else self.table.copy()
         groups = {"observed_data": self._dataset(observed, sampled=False)}
         if "log_likelihood" in wanted:
             groups["log_likelihood"] = self._dataset(self._log_likelihood())
@@ -65,12 +85,15 @@ class Groups:
     @property
     def _simulates(self) -> bool:
         """Whether the model can make up features."""
-        return hasattr(self.model, "simulate")
+        return isinstance(self.model, Generative)
 
     def _prior(self) -> Posterior:
         size, shape = self.posterior.size, self.posterior.shape
         limits.DRAWN_NUMBERS.check(size * parameter_count(self.model), "The prior's sample")
-        if (draws := self.model.draw_prior(self.rows, self.rng, size)) is None:
+        draws = None
+        if isinstance(self.model, SamplesPrior):
+            draws = self.model.draw_prior(self.rows, self.rng, size)
+        if draws is None:
             raise UnavailableError(
                 "This prior is improper, or known only by its density, so cannot be drawn from. "
                 'Use another, or ask for groups=["posterior_predictive", "log_likelihood"].'
@@ -80,40 +103,42 @@ class Groups:
     def _prior_predictive(self, draws: Parameters) -> dict[str, Array]:
         if not self._simulates:
             return {"y": self._classes(draws)}
-        y = pick(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), self.rng)
+        y = draw_category(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), self.rng)
         return {"y": y, **self._features(draws, y)}
 
     def _log_likelihood(self) -> dict[str, Array]:
         values = np.empty((self.posterior.size, len(self.rows.y)))
-        for batch, (relative, offset) in self._scores(self.posterior.pooled):
-            values[:, batch] = relative[:, np.arange(len(offset)), self.rows.y[batch]] + offset
-        if not self.model.generative:
+        for batch, (relative, common) in self._scores(self.posterior.pooled):
+            values[:, batch] = relative[:, np.arange(len(common)), self.rows.y[batch]] + common
+        if not is_generative(self.model):
             return {"y": values * self.rows.weights}
         # The name says that this is not on the scale of a discriminative model's "y".
-        return {"x_and_y": (values + self.model.log_jacobian(self.rows.x)) * self.rows.weights}
+        jacobian = self.model.design.log_jacobian(self.rows.x)
+        return {"x_and_y": (values + jacobian) * self.rows.weights}
 
     def _classes(self, draws: Parameters) -> Array:
         """Each row's class, given its features."""
         y = np.empty((self.posterior.size, len(self.rows.y)), dtype=int)
         for batch, (relative, _) in self._scores(draws):
-            y[:, batch] = pick(np.exp(RowDraws.from_scores(relative, 1.0).log_p), self.rng)
+            y[:, batch] = draw_category(np.exp(RowDraws.from_scores(relative, 1.0).log_p), self.rng)
         return y
 
     def _features(self, draws: Parameters, y: Array) -> dict[str, Array]:
         if not self._simulates:
             return {}
-        x = self.model.simulate(draws, y, self.model.totals(self.table), self.rng)
-        return {"x": self.model.table(x)}
+        design = self.model.design
+        x = self.model.simulate(draws, y, design.count_totals(self.table), self.rng)
+        return {"x": design.decode(x)}
 
     def _scores(self, draws: Parameters) -> Iterator[tuple[slice, Scores]]:
         x, score = self.rows.x, self.model.scorer(draws)
-        for batch in batches(x.shape[0], self.posterior.size * self.model.numbers_per_row(x)):
+        for batch in batches(x.shape[0], self.posterior.size * numbers_per_row(self.model, x)):
             yield batch, score(x[batch])
 
     def _dataset(self, variables: dict[str, Array], sampled: bool = True) -> "xr.Dataset":
         import xarray as xr
 
-        schema, shape = self.model.schema, self.posterior.shape
+        schema, shape = self.model.design.schema, self.posterior.shape
         coords = self.coords | (sample_coords(shape) if sampled else {})
         if "x" in variables:
             coords["column"] = [schema.name(column) for column in range(schema.width)]

@@ -14,81 +14,87 @@ from scipy import sparse
 
 from bayesclf._core import limits
 from bayesclf._core.errors import InputError, warn
-from bayesclf._core.numerics import Array, Matrix
-from bayesclf._data.labels import places
+from bayesclf._core.numerics import Array, Matrix, log_sum_exp
+from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import split_missing
-from bayesclf._inference.posterior import Posterior
+from bayesclf._data.source import Source
+from bayesclf._inference.fit import Fit
+from bayesclf._inference.predictive.probabilities import mean_scores
 from bayesclf._inference.predictive.simulation import new_rows
-from bayesclf._inference.protocol import GenerativeModel
 
 _LEAST_SIMULATED, _SIMULATED_ALARMS = 4_000, 50
 
 
-class Cases(NamedTuple):
+class NoveltyRows(NamedTuple):
     table: Matrix
     index: pd.Index
     unseen: Array  # whether each row has a level that training never saw
 
 
-class Ordinary(NamedTuple):
+class Reference(NamedTuple):
     """Ordinary rows, for a given total of the multinomial columns if `by_total`."""
 
-    rows: Callable[[int], Cases]
+    rows: Callable[[int], NoveltyRows]
     by_total: bool
 
 
-def given(reference: Cases, false_alarm: float) -> Ordinary:
+def log_density(fit: Fit, table: Matrix, index: pd.Index) -> Array:
+    """log p(x) for each row, in the user's units."""
+    x = fit.design.matrix(table, index)
+    relative, common = mean_scores(fit.model, fit.posterior, x)
+    return log_sum_exp(relative, axis=1) + common + fit.design.log_jacobian(x)
+
+
+def read_rows(fit: Fit, source: Source) -> NoveltyRows:
+    table, unseen = fit.design.schema.encode(source, fit.estimator, "count as novel")
+    return NoveltyRows(table, source.index, np.isin(np.arange(len(source.index)), unseen[:, 0]))
+
+
+def given(reference: NoveltyRows, false_alarm: float) -> Reference:
     if len(reference.index) < (needed := _least_rows(false_alarm)):
         raise InputError(
             f"A false-alarm rate of {false_alarm:g} needs {needed:,} reference rows, but there "
             f"are {len(reference.index):,}. Give more, or a higher rate."
         )
-    return Ordinary(lambda _: reference, by_total=False)
+    return Reference(lambda _: reference, by_total=False)
 
 
-def simulated(
-    model: GenerativeModel, posterior: Posterior, false_alarm: float, rng: np.random.Generator
-) -> Ordinary:
+def simulated(fit: Fit, false_alarm: float, rng: np.random.Generator) -> Reference:
     size = max(_LEAST_SIMULATED, ceil(_SIMULATED_ALARMS / false_alarm))
-    limits.NOVELTY_CELLS.check(size * model.schema.width, "The simulation")
-    seed, shares = rng.integers(2**63), posterior.class_shares
+    limits.NOVELTY_CELLS.check(size * fit.design.schema.width, "The simulation")
+    seed, prior = rng.integers(2**63), fit.class_proportions
 
-    def rows(total: int) -> Cases:
+    def rows(total: int) -> NoveltyRows:
         # One seed for every total, so that a row's result does not depend on the other rows.
-        x, _ = new_rows(model, posterior, shares, size, total, np.random.default_rng(seed))
-        return Cases(model.table(x), pd.RangeIndex(size), np.zeros(size, dtype=bool))
+        x, _ = new_rows(fit, prior, size, total, np.random.default_rng(seed))
+        return NoveltyRows(fit.design.decode(x), pd.RangeIndex(size), np.zeros(size, dtype=bool))
 
-    return Ordinary(rows, by_total=True)
+    return Reference(rows, by_total=True)
 
 
-def flag(
-    model: GenerativeModel,
-    cases: Cases,
-    ordinary: Ordinary,
-    log_density: Callable[[Matrix, pd.Index], Array],
-    false_alarm: float,
-) -> pd.DataFrame:
-    scores = log_density(cases.table, cases.index)
+def flag(fit: Fit, cases: NoveltyRows, baseline: Reference, false_alarm: float) -> pd.DataFrame:
+    scores = log_density(fit, cases.table, cases.index)
     ranked = np.where(cases.unseen, -np.inf, scores)
-    totals = np.rint(model.totals(cases.table)).astype(int) * ordinary.by_total
-    p_values, gaps = np.full(len(scores), np.nan), _gaps(cases.table, model.modelled)
+    totals = np.rint(fit.design.count_totals(cases.table)).astype(int) * baseline.by_total
+    p_values = np.full(len(scores), np.nan)
+    patterns = _missing_columns(cases.table, fit.design.modelled)
     for total in np.unique(totals):
-        reference = ordinary.rows(total)
-        its_gaps = _gaps(reference.table, model.modelled)
-        for missing in set(gaps[totals == total]):
-            usable = np.array([own <= missing for own in its_gaps]) | reference.unseen
+        reference = baseline.rows(total)
+        its_patterns = _missing_columns(reference.table, fit.design.modelled)
+        for missing in set(patterns[totals == total]):
+            usable = np.array([own <= missing for own in its_patterns]) | reference.unseen
             if usable.sum() < _least_rows(false_alarm):
                 continue
-            table = _without(reference.table[usable], sorted(missing))
-            known = log_density(table, reference.index[usable])
+            table = _with_missing(reference.table[usable], sorted(missing))
+            known = log_density(fit, table, reference.index[usable])
             known = np.sort(np.where(reference.unseen[usable], -np.inf, known))
-            rows = (gaps == missing) & (totals == total)
+            rows = (patterns == missing) & (totals == total)
             # Equal densities, as of equal discrete rows, must tie in spite of rounding.
             as_low = np.searchsorted(known, ranked[rows] + 1e-9, side="right")
             p_values[rows] = (1 + as_low) / (1 + len(known))
-    if np.isnan(p_values).any():
+    if (unranked := np.isnan(p_values)).any():
         warn(
-            f"Too few reference rows have the cells of {places(cases.index, np.isnan(p_values))}, "
+            f"Too few reference rows have the cells of {name_rows(cases.index, unranked)}, "
             "so these have no p-value and are not flagged. Give more complete reference rows."
         )
     columns = {"log_density": scores, "p_value": p_values, "novel": p_values <= false_alarm}
@@ -99,17 +105,19 @@ def _least_rows(false_alarm: float) -> int:
     return ceil(1 / false_alarm - 1)
 
 
-def _gaps(table: Matrix, columns: Array) -> Array:
+def _missing_columns(table: Matrix, columns: Array) -> Array:
     """For each row, the set of those columns that it lacks."""
-    gaps = np.full(table.shape[0], frozenset(), dtype=object)
+    patterns = np.full(table.shape[0], frozenset(), dtype=object)
     if (missing := split_missing(table[:, columns])[1]) is not None:
         marks = sparse.csr_array(missing)
         marks.eliminate_zeros()
-        gaps[:] = [frozenset(columns[own]) for own in np.split(marks.indices, marks.indptr[1:-1])]
-    return gaps
+        patterns[:] = [
+            frozenset(columns[own]) for own in np.split(marks.indices, marks.indptr[1:-1])
+        ]
+    return patterns
 
 
-def _without(table: Matrix, columns: list[int]) -> Matrix:
+def _with_missing(table: Matrix, columns: list[int]) -> Matrix:
     if not columns:
         return table
     blanked = table.tolil() if sparse.issparse(table) else table.copy()

@@ -4,14 +4,45 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core import blocks
-from bayesclf._core.errors import warn
+from bayesclf._core.errors import InputError, warn
 from bayesclf._core.numerics import Array, Matrix, batches, log_normalise, normalise, safe_log
 from bayesclf._core.resampling import effective_size
-from bayesclf._data.labels import places
+from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import row_numbers
+from bayesclf._data.rows import Rows
+from bayesclf._data.source import Source
+from bayesclf._inference.capabilities import (
+    ClosedForm,
+    HasLogConstant,
+    is_generative,
+    numbers_per_row,
+)
+from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import Posterior
-from bayesclf._inference.protocol import Conjugate, Model
+from bayesclf._inference.protocol import Model
 from bayesclf.decision._uncertainty import too_few
+
+
+def log_scores(fit: AnyFit, source: Source) -> Array:
+    """Log scores (row, class) of new rows, each row up to a constant.
+
+    Those of one-vs-rest are each member's log probability of its own class.
+    """
+    table, index = fit.members[0].table(source), source.index
+
+    def of(member: Fit) -> Array:
+        x = member.design.matrix(table, index)
+        return mean_scores(member.model, member.posterior, x, index, with_common=False)[0]
+
+    if isinstance(fit, Fit):
+        return of(fit)
+    sides = [class_probabilities(of(m), m.class_proportions, index, log=True) for m in fit.members]
+    return one_vs_rest_scores(sides)
+
+
+def one_vs_rest_scores(sides: list[Array]) -> Array:
+    """From each member's log probabilities (..., side). Two classes have only one member."""
+    return sides[0] if len(sides) == 1 else np.stack([side[..., 1] for side in sides], axis=-1)
 
 
 def mean_scores(
@@ -20,34 +51,36 @@ def mean_scores(
     x: Matrix,
     index: pd.Index | None = None,
     *,
-    offsets: bool = True,
+    with_common: bool = True,
 ) -> tuple[Array, Array]:
-    """The log of the scores averaged over draws, as relative (row, class) and offset (row,).
+    """The log of the scores averaged over draws, as relative (row, class) and common (row,).
 
     For a generative model that is the average of p(x, k), which is normalised only afterwards:
     draws that explain x well must count for more. Averaging p(k | x) would miss that. Given the
-    rows' `index`, it warns of those whose average rests on a few draws. Without `offsets`, only
+    rows' `index`, it warns of those whose average rests on a few draws. Unless `with_common`, only
     the differences between a row's classes are right.
     """
     rows = x.shape[0]
     if posterior.conjugate:
         relative = closed_form_scores(model, posterior.conjugate, x)
-        return relative, model.log_constant(x) if offsets else np.zeros(rows)
-    relative, offset, poor = _by_class(rows, model.classes), np.zeros(rows), np.zeros(rows, bool)
-    score, size = model.scorer(posterior.pooled, offsets=offsets), posterior.size
+        if with_common and isinstance(model, HasLogConstant):
+            return relative, model.log_constant(x)
+        return relative, np.zeros(rows)
+    relative, common, poor = _by_class(rows, model.classes), np.zeros(rows), np.zeros(rows, bool)
+    score, size = model.scorer(posterior.pooled, with_common=with_common), posterior.size
 
     def at_the_point(at: slice) -> None:
         found = score(x[at])
         relative[at] = found.relative[0]
-        if offsets:
-            offset[at] = found.offset
+        if with_common:
+            common[at] = found.common
 
     def averaged(at: slice) -> None:
-        by_draw, offset[at] = score(x[at])
+        by_draw, common[at] = score(x[at])
         top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
         scaled = np.exp(by_draw - top)
         relative[at] = safe_log(scaled.mean(axis=0)) + top
-        if index is not None and model.generative:
+        if index is not None and is_generative(model):
             peaks = np.where(np.isneginf(relative[at]), -np.inf, top)
             scaled *= np.exp(peaks - peaks.max(axis=1, keepdims=True))
             poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
@@ -58,22 +91,22 @@ def mean_scores(
         blocks.run(averaged, list(batches(rows, size * model.classes + int(row_numbers(x)))))
     if poor.any():
         warn(
-            f"The prediction for {places(index, poor)} rests on only a few draws, since no other "
-            'explains such features, and may be far off. method="exact", where a model has it, '
-            "needs no draws."
+            f"The prediction for {name_rows(index, poor)} rests on only a few draws, since no "
+            'other explains such features, and may be far off. method="exact", where a model has '
+            "it, needs no draws."
         )
-    return relative, offset
+    return relative, common
 
 
 def closed_form_scores(
-    model: Model, conjugate: Conjugate, x: Matrix, removed: Array | None = None
+    model: Model, conjugate: ClosedForm, x: Matrix, removed: Array | None = None
 ) -> Array:
     """`Conjugate.log_predictive`, a batch at a time."""
     scores = _by_class(x.shape[0], model.classes)
 
     def score(at: slice) -> None:
         block, out = x[at], scores[at]
-        for batch in batches(len(out), model.numbers_per_row(block)):
+        for batch in batches(len(out), numbers_per_row(model, block)):
             part = None if removed is None else removed[at][batch]
             out[batch] = conjugate.log_predictive(block[batch], part)
 
@@ -83,24 +116,48 @@ def closed_form_scores(
     return scores
 
 
-def class_probabilities(scores: Array, shares: Array, index: pd.Index, *, log: bool) -> Array:
-    """Normalise log scores (row, class); a row that every class rules out gets `shares`."""
+def left_out_weights(weights: Array) -> Array:
+    """A row that counts w times is left out once, or wholly if w < 1."""
+    return np.minimum(weights, 1.0)
+
+
+def left_out_scores(model: Model, conjugate: ClosedForm, rows: Rows) -> Array:
+    """Log scores (row, class) of training rows, each taken out of the conjugate posterior."""
+    removed = np.eye(model.classes)[rows.y] * left_out_weights(rows.weights)[:, None]
+    return closed_form_scores(model, conjugate, rows.x, removed)
+
+
+def class_probabilities(
+    scores: Array, prior: Array, index: pd.Index, *, log: bool = False
+) -> Array:
+    """Normalise log scores (row, class); a row that every class rules out gets `prior`."""
     found, impossible = np.empty(scores.shape), np.empty(len(scores), dtype=bool)
 
     def some_rows(at: slice) -> None:
         block = np.asfortranarray(scores[at])
         impossible[at] = ruled_out = block.max(axis=1) == -np.inf
         if ruled_out.any():
-            block = np.where(ruled_out[:, None], np.log(shares), block)
+            block = np.where(ruled_out[:, None], np.log(prior), block)
         found[at] = log_normalise(block) if log else normalise(block)
 
     blocks.run(some_rows, blocks.blocks(len(scores), 2 * scores.shape[1]))
     if impossible.any():
         warn(
-            f"Every class gives probability zero to {places(index, impossible)}, so the class "
+            f"Every class gives probability zero to {name_rows(index, impossible)}, so the class "
             "prior is used there. Fit with a prior or with smoothing to score such rows."
         )
     return found
+
+
+def shifted(log_p: Array, shift: Array, index: pd.Index) -> Array:
+    """Log probabilities under another prevalence, from its `prevalence_shift`."""
+    log_p = log_p + shift
+    if (impossible := np.isneginf(log_p).all(axis=1)).any():
+        raise InputError(
+            f"The prevalence is zero for every class that allows "
+            f"{name_rows(index, impossible)}. Give every class a positive share."
+        )
+    return log_normalise(log_p)
 
 
 def _by_class(rows: int, classes: int) -> Array:

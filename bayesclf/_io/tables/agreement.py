@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from bayesclf._core.errors import InputError, quote
-from bayesclf._io.tables.columns import Habits
+from bayesclf._io.tables.columns import Conventions
 
 _PHRASES = {".": "a decimal point", ",": "a decimal comma"}
 
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     binding: bool = True  # whether another answer, in any file, would put it in doubt
 
 
-def choices(frame: pd.DataFrame, habits: Habits) -> list[Choice]:
+def choices(frame: pd.DataFrame, conventions: Conventions) -> list[Choice]:
     made = []
     for name, column in frame.items():
         kind = pd.api.types.infer_dtype(column)
@@ -29,14 +29,14 @@ def choices(frame: pd.DataFrame, habits: Habits) -> list[Choice]:
             answer = "text" if kind == "string" else "numbers"
             remedy = "Correct the text, or use --text, --numeric or --missing."
             made.append(Choice(str(name), "type", answer, remedy))
-    for name, unit in habits.units.items():
+    for name, unit in conventions.units.items():
         answer = f"numbers in {unit}" if unit else "numbers without a unit"
         made.append(Choice(name, "unit", answer, "Write them in one way."))
     # Files may differ in a mark that each of them proves.
-    for name, mark in (habits.assumed | habits.marks).items():
+    for name, mark in (conventions.assumed | conventions.marks).items():
         remedy = "One of them leaves that in doubt, so give the mark with --decimal."
-        made.append(Choice(name, "mark", _PHRASES[mark], remedy, name not in habits.marks))
-    for (name, word), missing in habits.words.items():
+        made.append(Choice(name, "mark", _PHRASES[mark], remedy, name not in conventions.marks))
+    for (name, word), missing in conventions.words.items():
         answer = f"{quote(word)} for {'a missing cell' if missing else 'a level'}"
         made.append(Choice(name, f"word {word}", answer, f"Use --missing {word}, or --text."))
     return made

@@ -13,7 +13,7 @@ import pandas as pd
 from bayesclf._core.errors import InputError, named, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data import text_patterns
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._io.tables.grid import Cell
 from bayesclf._io.tables.numbers import NOT_PLAIN, PROVES_POINT, Reading, read_number
 
@@ -42,12 +42,10 @@ class Typing:
         """Whether a cell is empty or one of `missing`, where -999 also stands for -999.0."""
         if cell == "" or not self.missing:
             return cell == ""
-        if spelling(cell) in self.missing:
+        if label_to_str(cell) in self.missing:
             return True
-        return (
-            not text_patterns.CODE.fullmatch(str(cell))
-            and self._value(cell) in self.missing_numbers
-        )
+        is_code = text_patterns.CODE.fullmatch(str(cell))
+        return not is_code and self._value(cell) in self.missing_numbers
 
     @cached_property
     def missing_numbers(self) -> set[float]:
@@ -59,7 +57,7 @@ class Typing:
 
 
 @dataclass
-class Habits:
+class Conventions:
     """How the lines read so far write their numbers, which later lines must keep to."""
 
     # Whether the cells that prove a decimal mark are all in, are being sought, or may yet come
@@ -135,10 +133,10 @@ class Column:
     def has_numbers(self) -> bool:
         return bool(self.readings)
 
-    def numbers(self, habits: Habits, separator: str | None) -> Any:
-        decimal = self.typing.decimal or self._decimal_mark(habits, separator)
+    def numbers(self, conventions: Conventions, separator: str | None) -> Any:
+        decimal = self.typing.decimal or self._decimal_mark(conventions, separator)
         units = Counter(reading.unit for reading in self.readings.values() if reading.is_number)
-        unit = habits.units.setdefault(self.name, units.most_common(1)[0][0]) if units else ""
+        unit = conventions.units.setdefault(self.name, units.most_common(1)[0][0]) if units else ""
         numbers = np.full(len(self.values), np.nan)
         for at, reading in self.readings.items():
             number = reading.value(decimal)
@@ -155,10 +153,10 @@ class Column:
         array = pd.array(values, dtype="boolean")[self.codes]
         return array if None in values else array.to_numpy(dtype=bool)
 
-    def text(self, missing_elsewhere: set[Cell], habits: Habits) -> Any:
-        texts: list[str | None] = [spelling(value) for value in self.values]
+    def text(self, missing_elsewhere: set[Cell], conventions: Conventions) -> Any:
+        texts: list[str | None] = [label_to_str(value) for value in self.values]
         for at in np.flatnonzero(self.empty | self.marked).tolist():
-            if self.empty[at] or self._means_missing(at, missing_elsewhere, habits):
+            if self.empty[at] or self._means_missing(at, missing_elsewhere, conventions):
                 texts[at] = None
         cells = np.array(texts, dtype=object)[self.codes]
         if self._is_declared_text:
@@ -182,27 +180,29 @@ class Column:
         lines = [self.lines[row] for row in np.flatnonzero(self.codes == at)]
         return f"{quote(self.values[at])} on {named('line', lines)}"
 
-    def _decimal_mark(self, habits: Habits, separator: str | None) -> str:
+    def _decimal_mark(self, conventions: Conventions, separator: str | None) -> str:
         if marks := self.decimal_marks:
-            return habits.marks.setdefault(self.name, marks.most_common(1)[0][0])
-        if self.name in habits.marks or habits.evidence == "sought":
-            return habits.marks.get(self.name, ".")
+            return conventions.marks.setdefault(self.name, marks.most_common(1)[0][0])
+        if self.name in conventions.marks or conventions.evidence == "sought":
+            return conventions.marks.get(self.name, ".")
         for at, reading in self.readings.items():
             if not reading.is_ambiguous:
                 continue
-            if habits.evidence == "partial":
+            if conventions.evidence == "partial":
                 raise MarkInDoubt
-            commas = separator == ";" or "," in str(self.values[at]) or habits.file_mark == ","
-            if commas and (habits.file_mark is None or self.typing.one_of_many):
+            commas = separator == ";" or "," in str(self.values[at]) or conventions.file_mark == ","
+            if commas and (conventions.file_mark is None or self.typing.one_of_many):
                 raise InputError(
                     f"Column {quote(self.name)} has {self._show(at)}, which could be "
                     f"{reading.point:g} or {reading.comma:g}. Give the decimal mark with --decimal."
                 )
-            if habits.file_mark is None:
-                habits.assumed[self.name] = "."
-        return habits.file_mark or "."
+            if conventions.file_mark is None:
+                conventions.assumed[self.name] = "."
+        return conventions.file_mark or "."
 
-    def _means_missing(self, at: int, missing_elsewhere: set[Cell], habits: Habits) -> bool:
+    def _means_missing(
+        self, at: int, missing_elsewhere: set[Cell], conventions: Conventions
+    ) -> bool:
         word = str(self.values[at])
         if self.name in self.typing.text:
             return False
@@ -213,7 +213,7 @@ class Column:
         others = [str(self.values[other]) for other in self.readings]
         among_codes = word == "NA" and all(re.fullmatch("[A-Z]{2,5}", other) for other in others)
         missing = word in missing_elsewhere and not among_codes and not self.empty.any()
-        habits.words[self.name, word] = missing
+        conventions.words[self.name, word] = missing
         if missing:
             remedy = "is read as missing, as among the numbers. To keep it as text, use --text"
         else:
@@ -245,10 +245,10 @@ class PlainColumn:
 
     @classmethod
     def read(
-        cls, name: str, cells: list[Any], typing: Typing, habits: Habits
+        cls, name: str, cells: list[Any], typing: Typing, conventions: Conventions
     ) -> "PlainColumn | None":
         """None unless `Column` would surely find the same."""
-        commas = "," in (typing.decimal, habits.marks.get(name)) or habits.units.get(name)
+        commas = "," in (typing.decimal, conventions.marks.get(name)) or conventions.units.get(name)
         if commas or name in typing.text or name in typing.levels or set(map(type, cells)) != {str}:
             return None
         lines = "\n".join(cells)
@@ -262,11 +262,11 @@ class PlainColumn:
         values = np.array(["nan" if c in others else c for c in cells] if others else cells, float)
         if np.isnan(values).all() or np.isin(values, [*typing.missing_numbers]).any():
             return None
-        return cls(name, values, Counter("." * proves_point), words)
+        return cls(name, values, Counter(["."] if proves_point else []), words)
 
-    def numbers(self, habits: Habits, separator: str | None) -> Any:
-        habits.units[self.name] = ""
-        habits.marks.update([(self.name, mark) for mark in self.decimal_marks])
+    def numbers(self, conventions: Conventions, separator: str | None) -> Any:
+        conventions.units[self.name] = ""
+        conventions.marks.update([(self.name, mark) for mark in self.decimal_marks])
         return _whole_if_possible(self.values)
 
 
@@ -280,19 +280,19 @@ def type_columns(
     lines: list[int],
     separator: str | None,
     typing: Typing,
-    habits: Habits,
+    conventions: Conventions,
 ) -> dict[str, Any]:
     columns = [
-        PlainColumn.read(name, column, typing, habits) or Column(name, column, lines, typing)
+        PlainColumn.read(name, column, typing, conventions) or Column(name, column, lines, typing)
         for name, column in cells.items()
     ]
     numeric = [column for column in columns if column.is_numeric]
-    habits.proven |= {mark for column in numeric for mark in column.decimal_marks}
+    conventions.proven |= {mark for column in numeric for mark in column.decimal_marks}
     missing = {word for column in numeric if column.has_numbers for word in column.missing_words}
 
     def typed(column: Column | PlainColumn) -> Any:
         if isinstance(column, PlainColumn) or column.is_numeric:
-            return column.numbers(habits, separator)
-        return column.booleans() if column.is_boolean else column.text(missing, habits)
+            return column.numbers(conventions, separator)
+        return column.booleans() if column.is_boolean else column.text(missing, conventions)
 
     return {column.name: typed(column) for column in columns}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core.errors import InputError, listing, named, quietly, quote, warn
-from bayesclf._data.labels import places
+from bayesclf._data.labels import name_rows
 from bayesclf._data.schema import Schema
 from bayesclf._io.files import PathLike
 from bayesclf._io.tables.columns import Typing
@@ -140,6 +140,6 @@ def _warn_of_lone_labels(labels: pd.Series) -> None:
     # Where many labels are lone, the fault is the choice of column, which the fit reports.
     if 0 < lone.mean() < 0.1 and labels.dtype.kind != "f":
         warn(
-            f"The target has {listing(labels[lone])} only once ({places(labels.index, lone)}). "
+            f"The target has {listing(labels[lone])} only once ({name_rows(labels.index, lone)}). "
             "Each becomes a class; correct any that is a slip."
         )

@@ -8,7 +8,7 @@ from itertools import chain, pairwise, zip_longest
 from math import inf
 
 from bayesclf._core.errors import InputError, listing, named, quote
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._io.tables.grid import Cell, Grid, Record
 from bayesclf._io.tables.numbers import read_number
 
@@ -46,7 +46,8 @@ def lay_out(
     top, filled = [], []
     for record in grid.records:
         top.append(record)
-        filled += [record] * bool(_count_filled(record[1]))
+        if _count_filled(record[1]):
+            filled.append(record)
         if len(filled) >= _TOP_RECORDS and record[0] >= (header_line or 0):
             break
     if not filled:
@@ -169,8 +170,8 @@ def _looks_like_data(header: list[Cell], below: list[list[Cell]]) -> bool:
 def _columns(
     header: list[Cell], records: list[Record], unnamed: dict[int, _Unnamed]
 ) -> dict[str, list[Cell]]:
-    """Cells by column. It adds to the tallies in `unnamed`."""
-    names = [" ".join(spelling(cell).splitlines()) for cell in header]
+    """Cells by column. It adds to the counts in `unnamed`."""
+    names = [" ".join(label_to_str(cell).splitlines()) for cell in header]
     width = _reach(header)
     usual = Counter(len(cells) for _, cells in records).most_common(1)
     for line, cells in records:

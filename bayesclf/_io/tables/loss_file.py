@@ -3,9 +3,9 @@
 import pandas as pd
 
 from bayesclf._core.errors import InputError
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._io.files import PathLike, opened
-from bayesclf._io.tables.columns import Habits, Typing, type_columns
+from bayesclf._io.tables.columns import Conventions, Typing, type_columns
 from bayesclf._io.tables.grid import from_stream
 from bayesclf._io.tables.layout import lay_out
 from bayesclf._io.tables.reader import in_file
@@ -16,7 +16,7 @@ def read_losses(path: PathLike) -> pd.DataFrame:
         grid = from_stream(stream)
         (layout,) = lay_out(grid, None, keep_blank_rows=False, numbers_as_names=True)
         first, *classes = layout.columns
-        actions = [spelling(cell) for cell in layout.columns[first]]
+        actions = [label_to_str(cell) for cell in layout.columns[first]]
         if len(classes) < 2 or not actions or not all(actions):
             raise InputError(
                 "A loss file needs the name of an action at the start of each row, and a column "
@@ -24,6 +24,6 @@ def read_losses(path: PathLike) -> pd.DataFrame:
             )
         losses = {name: layout.columns[name] for name in classes}
         typed = type_columns(
-            losses, layout.lines, grid.separator, Typing(numeric=classes), Habits()
+            losses, layout.lines, grid.separator, Typing(numeric=classes), Conventions()
         )
     return pd.DataFrame(typed, index=pd.Index(actions, name=first))

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core.errors import InputError, check_option, did_you_mean, listing, named, quote
-from bayesclf._data.labels import is_default, spelling
+from bayesclf._data.labels import is_default, label_to_str
 from bayesclf._io.files import PathLike, opened
 from bayesclf._io.tables import grid
-from bayesclf._io.tables.columns import Habits, MarkInDoubt, Typing, type_columns
+from bayesclf._io.tables.columns import Conventions, MarkInDoubt, Typing, type_columns
 from bayesclf._io.tables.layout import Layout, lay_out
 
 _PARQUET_BUFFER = 100_000  # bytes for each column
@@ -38,7 +38,7 @@ class Table:
     frame: pd.DataFrame  # indexed by line, where the file has lines
     notes: list[str] = field(default_factory=list)
     row_labels: Any = None
-    habits: Habits = field(default_factory=Habits)
+    conventions: Conventions = field(default_factory=Conventions)
 
 
 def read_table(
@@ -112,26 +112,30 @@ def read_parts(
         check_option("decimal", typing.decimal, (".", ","))
     required = list(dict.fromkeys([*required, *typing.text, *typing.numeric]))
 
-    def tables(stream: IO[bytes], habits: Habits) -> Iterator[Table]:
+    def tables(stream: IO[bytes], conventions: Conventions) -> Iterator[Table]:
         if grid.is_parquet(stream):
             for first, frame in _parquet_parts(stream, part_cells, row_groups):
-                yield _from_parquet(frame, first, typing, required, habits)
+                yield _from_parquet(frame, first, typing, required, conventions)
             return
         cells = grid.from_stream(stream, separator, form.encoding, form.sheet)
         for part in lay_out(
             cells, form.header_line, keep_blank_rows=form.keep_blank_rows, part_cells=part_cells
         ):
-            yield _from_layout(cells.separator, typing, required, wanted, habits, part)
+            yield _from_layout(cells.separator, typing, required, wanted, conventions, part)
 
     with opened(path) as stream, in_file(path):
         given = 0
         try:
-            for table in tables(stream, Habits("complete" if part_cells == inf else "partial")):
+            for table in tables(
+                stream, Conventions("complete" if part_cells == inf else "partial")
+            ):
                 yield table
                 given += 1
         except MarkInDoubt:
-            deque(tables(stream, habits := Habits("sought")), maxlen=0)
-            yield from islice(tables(stream, replace(habits, evidence="complete")), given, None)
+            deque(tables(stream, conventions := Conventions("sought")), maxlen=0)
+            yield from islice(
+                tables(stream, replace(conventions, evidence="complete")), given, None
+            )
 
 
 @contextmanager
@@ -160,7 +164,7 @@ def _spell_as(required: Collection[str], present: list[str]) -> tuple[list[str],
 
 
 def _words(given: Any) -> tuple[str, ...]:
-    return tuple(map(spelling, [given] if np.isscalar(given) else given or ()))
+    return tuple(map(label_to_str, [given] if np.isscalar(given) else given or ()))
 
 
 def _from_layout(
@@ -168,21 +172,21 @@ def _from_layout(
     typing: Typing,
     required: Collection[str],
     wanted: Callable[[str], bool],
-    habits: Habits,
+    conventions: Conventions,
     layout: Layout,
 ) -> Table:
     columns, notes, labels = dict(layout.columns), layout.notes, None
     if "" in columns and ("column 1" in required or len(set(columns[""])) < len(layout.lines)):
         columns = {name or "column 1": column for name, column in columns.items()}
     elif "" in columns:
-        labels = [spelling(cell) for cell in columns.pop("")]
+        labels = [label_to_str(cell) for cell in columns.pop("")]
         notes = [*notes, "The first column has no name, and is taken as row labels."]
     names, respelt = _spell_as(required, list(columns))
     columns, notes = dict(zip(names, columns.values(), strict=True)), notes + respelt
     chosen = {name: column for name, column in columns.items() if wanted(name)}
-    typed = type_columns(chosen, layout.lines, separator, typing, habits)
+    typed = type_columns(chosen, layout.lines, separator, typing, conventions)
     frame = pd.DataFrame(columns | typed, pd.Index(layout.lines, name="line"))
-    return Table(frame, notes, labels, habits)
+    return Table(frame, notes, labels, conventions)
 
 
 def parquet_runs(path: PathLike) -> list[range | None]:
@@ -218,7 +222,7 @@ def _parquet_parts(
         else:
             parts = [file.read()] if whole else file.iter_batches(int(rows))
         for part in parts:
-            # Integers with gaps would become floats, and long ids would lose digits.
+            # Integers with missing cells would become floats, and long ids would lose digits.
             frame = part.to_pandas(integer_object_nulls=True)
             if counter is not None:
                 frame.index = counter[first - 1 :][: len(frame)]
@@ -239,7 +243,11 @@ def _range_index(file: Any) -> pd.RangeIndex | None:
 
 
 def _from_parquet(
-    frame: pd.DataFrame, first: int, typing: Typing, required: Collection[str], habits: Habits
+    frame: pd.DataFrame,
+    first: int,
+    typing: Typing,
+    required: Collection[str],
+    conventions: Conventions,
 ) -> Table:
     asked = [name for name in frame.index.names if name in required and name not in frame]
     frame = frame.reset_index(asked) if asked else frame
@@ -250,13 +258,13 @@ def _from_parquet(
         if pd.api.types.infer_dtype(column) == "integer" and column.dtype.kind == "O":
             column = pd.Series(pd.array(column.tolist()), frame.index)
         if typing.missing:
-            column = column.mask([typing.declares_missing(spelling(cell)) for cell in column])
+            column = column.mask([typing.declares_missing(label_to_str(cell)) for cell in column])
         if name in typing.text:
-            column = column.astype(object).map(spelling, na_action="ignore").astype("category")
+            column = column.astype(object).map(label_to_str, na_action="ignore").astype("category")
         elif name in typing.numeric and column.dtype.kind == "O":
             cells: list[grid.Cell] = ["" if pd.isna(x) else str(x).strip() for x in column]
             # Such columns may differ in origin, so each has its own decimal mark.
-            alone = replace(habits, proven=set())
+            alone = replace(conventions, proven=set())
             column = type_columns({name: cells}, list(frame.index), None, typing, alone)[name]
         frame[name] = column
-    return Table(frame, notes, labels, habits)
+    return Table(frame, notes, labels, conventions)

@@ -32,8 +32,10 @@ class Text:
         stream.seek(0)
         first = stream.read(8)
         rest, marked = EncodingDetector.strip_byte_order_mark(first)
-        wide = ["utf-16-be" if first[:1] == b"\0" else "utf-16-le"] * (b"\0" in first[:4])
-        likely = filter(None, [marked, *wide, "utf-8", "windows-1252", "latin-1"])
+        wide = None
+        if b"\0" in first[:4]:
+            wide = "utf-16-be" if first[:1] == b"\0" else "utf-16-le"
+        likely = filter(None, [marked, wide, "utf-8", "windows-1252", "latin-1"])
         texts = (cls(stream, name, len(first) - len(rest)) for name in likely)
         return next(text for text in texts if not text._fault())
 

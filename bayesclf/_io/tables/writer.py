@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesclf._data.labels import spelling
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.text_patterns import NUMBER
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -28,6 +28,6 @@ def to_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
 def _cell(value: Any) -> str:
     """An apostrophe in front makes a spreadsheet show text that it would otherwise run."""
     # A bare carriage return would end the row, since the writer quotes only line feeds.
-    text = "" if pd.isna(value) else spelling(value).replace("\r\n", "\n").replace("\r", "\n")
+    text = "" if pd.isna(value) else label_to_str(value).replace("\r\n", "\n").replace("\r", "\n")
     dangerous = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\n"))
     return f"'{text}" if dangerous and not NUMBER.fullmatch(text) else text

@@ -19,7 +19,7 @@ _TOLERANCE = 1e-5
 _AXES = ("chain", "draw")  # of every posterior
 
 
-def examined(model: Any, rows: Rows) -> Any:
+def checked(model: Any, rows: Rows) -> Any:
     """The model with its parameters filled in, unless its two halves disagree."""
     # A few rows of each class, in a number that no other axis is likely to share with one more
     order = np.argsort(rows.y, kind="stable")
@@ -95,7 +95,7 @@ def _check_declarations(name: str, model: Any) -> None:
         len(linear) == 2
         and {*linear} <= {*shapes}
         and model.inputs_last(np.empty(shapes[linear[1]])).shape
-        == (*shapes[linear[0]], model.coding.width)
+        == (*shapes[linear[0]], model.design.width)
     ):
         raise InputError(
             f"{name}.linear must name an intercept, and then slopes with one more axis, which is "
@@ -112,8 +112,8 @@ def _check_linear(name: str, model: Any, draws: dict[str, Array], x: Array) -> N
     """Moving slopes . x into the intercept must change no score, or `coef` would mislead."""
     intercept, slopes = model.definition.linear
     for row in x[[0, len(x) // 2, -1]]:
-        level = draws[intercept] + model.inputs_last(draws[slopes]) @ row
-        moved = draws | {intercept: level, slopes: 0 * draws[slopes]}
+        moved_intercept = draws[intercept] + model.inputs_last(draws[slopes]) @ row
+        moved = draws | {intercept: moved_intercept, slopes: 0 * draws[slopes]}
         found, expected = (model.scorer(own)(row[None]).relative for own in (moved, draws))
         if not np.allclose(found, expected, _TOLERANCE, _TOLERANCE):
             raise InputError(

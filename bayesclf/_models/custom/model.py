@@ -1,76 +1,29 @@
 """A model that a user writes, and what makes it one of the zoo."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesclf._core.compat import before_importing_pymc
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalise
+from bayesclf._data.design.design import Design
+from bayesclf._data.design.scaling import design_rows, imputing_design
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores
-from bayesclf._models import base
+from bayesclf._data.training import TrainingData
+from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._models.custom.definition import CustomModel, OtherCodeError, dump_definition
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pymc as pm
-
-# By module and name. A file can only name one of these, so loading never imports anything.
-DEFINED: dict[tuple[str, str], type["CustomModel"]] = {}
-
-
-class CustomModel(ABC):
-    """The base of a model of your own, which `CustomClassifier` fits.
-
-    Write `build` and `log_scores`. Both see *inputs*: numeric columns centred and scaled to a
-    standard deviation of 1, and then contrasts for the levels of text columns. Any attributes are
-    the model's settings, which a file can hold if they are numbers, text, lists or dicts.
-
-    Attributes
-    ----------
-    linear : (str, str), optional
-        The variables that are an intercept and its slopes on the inputs, which are the slopes' dim
-        "input" or else their last axis. They are then reported as `intercept` and `coef`, in the
-        user's units.
-    generative : bool
-        Whether `build` observes x as well as y. The scores are then log p(x, k), and the class
-        shares must be a variable named "class_prior".
-    hierarchical : bool
-        Whether some parameters are scales of others. NUTS then takes shorter steps, and more.
-    """
-
-    linear: ClassVar[tuple[str, str] | None] = None
-    generative: ClassVar[bool] = False
-    hierarchical: ClassVar[bool] = False
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        DEFINED.pop(key := (cls.__module__, cls.__name__), None)
-        DEFINED[key] = cls
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
-
-    @abstractmethod
-    def build(self, x: Array, y: Array, classes: int) -> None:
-        """Add priors and observed variables to the open PyMC model, with dims "input" and "class".
-
-        x is (row, input), and y (row,) holds positions among the classes. Each observed variable
-        must have the rows along its first axis.
-        """
-
-    @abstractmethod
-    def log_scores(self, draws: Parameters, x: Array) -> Array:
-        """log p(k | x) as (draw, row, class), in NumPy; a constant for each draw and row is free.
-
-        `draws` has the model's variables by name, each with a first axis of draws.
-        """
 
 
 @dataclass(frozen=True)
-class Custom(base.CodedModel):
+class Custom:
+    design: Design
+    classes: int
     definition: CustomModel
     shapes: dict[str, tuple[int, ...]]
     dims: dict[str, tuple[str, ...]]
@@ -79,8 +32,19 @@ class Custom(base.CodedModel):
 
     prior = None
 
+    @classmethod
+    def from_data(cls, training: TrainingData, definition: CustomModel, missing: str) -> "Custom":
+        design = imputing_design(training, training.schema.used, missing)
+        if not design.width:
+            raise InputError("No column varies, so the model would have no input. Add one.")
+        before_importing_pymc()
+        from bayesclf._models.custom.check import checked
+
+        model = cls(design, len(training.classes), definition, {}, {}, "")
+        return checked(model, design_rows(design, training.rows, training.index))
+
     @property
-    def generative(self) -> bool:  # type: ignore[override]
+    def generative(self) -> bool:
         return self.definition.generative
 
     @property
@@ -95,7 +59,8 @@ class Custom(base.CodedModel):
             for dim, size in zip(dims, self.shapes[name], strict=True)
             if dim != "class"
         }
-        return own | self.labels | super().coords | {"input": self.coding.working_features}
+        features = {"feature": self.design.features, "input": self.design.standardised_names}
+        return own | self.labels | features
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
@@ -115,29 +80,23 @@ class Custom(base.CodedModel):
                 building.add_estimates(self, {name: model[name] for name in self.shapes})
         return model
 
-    def build_brief(self, rows: Rows) -> "pm.Model":
-        return self.build(rows)
-
-    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+    def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         size = len(next(iter(draws.values())))
 
         def score(x: Array) -> Scores:
             scores = np.empty((size, len(x), self.classes))
-            for at in batches(len(x), size * self.classes * max(1, self.coding.width // 8)):
+            for at in batches(len(x), size * self.classes * max(1, self.design.width // 8)):
                 scores[:, at] = self._checked_scores(draws, x[at], scores[:, at].shape)
             return Scores(scores if self.generative else log_normalise(scores), np.zeros(len(x)))
 
         return score
 
-    def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
-        return self._imputed(table)
-
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         estimates: Estimates = {name: (self.dims[name], parameters[name]) for name in self.shapes}
         if self.definition.linear:
-            dims, level = estimates.pop(self.definition.linear[0])
+            dims, bias = estimates.pop(self.definition.linear[0])
             slopes = self.inputs_last(estimates.pop(self.definition.linear[1])[1], xp)
-            coef, intercept = self.coding.coefficients(slopes, level, xp)
+            coef, intercept = self.design.linear_score(slopes, bias, xp)
             return {"coef": ((*dims, "feature"), coef), "intercept": (dims, intercept)} | estimates
         return estimates
 
@@ -145,15 +104,9 @@ class Custom(base.CodedModel):
         """The slopes of `linear`, with any dim that is named "input" moved to the end."""
         assert self.definition.linear
         dims = self.dims[self.definition.linear[1]]
-        return (
-            xp.moveaxis(slopes, dims.index("input") - len(dims), -1) if "input" in dims else slopes
-        )
-
-    def check_estimable(self, rows: Rows) -> None:
-        """Only the optimiser or the sampler can tell."""
-
-    def mode(self, rows: Rows) -> None:
-        return None
+        if "input" not in dims:
+            return slopes
+        return xp.moveaxis(slopes, dims.index("input") - len(dims), -1)
 
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
         import pymc as pm
@@ -169,15 +122,44 @@ class Custom(base.CodedModel):
             n: v.reshape(size, *s) for (n, s), v in zip(self.shapes.items(), draws, strict=True)
         }
 
-    def with_prior_times(self, factor: float) -> None:
-        return None
-
     def describe_prior(self) -> list[str]:
-        return [self.text, f"inputs are in units of sd: {self.coding.describe_scales()}"]
+        return [self.text, f"inputs are in units of sd: {self.design.describe_scales()}"]
 
-    def probe(self, draws: Parameters) -> Array:
+    def state(self) -> dict[str, Array]:
+        return {}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        design, about = Design(stored.schema, stored.terms, impute=True), stored.metadata["custom"]
+        shapes = {name: tuple(shape) for name, shape, _ in about["variables"]}
+        dims = {name: tuple(dims) for name, _, dims in about["variables"]}
+        definition, labels = stored.arguments["model"], about.get("labels", {})
+        return cls(design, stored.classes, definition, shapes, dims, about["text"], labels)
+
+    def describe_variables(self) -> dict[str, Any]:
+        variables = [[name, shape, self.dims[name]] for name, shape in self.shapes.items()]
+        return {"text": self.text, "variables": variables, "labels": self.labels}
+
+    def identify_code(self, draws: Parameters) -> tuple[dict[str, Any], Array]:
+        return dump_definition(self.definition), self._probe(draws)
+
+    def check_same_code(self, draws: Parameters, probe: Array) -> None:
+        try:
+            same = np.allclose(self._probe(draws), probe, rtol=1e-8, atol=1e-10)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            same = False
+        if not same:
+            raise OtherCodeError(
+                f"{type(self.definition).__name__} no longer scores rows as it did when it was "
+                "fitted. Restore its earlier code, or fit again."
+            )
+
+    def numbers_per_row(self, x: Matrix) -> int:
+        return self.classes * (1 + self.design.width)
+
+    def _probe(self, draws: Parameters) -> Array:
         """Scores of a few made-up rows, by which a file knows the code that it was fitted with."""
-        x = np.cos(np.arange(5 * self.coding.width)).reshape(5, -1) * np.arange(5)[:, None]
+        x = np.cos(np.arange(5 * self.design.width)).reshape(5, -1) * np.arange(5)[:, None]
         return self.scorer({name: values[:3] for name, values in draws.items()})(x).relative
 
     def _checked_scores(self, draws: Parameters, x: Array, shape: tuple[int, ...]) -> Array:

@@ -10,7 +10,7 @@ from bayesclf._core import blocks
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array, ratio, symmetric_inverse
 from bayesclf._data.rows import Rows
-from bayesclf._models.shared.missing_cells import fill, find_gaps
+from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 # For the gradient per row, in the metric of the current covariance, which makes it unit-free.
 _AIM, _ACCEPT = 1e-10, 1e-6
@@ -27,7 +27,7 @@ class _Expectation(NamedTuple):
 
     totals: Array  # (class, d)
     scatter: Array  # (d, d), with the prior's
-    doubt: Array  # (class, d, d), the summed conditional covariances of those cells
+    missing_scatter: Array  # (class, d, d), the summed conditional covariances of those cells
     precision: Array
     log_posterior: float  # up to a constant
 
@@ -57,24 +57,23 @@ class EM:
             x, y, weights = self.rows.cells[at], self.rows.y[at], self.rows.weights[at]
             missing = np.isnan(x)
             residual = np.where(missing, 0.0, x - estimate.mean[y])
-            doubt, log_determinant = np.zeros((classes, d, d)), np.zeros(())
-            for gaps in find_gaps(missing, precision):
-                fill(residual, precision, gaps)
-                entries = (y[gaps.rows, None] * d + gaps.cells)[:, :, None] * d + gaps.cells[
-                    :, None
-                ]
-                shares = weights[gaps.rows, None, None] * gaps.covariance
-                np.add.at(doubt.reshape(-1), entries.ravel(), shares.ravel())
-                log_determinant += weights[gaps.rows] @ gaps.log_determinant
+            missing_scatter, log_determinant = np.zeros((classes, d, d)), np.zeros(())
+            for pattern in missing_patterns(missing, precision):
+                fill_missing(residual, precision, pattern)
+                matrix_rows = y[pattern.rows, None] * d + pattern.cells
+                entries = matrix_rows[:, :, None] * d + pattern.cells[:, None]
+                shares = weights[pattern.rows, None, None] * pattern.covariance
+                np.add.at(missing_scatter.reshape(-1), entries.ravel(), shares.ravel())
+                log_determinant += weights[pattern.rows] @ pattern.log_determinant
             totals = (weights * (y == np.arange(classes)[:, None])) @ residual
             residual *= np.sqrt(weights)[:, None]
-            return totals, residual.T @ residual, doubt, log_determinant
+            return totals, residual.T @ residual, missing_scatter, log_determinant
 
         parts = blocks.blocks(len(self.rows.y), d, least=classes * d)
-        totals, scatter, doubt, twice = blocks.fold(sums, parts, blocks.add)
+        totals, scatter, missing_scatter, twice = blocks.fold(sums, parts, blocks.add)
         scatter = scatter + self._prior_scatter(estimate.mean)
         twice += self._divisor * np.linalg.slogdet(precision)[1] - np.vdot(precision, scatter)
-        return _Expectation(totals, scatter, doubt, precision, float(twice) / 2)
+        return _Expectation(totals, scatter, missing_scatter, precision, float(twice) / 2)
 
     def _step(self, estimate: Estimate) -> tuple[Estimate, float, float]:
         """One round of ECME, with the log posterior and the gradient's size at its start.
@@ -84,17 +83,18 @@ class EM:
         here = self._expect(estimate)
         sizes = self.rows.class_sizes + self.mean_rows
         pull = here.totals - self.mean_rows * estimate.mean
-        curvature = sizes[:, None, None] * np.eye(len(here.precision)) - here.doubt @ here.precision
+        lost = here.missing_scatter @ here.precision
+        curvature = sizes[:, None, None] * np.eye(len(here.precision)) - lost
         mean = estimate.mean + np.linalg.solve(curvature, pull[..., None])[..., 0]
         moved = self._expect(Estimate(mean, estimate.covariance))
-        covariance = (moved.scatter + moved.doubt.sum(axis=0)) / self._divisor
+        covariance = (moved.scatter + moved.missing_scatter.sum(axis=0)) / self._divisor
         # By Fisher's identity, these two differences are the gradient of the marginal posterior.
         root = np.linalg.cholesky(here.precision)
         by_mean = np.abs(pull / sizes[:, None] @ root).max()
         by_covariance = np.abs(root.T @ (covariance - estimate.covariance) @ root).max()
         return Estimate(mean, covariance), here.log_posterior, max(by_mean, by_covariance)
 
-    def climb(self, check: Callable[[Array], None]) -> Estimate:
+    def find_mode(self, check: Callable[[Array], None]) -> Estimate:
         """The mode. `check` sees each covariance on the way, and may refuse a singular one."""
         moments = self.rows.moments()
         mean = moments.means * ratio(moments.counts, moments.counts + self.mean_rows)

@@ -7,23 +7,28 @@ d + 1 corners of a simplex can be given any mean and scatter, and their weights 
 import numpy as np
 
 from bayesclf._core.numerics import Array, contrasts, ratio
-from bayesclf._data.lazy import At, Lazy
+from bayesclf._data.lazy import At, LazyMatrix
 from bayesclf._data.rows import Products, Rows
 from bayesclf._models.shared.missing_cells import missing_counts
 
 
-def condensed(rows: Rows, products: Products) -> Rows:
+def equivalent_rows(rows: Rows, products: Products) -> Rows:
     """Stand-ins for the complete rows, if they are fewer, and then the incomplete rows."""
     d, classes = rows.cells.shape[1], len(rows.classes)
-    if not (rows.at_hand or d):
+    if not (rows.in_memory or d):
         return Rows(np.empty((classes, 0)), np.arange(classes), rows.class_sizes, rows.classes)
-    if not rows.at_hand:
+    if not rows.in_memory:
         return Rows(*_stand_ins(rows, products), rows.classes)
-    gappy = missing_counts(rows.cells) > 0 if rows.has_gaps else np.zeros(len(rows.y), dtype=bool)
-    if len(gappy) - gappy.sum() <= classes + d * (classes if products == "each" else 1) or not d:
+    incomplete = np.zeros(len(rows.y), dtype=bool)
+    if rows.has_missing:
+        incomplete = missing_counts(rows.cells) > 0
+    if (
+        len(incomplete) - incomplete.sum() <= classes + d * (classes if products == "each" else 1)
+        or not d
+    ):
         return rows
-    x, y, weights = _stand_ins(rows.subset(~gappy), products)
-    rest = np.flatnonzero(gappy)
+    x, y, weights = _stand_ins(rows.subset(~incomplete), products)
+    rest = np.flatnonzero(incomplete)
     places = np.append(~np.arange(len(y)), rest)  # negative for a stand-in
 
     def read(at: At) -> Array:
@@ -33,7 +38,7 @@ def condensed(rows: Rows, products: Products) -> Rows:
         return block
 
     y, weights = np.append(y, rows.y[rest]), np.append(weights, rows.weights[rest])
-    return Rows(Lazy((len(y), d), read), y, weights, rows.classes)
+    return Rows(LazyMatrix((len(y), d), read), y, weights, rows.classes)
 
 
 def _stand_ins(rows: Rows, products: Products) -> tuple[Array, Array, Array]:

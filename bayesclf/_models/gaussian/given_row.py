@@ -61,10 +61,8 @@ class GivenRow:
         for cells in np.unique(seen[seen > 0]).tolist():
             rows, noise = seen == cells, self._noise(cells)
             if self._shared:
-                length, height = (
-                    self._together(whitened[rows], member[:, rows], noise),
-                    np.zeros(()),
-                )
+                length = self._together(whitened[rows], member[:, rows], noise)
+                height = np.zeros(())
             else:
                 parts = (whitened[rows], log_determinant[rows], joins[:, rows])
                 length, height = self._apart(*parts, noise)
@@ -121,9 +119,8 @@ class GivenRow:
                     freedom + 1 - np.arange(cells + 1)[:, None], (size, cells + 1, classes)
                 )
                 runs = (squares[:, 1:], squares[:, :-1])
-                bartlett = np.array([(run[:, 0], np.log(run).sum(axis=1)) for run in runs])[
-                    :, :, :, None
-                ]
+                pairs = [(run[:, 0], np.log(run).sum(axis=1)) for run in runs]
+                bartlett = np.array(pairs)[:, :, :, None]
             along = rng.standard_normal((size, 1, classes))
             across = 2 * rng.standard_gamma((cells - 1) / 2, along.shape)
             self._noises[cells] = _Noise(along, across, bartlett)

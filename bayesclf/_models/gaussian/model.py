@@ -1,6 +1,6 @@
 """Gaussian class densities: QDA, and LDA when the covariance is shared.
 
-In working units, with d features and the prior's pseudo-rows n0 and kappa:
+For d standardised features, with the prior's pseudo-rows n0 and kappa:
 
     class_prior ~ Dirichlet(alpha)
     precision   ~ Wishart(d + n0, (n0 guess)^-1)  one for each class, or one for all
@@ -8,13 +8,11 @@ In working units, with d features and the prior's pseudo-rows n0 and kappa:
     y           ~ Categorical(class_prior)
     x | y       ~ Normal(mu[y], precision[y]^-1)  with missing cells integrated out
 
-Unless the prior says otherwise, alpha is 1 and the guess is the identity.
-
 The mode is taken over the class prior, the means and the precision matrices, so that it does not
 depend on the order of the columns and a flat prior gives the maximum-likelihood estimate.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -22,162 +20,125 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array, Matrix, Tensor, symmetric_inverse
-from bayesclf._data.coding import Coding, widths
-from bayesclf._data.rows import Products, Rows
-from bayesclf._data.schema import Schema
-from bayesclf._inference.protocol import Conjugate, Estimates, Parameters, RowScorer, Scorer
-from bayesclf._models import base, conjugate_priors
-from bayesclf._models.conjugate_model import ConjugateModel, within_class_coding
+from bayesclf._data.design.invertible import InvertibleDesign
+from bayesclf._data.design.scaling import design_rows
+from bayesclf._data.rows import Rows
+from bayesclf._data.training import TrainingData
+from bayesclf._inference.capabilities import ClosedForm, RowScorer
+from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Stored
+from bayesclf._models.gaussian import choosing, streaming
 from bayesclf._models.gaussian.em import EM
-from bayesclf._models.gaussian.equivalent_rows import condensed
+from bayesclf._models.gaussian.equivalent_rows import equivalent_rows
 from bayesclf._models.gaussian.given_row import GivenRow
-from bayesclf._models.shared import normal_checks
-from bayesclf._models.shared.conjugate import Factor, Product
+from bayesclf._models.shared.conjugate import ConjugatePosterior
 from bayesclf._models.shared.conjugate_normal import NormalWishart
+from bayesclf._models.shared.conjugate_prior import ConjugatePrior
+from bayesclf._models.shared.covariances import Covariances, covariance_design, products
+from bayesclf._models.shared.linear import linear_estimates
 from bayesclf._models.shared.missing_cells import missing_counts
 from bayesclf._models.shared.normal_scores import full_scorer
-from bayesclf.priors import NormalInverseWishart
 
 if TYPE_CHECKING:
     import pymc as pm
 
-# The correlation and own_variance that "auto" tries: a diagonal, LDA, naive Bayes and between
-_SHAPES = ((0.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.5, 0.0), (0.5, 0.5), (1.0, 1.0))
-
 
 @dataclass(frozen=True)
-class Gaussian(ConjugateModel, base.PolynomialModel):
+class Gaussian:
+    design: InvertibleDesign
+    classes: int
+    conjugate_prior: ConjugatePrior
     shared: bool
 
-    @classmethod
-    def learn(
-        cls, schema: Schema, rows: Rows, shared: bool, prior: NormalInverseWishart | None
-    ) -> Self:
-        base.refuse_sparse(rows.cells)
-        features = int(widths(schema, schema.used).sum())
-        groups = 1 if shared else len(rows.classes)
-        # Where a limit is about to refuse the table, nothing so large may be summed first.
-        small = features <= limits.COVARIANCE_FEATURES.most
-        small &= groups * features**2 <= limits.PARAMETERS.most
-        products = _products(shared) if small else "squares"
-        coding, spread = within_class_coding(schema, rows, schema.used, products)
-        limits.COVARIANCE_FEATURES.check(features, "A full covariance of this table")
-        return cls(coding, len(rows.classes), prior, spread, shared)
+    generative = True
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
-        import pymc as pm
-
         from bayesclf._models.shared import building
-        from bayesclf._models.shared.matrix_distributions import Whitening, normal_rows, wishart
 
-        groups, d, _ = self.shapes["precision"]
-        group, normal = np.arange(self.classes) % groups, partial(normal_rows, groups=groups)
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(rows, self.alpha)}
-            if d:
-                n0 = self.prior.covariance_rows if self.prior else None
-                guide = self._rough_factor(rows)
-                precision = wishart("precision", self._guess, n0, guide)
-                zeros = np.zeros((self.classes, d))
-                if self.prior is None:
-                    mu = pm.Flat("mu", shape=zeros.shape, default_transform=Whitening(guide))
-                else:
-                    mu = normal(
-                        "mu",
-                        zeros,
-                        precision,
-                        strength=self._kappa,
-                        group=group,
-                        missing=zeros > 0,
-                        default_transform=Whitening(guide),
-                    )
-                variables |= {"mu": mu, "precision": precision}
-                tails = self._tails(variables)
-                building.observe(
-                    "x",
-                    partial(normal, group=group[rows.y], missing=np.isnan(rows.x), df=tails),
-                    building.by_class(mu, rows.y, self.classes),
-                    precision,
-                    values=np.nan_to_num(rows.x),
-                    weights=rows.weights,
-                )
+            variables = {"class_prior": building.observe_classes(rows, self.conjugate_prior.alpha)}
+            if self.design.width:
+                variables |= self.covariances.variables(guide=self._rough_factor(rows))
+                self.covariances.observe(rows, variables)
             building.add_estimates(self, variables)
         return model
 
-    def build_brief(self, rows: Rows) -> "pm.Model":
-        return self.build(condensed(rows, self._products))
+    def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
+        return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], with_common)
 
-    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
-        return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], offsets=offsets)
+    @classmethod
+    def from_data(cls, training: TrainingData, prior: Any, *, shared: bool, at_mode: bool) -> Self:
+        """`prior` is the user's setting. If that is "auto", `at_mode` says how it will be used."""
+        if not training.rows.in_memory:
+            streaming.refuse_missing(training)
+        design, spread = covariance_design(training, shared=shared)
+        part = Covariances.under(prior, design, spread, training.rows, shared)
+        model = cls(part.design, len(training.classes), part.prior, shared)
+        if not (design.width and (part.prior.follows_data or prior == "auto")):
+            return model
+        rows = design_rows(model.design, training.rows, training.index)
+        if prior == "auto":
+            model = choosing.best_prior(model, rows, at_mode=at_mode)
+        return choosing.with_guess_from(model, rows)
 
-    def numbers_per_row(self, x: Matrix) -> int:
-        most_missing = int(np.isnan(x).sum(axis=1).max(initial=0))
-        return super().numbers_per_row(x) + self.shapes["precision"][0] * most_missing**2
+    @property
+    def covariances(self) -> Covariances:
+        return Covariances(self.design, self.conjugate_prior, self.shared)
+
+    @property
+    def prior(self) -> Any:
+        return self.conjugate_prior.given
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        classes, d = self.classes, self.coding.width
-        groups = 1 if self.shared else classes
-        return {"class_prior": (classes,), "mu": (classes, d), "precision": (groups, d, d)}
+        return self.covariances.shapes
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        return {"feature": self.coding.features, "feature_bis": self.coding.features}
+        return self.covariances.coords
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        offsets = partial(self.coding.offsets, xp=xp)
-        precision = parameters["precision"]
-        covariance = xp.linalg.inv(precision) if self.coding.width else precision
-        covariance = offsets(offsets(covariance).mT)
-        estimates: Estimates = {
-            "class_prior": (("class",), parameters["class_prior"]),
-            "mean": (("class", "feature"), self.coding.centre + offsets(parameters["mu"])),
-            "covariance": (("class", "feature", "feature_bis"), covariance),
-        }
-        if not self.shared:
-            return estimates
-        estimates["covariance"] = (("feature", "feature_bis"), covariance[..., 0, :, :])
-        return estimates | self.linear_estimates(parameters, xp)
+        estimates = self.covariances.estimates(parameters, xp, "mean", "covariance")
+        if self.shared:
+            estimates |= linear_estimates(self, *self.linear_scores(parameters, xp), xp)
+        return estimates
 
-    def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
-        """Each class's log score as x' A x + b' x + c, in the user's units."""
-        slopes, centre = self.coding.slopes, self.coding.centre
-        square = -slopes(slopes(point["precision"]).mT) / 2
-        square = np.broadcast_to(square, (self.classes, *square.shape[1:]))
-        linear, constant = self.linear_terms(point, np)
-        linear = slopes(linear)
-        constant = constant + np.linalg.slogdet(point["precision"])[1] / 2
-        return square, linear - 2 * square @ centre, constant + (square @ centre - linear) @ centre
+    def describe_prior(self) -> list[str]:
+        prior, scales = self.conjugate_prior, self.design.describe_scales()
+        return [prior.describe_class_prior(), *prior.describe_normal(self.design.width, scales)]
 
-    def linear_terms(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
+    def state(self) -> dict[str, Array]:
+        return self.conjugate_prior.state()
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        design = InvertibleDesign(stored.schema, stored.terms)
+        prior = ConjugatePrior.restore(stored)
+        return cls(design, stored.classes, prior, shared=stored.metadata["model"] == "lda")
+
+    def linear_scores(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
+        """The slopes (..., class, d) and intercepts (..., class) in each class's log score."""
         mu = parameters["mu"]
         slopes = (mu[..., None, :] @ parameters["precision"])[..., 0, :]
         return slopes, xp.log(parameters["class_prior"]) - (slopes * mu).sum(axis=-1) / 2
 
-    def check_estimable(self, rows: Rows) -> None:
-        if self.prior is not None or not self.coding.width:
-            return
-        normal_checks.check_spread(rows, self.coding, pooled=self.shared)
-        if rows.has_gaps:
-            for group in self._groups(rows):
-                normal_checks.check_enough_rows(group, self.coding)
-            return
-        sizes = [rows.class_rows.sum()] if self.shared else rows.class_rows.tolist()
-        for size, classes in zip(sizes, self._sharers(rows), strict=True):
-            normal_checks.check_size(size, classes, self.coding)
+    def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
+        """Each class's log score as x' A x + b' x + c, in the user's units."""
+        coefficients, centre = self.design.coefficients, self.design.centre
+        square = -coefficients(coefficients(point["precision"]).mT) / 2
+        square = np.broadcast_to(square, (self.classes, *square.shape[1:]))
+        linear, constant = self.linear_scores(point, np)
+        linear = coefficients(linear)
+        constant = constant + np.linalg.slogdet(point["precision"])[1] / 2
+        return square, linear - 2 * square @ centre, constant + (square @ centre - linear) @ centre
 
-    def start(self, rows: Rows) -> Parameters:
-        if self.prior is None:
-            # Singularity shows only in the estimate, and an optimiser would run off without end.
-            self.mode(rows)
-        return {"mu": rows.moments().means}
+    def check_data(self, rows: Rows) -> None:
+        self.covariances.check_data(rows)
 
     def mode(self, rows: Rows) -> Parameters:
         try:
-            mu, covariance = self._mode_by_em(rows) if rows.has_gaps else self._closed_mode(rows)
+            mu, covariance = self._mode_by_em(rows) if rows.has_missing else self._closed_mode(rows)
             precision = symmetric_inverse(covariance)
             np.linalg.cholesky(precision)
         except np.linalg.LinAlgError as error:
@@ -185,131 +146,89 @@ class Gaussian(ConjugateModel, base.PolynomialModel):
                 "A covariance matrix is too close to singular to invert. Drop columns that "
                 "nearly duplicate others, or use a stronger prior."
             ) from error
-        return {"class_prior": self._shares_at_mode(rows), "mu": mu, "precision": precision}
+        class_prior = self.conjugate_prior.class_prior_at_mode(rows)
+        return {"class_prior": class_prior, "mu": mu, "precision": precision}
 
-    def conjugate(self, rows: Rows) -> Product | None:
-        if rows.has_gaps and (missing_counts(rows.cells) % self.coding.width).any():
+    def fast_model(self, rows: Rows) -> "pm.Model":
+        return self.build(equivalent_rows(rows, products(self.shared)))
+
+    def initial_point(self, rows: Rows) -> Parameters:
+        if self.prior is None:
+            # Singularity shows only in the estimate, and an optimiser would run off without end.
+            self.mode(rows)
+        return {"mu": rows.moments().means}
+
+    def conjugate(self, rows: Rows) -> ConjugatePosterior | None:
+        if rows.has_missing and (missing_counts(rows.cells) % self.design.width).any():
             return None
         if self.prior is None:
             self.mode(rows)  # refuses a singular scatter matrix
-        return super().conjugate(rows)
+        return self.conjugate_from(self._sufficient_statistics(rows))
 
-    def conjugate_rows(self, rows: Rows) -> Rows:
-        return rows.subset(missing_counts(rows.cells) == 0) if rows.has_gaps else rows
+    def conjugate_from(self, statistics: Mapping[str, Array]) -> ConjugatePosterior:
+        proper = self.prior is not None or not self.design.width
+        return ConjugatePosterior(self._factors, statistics, proper, self.conjugate_prior.alpha)
 
-    def variants(self, rows: Rows) -> list[Self]:
-        shapes = _SHAPES[:1] if self.shared else _SHAPES
-        return [m for c, v in shapes for m in self._with_rows(rows, correlation=c, own_variance=v)]
+    def plug_in(self, rows: Rows) -> ConjugatePosterior:
+        return self.conjugate_from(self._sufficient_statistics(rows)).at_mode()
 
-    def guessing_from(self, rows: Rows) -> Self:
-        """With the correlations and variances that the prior takes from these prepared rows."""
-        if not (self.prior and self.coding.width):
-            return self
-        complete = self.conjugate_rows(rows)
-        guess = conjugate_priors.data_guess(self.prior, self.coding, complete, shared=self.shared)
-        return replace(self, given_guess=guess)
+    def given_row(self, conjugate: ClosedForm, size: int, seed: int) -> RowScorer:
+        alpha = self.conjugate_prior.alpha + conjugate.statistics["class_sizes"]
+        return GivenRow(self._factors(conjugate.statistics)[0], alpha, size, seed)
 
-    def tally(self, rows: Rows) -> dict[str, Any]:
-        moments = rows.moments(self._products)
+    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
+        return self.covariances.simulate(draws, y, rng)
+
+    def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
+        return self.covariances.draw_prior(rng, size)
+
+    def with_prior_times(self, factor: float) -> Self | None:
+        return self.prior and replace(self, conjugate_prior=self.conjugate_prior.times(factor))
+
+    def prior_leak(self, rows: float) -> float:
+        if (prior := self.prior) is None:
+            return 0.0
+        # Each row has a share of 1 / N in the d variances that the prior's pseudo-rows carry.
+        d = self.design.width
+        more = prior.correlation * d * (d - 1) / 2 + prior.own_variance * d * self.classes
+        return (d + 2 * more) * prior.covariance_rows / rows / 2
+
+    def numbers_per_row(self, x: Matrix) -> int:
+        return self.covariances.numbers_per_row(x)
+
+    def _sufficient_statistics(self, rows: Rows) -> dict[str, Any]:
+        moments = rows.moments(products(self.shared))
         return {
-            "log_constant": moments.counts.sum(axis=0) @ self.coding.log_jacobians,
+            "class_sizes": rows.class_sizes,
+            "log_constant": np.asarray(moments.counts.sum(axis=0) @ self.design.log_jacobians),
             "counts": moments.counts.max(axis=1, initial=0.0),
             "means": moments.means,
             "squares": moments.scatter,
         }
 
-    def factors(self, tallies: Mapping[str, Array]) -> list[Factor]:
-        return [self._normal_wishart(tallies)]
+    def _factors(self, statistics: Mapping[str, Array]) -> list[NormalWishart]:
+        counts, means, squares = (statistics[name] for name in ("counts", "means", "squares"))
+        return [self.covariances.normal_wishart(counts, means, squares)]
 
-    def given_row(self, conjugate: Conjugate, size: int, seed: int) -> RowScorer:
-        tallies = conjugate.tallies
-        return GivenRow(
-            self._normal_wishart(tallies), self.alpha + tallies["class_sizes"], size, seed
-        )
+    def _closed_mode(self, rows: Rows) -> tuple[Array, Array]:
+        """Means (class, d) and covariances (group, d, d)."""
+        mean, found = self._factors(self._sufficient_statistics(rows))[0].mode
+        for classes, covariance in zip(self.covariances.classes_of_each(rows), found, strict=True):
+            self.covariances.check_rank(classes, covariance)
+        return mean, found
 
-    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
-        root = np.linalg.inv(np.linalg.cholesky(draws["precision"]))
-        noise = rng.standard_normal((*y.shape, self.coding.width))
-        x = draws["mu"][np.arange(len(y))[:, None], y]
-        for group in range(root.shape[1]):
-            x += noise @ root[:, group] * (y % root.shape[1] == group)[..., None]
-        return x
-
-    def describe_prior(self) -> list[str]:
-        return [self._describe_shares(), *self._describe_normal(self.coding.width)]
-
-    @classmethod
-    def restore(
-        cls,
-        schema: Schema,
-        classes: int,
-        state: Mapping[str, Array],
-        shared: bool,
-        prior: NormalInverseWishart | None,
-    ) -> Self:
-        coding = Coding.restore(schema, state)
-        return cls(coding, classes, prior, float(state["spread"]), shared).with_state(state)
-
-    def _tails(self, variables: dict[str, Tensor]) -> Tensor:
-        """The degrees of freedom of Student-t classes, which join `variables` if they are free."""
-        return None
-
-    @property
-    def _guess(self) -> Array:
-        guess = np.eye(self.coding.width) if self.given_guess is None else self.given_guess
-        return np.broadcast_to(guess, self.shapes["precision"])
-
-    def _normal_wishart(self, tallies: Mapping[str, Array]) -> NormalWishart:
-        counts, means, squares = (tallies[name] for name in ("counts", "means", "squares"))
-        return NormalWishart.updated(counts, means, squares, self._n0, self._kappa, self._guess)
+    def _mode_by_em(self, rows: Rows) -> tuple[Array, Array]:
+        part, prior, found = self.covariances, self.conjugate_prior, []
+        for group, guess in zip(part.rows_of_each(rows), part.guess, strict=True):
+            em = EM(equivalent_rows(group, products(self.shared)), prior.n0, prior.kappa, guess)
+            found.append(em.find_mode(partial(part.check_rank, group.classes)))
+        return np.vstack([own.mean for own in found]), np.array([own.covariance for own in found])
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
         residual = np.nan_to_num(rows.x - rows.moments().means[rows.y])
-        n0 = self.prior.covariance_rows if self.prior else 1e-6 * rows.weights.sum()
-        scatter = (residual.T * rows.weights) @ residual + n0 * np.eye(self.coding.width)
+        n0 = self.conjugate_prior.n0 or 1e-6 * rows.weights.sum()
+        scatter = (residual.T * rows.weights) @ residual + n0 * np.eye(self.design.width)
         # Each feature's pooled variance is 1, however many of its cells are missing.
         spread = np.sqrt(np.diag(scatter))
         return np.linalg.cholesky(symmetric_inverse(scatter / np.outer(spread, spread)))
-
-    @property
-    def _products(self) -> Products:
-        return _products(self.shared)
-
-    def _mode_by_em(self, rows: Rows) -> tuple[Array, Array]:
-        found = [
-            EM(condensed(group, self._products), self._n0, self._kappa, guess).climb(
-                partial(self._check_rank, group.classes)
-            )
-            for group, guess in zip(self._groups(rows), self._guess, strict=True)
-        ]
-        return np.vstack([own.mean for own in found]), np.array([own.covariance for own in found])
-
-    def _closed_mode(self, rows: Rows) -> tuple[Array, Array]:
-        """Means (class, d) and covariances (group, d, d)."""
-        mean, covariances = self._normal_wishart(self.tally(rows)).mode
-        for classes, covariance in zip(self._sharers(rows), covariances, strict=True):
-            self._check_rank(classes, covariance)
-        return mean, covariances
-
-    def _check_rank(self, classes: Sequence[str], covariance: Array) -> None:
-        if self.prior is None:
-            normal_checks.check_full_rank(covariance, classes, self.coding)
-
-    def _sharers(self, rows: Rows) -> list[Sequence[str]]:
-        """The classes behind each covariance matrix."""
-        return [rows.classes] if self.shared else [(name,) for name in rows.classes]
-
-    def _groups(self, rows: Rows) -> Iterator[Rows]:
-        """The rows behind each covariance matrix. Wholly empty rows say nothing of it."""
-        informative = missing_counts(rows.cells) < self.coding.width
-        if self.shared:
-            yield rows.subset(informative)
-            return
-        for k, name in enumerate(rows.classes):
-            members = rows.subset(informative & (rows.y == k))
-            yield replace(members, y=members.y - k, classes=(name,))
-
-
-def _products(shared: bool) -> Products:
-    return "pooled" if shared else "each"

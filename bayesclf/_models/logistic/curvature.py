@@ -35,12 +35,12 @@ class Curvature:
         affordable = 4 * contrasts < width or rows * contrasts < _FEW_NUMBERS
         self._kept: dict[int, Array] | None = {} if affordable else None
 
-        def doubts(block: Array, p: Array, weights: Array) -> tuple[Array, Array]:
-            doubt = _doubt(p, weights)
-            return np.dot(doubt, block), doubt.sum()
+        def variances(block: Array, p: Array, weights: Array) -> tuple[Array, Array]:
+            variance = _variance(p, weights)
+            return np.dot(variance, block), variance.sum()
 
-        sums, self._total_doubt = self._sum(doubts, light=True)
-        self._centre = sums / self._total_doubt
+        sums, self._total_variance = self._sum(variances, light=True)
+        self._centre = sums / self._total_variance
         self._shift = np.append(0.0, (self._centre - density.given.centre) / density.given.scale)
         # The old bias, as a function of the centred parameters
         self._bias = np.append(1.0, -self._shift[1:])
@@ -137,11 +137,11 @@ class Curvature:
             return None
 
         def terms(block: Array, p: Array, weights: Array) -> tuple[Array, Array]:
-            half = density.phi(block, self._centre) * np.sqrt(_doubt(p, weights))
+            half = density.phi(block, self._centre) * np.sqrt(_variance(p, weights))
             return half @ half.T, np.diag(p @ weights) - (p * weights) @ p.T
 
         features, classes = self._sum(terms)
-        by_feature, feature_axes = np.linalg.eigh(features / self._total_doubt)
+        by_feature, feature_axes = np.linalg.eigh(features / self._total_variance)
         by_class, class_axes = np.linalg.eigh(density.basis @ classes @ density.basis.T)
         values = np.outer(by_class, by_feature).clip(0) + density.penalty @ feature_axes**2
         values = np.maximum(values, 1e-12 * values.max())
@@ -153,5 +153,5 @@ class Curvature:
         return LinearOperator((values.size, values.size), inverse, dtype=float)
 
 
-def _doubt(p: Array, weights: Array) -> Array:
+def _variance(p: Array, weights: Array) -> Array:
     return weights * np.einsum("kr,kr->r", p, 1 - p) + 1e-300

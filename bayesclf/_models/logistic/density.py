@@ -1,6 +1,7 @@
 """The log posterior of logistic and softmax regression, summed over blocks of rows."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -12,6 +13,7 @@ from bayesclf._core import blocks
 from bayesclf._core.numerics import Array, batches, contrasts, log_normalise, normalise
 from bayesclf._data.lazy import column_ranges
 from bayesclf._data.rows import Rows, Unscaled
+from bayesclf._models.shared.newton import Derivatives
 
 # Centring the parameters instead of the features loses as many digits as this has, at most.
 _FARTHEST_CENTRE = 1e4
@@ -57,7 +59,7 @@ class LogPosterior:
     def given(self) -> Unscaled:
         """The features in the form that is quickest to multiply."""
         unscaled, d = self.rows.unscaled, len(self.penalty) - 1
-        usable = unscaled and not unscaled.rows.has_gaps
+        usable = unscaled and not unscaled.rows.has_missing
         if unscaled and usable and (abs(unscaled.centre) < _FARTHEST_CENTRE * unscaled.scale).all():
             return unscaled
         return Unscaled(self.rows, np.zeros(d), np.ones(d))
@@ -93,15 +95,15 @@ class LogPosterior:
         rows = self.rows.subset(chosen)
         rows.weights = rows.weights * step
         rows.unscaled = Unscaled(features.subset(chosen), centre, scale)
-        rows.unscaled.rows.has_gaps = False
+        rows.unscaled.rows.has_missing = False
         return replace(self, rows=rows)
 
     def linear(self, theta: Array, block: Array, centre: Array | None = None) -> Array:
         """theta (..., 1 + d) times (1, x) for a block of the given features, as (..., row)."""
         slopes = theta[..., 1:] / self.given.scale
-        level = theta[..., 0] - slopes @ (self.given.centre if centre is None else centre)
+        intercept = theta[..., 0] - slopes @ (self.given.centre if centre is None else centre)
         values = slopes @ block.T
-        values += level[..., None]
+        values += intercept[..., None]
         return values
 
     def summed(self, values: Array, block: Array, centre: Array | None = None) -> Array:
@@ -136,7 +138,7 @@ class LogPosterior:
         loss = np.sum(self.penalty * theta**2) / 2 - log_likelihood
         return Point(theta, float(loss), gradient + self.penalty * theta, own)
 
-    def terms(self, theta: Array) -> tuple[Array, ...]:
+    def derivatives(self, theta: Array) -> tuple[Array, ...]:
         """The log-likelihood, its gradient and minus its Hessian, from one pass."""
 
         def sums(at: slice) -> tuple[Array, ...]:
@@ -145,11 +147,8 @@ class LogPosterior:
             p = np.exp(log_p)
             error = self.basis.take(own, axis=1) - self.basis @ p
             value = weights @ log_p[own, np.arange(len(own))]
-            return (
-                value,
-                np.dot(error * weights, phi.T).ravel(),
-                hessian(phi, p, weights, self.basis),
-            )
+            gradient = np.dot(error * weights, phi.T).ravel()
+            return value, gradient, hessian(phi, p, weights, self.basis)
 
         return blocks.fold(sums, self.blocks_for(copies=2), blocks.add, light=self.light)
 
@@ -219,6 +218,22 @@ class LogPosterior:
         p /= total
         p.ravel()[truth] -= 1
         return own - np.log(total), self.basis @ p
+
+
+def over_rows(rows: Rows, work: Callable[[LogPosterior], tuple[Array, ...]]) -> tuple[Array, ...]:
+    """Sums that `work` takes of the log-likelihood of rows, which may lie on other machines."""
+
+    def on_partition(own: Rows) -> tuple[Array, ...]:
+        flat = np.zeros(1 + own.cells.shape[1])
+        return work(LogPosterior(own, class_basis(len(own.classes)), flat))
+
+    return rows.sum_over_partitions(on_partition)
+
+
+def derivatives(rows: Rows, theta: Array) -> Derivatives:
+    """Of the log-likelihood at one theta (contrast, 1 + d), in one pass over the rows."""
+    value, gradient, curvature = over_rows(rows, lambda density: density.derivatives(theta))
+    return Derivatives(float(value), gradient, curvature)
 
 
 def _binary_terms(log_odds: Array, y: Array) -> tuple[Array, Array]:

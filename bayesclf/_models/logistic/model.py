@@ -1,14 +1,16 @@
 """Logistic regression, which is softmax regression when there are more than two classes.
 
-In working units, with K classes and the rows of B spanning the K-vectors that sum to zero:
+For standardised features x, with K classes and the rows of B spanning the K-vectors of sum zero:
 
     bias[c]      ~ Normal(0, intercept_scale)     c = 1, ..., K - 1
     weights[c]   ~ Normal(0, scale)
-    y | x        ~ Categorical(softmax((bias + weights x) B))
+    y | x        ~ Categorical(softmax((bias + weights x + random effects + offset) B))
 
 B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
-scales. No class is a reference, and for K = 2 the log-odds are bias + weights x.
-Each other prior has a file of its own.
+scales. No class is a reference, and for K = 2 the log-odds are what stands before B.
+
+Each other prior has a file in `priors`. The multilevel model is this one with a random effect in
+its design; `random_effects` has their priors.
 """
 
 from collections.abc import Mapping
@@ -17,26 +19,29 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesclf import priors
-from bayesclf._core import limits
-from bayesclf._core.errors import ConvergenceError
-from bayesclf._core.numerics import Array, Matrix, Tensor, log_normalise, products_with_draws
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array, Tensor, log_normalise, products_with_draws
+from bayesclf._data.design.design import Design
+from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Estimates, Expansion, Parameters, Scorer, Scores
-from bayesclf._models import base
-from bayesclf._models.logistic import separation, sums
-from bayesclf._models.logistic.density import LogPosterior, class_basis
-from bayesclf._models.logistic.mode import find_mode
-from bayesclf._models.logistic.priors import jeffreys
+from bayesclf._data.training import TrainingData
+from bayesclf._inference.capabilities import LaplaceTarget
+from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._models.logistic import random_effects
+from bayesclf._models.logistic.density import class_basis
+from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
+from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
 from bayesclf._models.logistic.priors.horseshoe import HorseshoePrior
+from bayesclf._models.logistic.priors.jeffreys import JeffreysPrior
 from bayesclf._models.logistic.priors.named_normal import NamedNormalPrior
-from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior, split
+from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
-from bayesclf._models.shared.newton import Terms, maximise
+from bayesclf._models.shared.linear import linear_estimates
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pymc as pm
 
 _PRIORS = {
@@ -44,38 +49,139 @@ _PRIORS = {
     priors.Normal: NormalPrior,
     priors.StudentT: StudentTPrior,
     priors.Horseshoe: HorseshoePrior,
-    priors.Jeffreys: jeffreys.JeffreysPrior,
+    priors.Jeffreys: JeffreysPrior,
 }
-# Where Newton's method takes more steps than this, the classes are all but separated.
-_STEPS_IF_FLAT = 30
 
 
 @dataclass(frozen=True)
-class Logistic(base.PolynomialModel):
+class Logistic:
+    design: Design
+    classes: int
     prior: Any
-
-    def settled(self, rows: Rows) -> Self:
-        return replace(self, prior=self._coefficients.settled(rows))
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
 
         from bayesclf._models.shared import building
 
+        design, x = self.design, rows.x
         with building.new_model(self, rows, part) as model:
-            variables = self._coefficients.variables(rows)
-            linear = variables["bias"] + self._offsets(variables, rows)
-            if self.coding.width:
-                linear += rows.x[:, : self.coding.width] @ variables["weights"].T
+            variables = self.coefficient_prior.variables(rows)
+            linear = variables["bias"] + design.offset(x, self.classes - 1)
+            for term, z in design.z_matrices(x):
+                variables |= random_effects.variables(term, z, rows)
+                linear += z.times(variables[term.parameter])
+            if design.width:
+                linear += x[:, : design.width] @ variables["weights"].T
             observed = {"values": rows.y, "weights": rows.weights}
             if self.classes == 2:
                 building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **observed)
             else:
-                building.observe("y", building.softmax_choice, linear @ self._basis, **observed)
+                logits = linear @ class_basis(self.classes)
+                building.observe("y", building.softmax_choice, logits, **observed)
             building.add_estimates(self, variables)
         return model
 
-    def build_brief(self, rows: Rows) -> "pm.Model":
+    def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
+        of_features = products_with_draws(*self.linear_scores(draws, np))
+
+        def score(x: Array) -> Scores:
+            scores = of_features(x[:, : self.design.width])
+            if not self.design.all_fixed:
+                scores = random_effects.log_probabilities(self.design, draws, scores, x)
+            elif with_common or len(scores) > 1:
+                # Before draws are averaged, each must have its own normaliser.
+                scores = log_normalise(scores)
+            return Scores(scores, np.zeros(len(x)))
+
+        return score
+
+    @classmethod
+    def from_data(cls, training: TrainingData, design: Design, prior: Any) -> Self:
+        """`prior` is the user's setting. Any sd that a random effect leaves open is found here."""
+        model = cls(design, len(training.classes), priors.Normal() if prior == "weak" else prior)
+        model = replace(model, prior=model.coefficient_prior.resolve_prior(training.rows))
+        if isinstance(prior, priors.Jeffreys) and not design.all_fixed:
+            raise InputError("Jeffreys' prior allows no random effect or offset. Use another.")
+        unknown = [at for at, term in enumerate(design.random_effects) if np.isnan(term.sd)]
+        if not unknown:
+            return model
+        rows = design_rows(design, training.rows, training.index)
+        sds = iter(MixedEffectsSolver(design, rows, model.coefficient_prior).likeliest_sds(unknown))
+        design = design.map_random_effects(lambda term: replace(term, sd=next(sds)))
+        return replace(model, design=design)
+
+    @cached_property
+    def coefficient_prior(self) -> CoefficientPrior:
+        named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
+        kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
+        return (NamedNormalPrior if named else kind)(self.prior, self.design, self.classes - 1)
+
+    @property
+    def hierarchical(self) -> bool:
+        free_sd = not all(term.fixed for term in self.design.random_effects)
+        return free_sd or isinstance(self.prior, priors.Horseshoe)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = self.coefficient_prior.shapes
+        for term in self.design.random_effects:
+            shapes |= random_effects.shapes(term, self.classes)
+        return shapes
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        effects = {term.dim: term.labels for term in self.design.random_effects}
+        return {"feature": self.design.features} | effects
+
+    def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
+        estimates = linear_estimates(self, *self.linear_scores(parameters, xp), xp)
+        if "global_scale" in self.shapes:
+            estimates["global_scale"] = ((), parameters["global_scale"])
+        for term in self.design.random_effects:
+            estimates |= random_effects.estimates(term, parameters, self.classes)
+        return estimates
+
+    def describe_prior(self) -> list[str]:
+        lines = self.coefficient_prior.describe()
+        for term in self.design.random_effects:
+            lines = lines + random_effects.describe_prior(term)
+        return lines
+
+    def state(self) -> dict[str, Array]:
+        return {}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        return cls(Design(stored.schema, stored.terms, impute=True), stored.classes, stored.prior)
+
+    def linear_scores(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
+        """The slopes (..., class, d) and intercepts (..., class) in each class's log score."""
+        basis = class_basis(self.classes)
+        return (parameters["weights"].mT @ basis).mT, parameters["bias"] @ basis
+
+    def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
+        """Each class's log score as x' A x + b' x + c, in the user's units."""
+        linear, constant = self.design.linear_score(*self.linear_scores(point, np), np)
+        return np.broadcast_to(0.0, (*linear.shape, linear.shape[1])), linear, constant
+
+    def check_data(self, rows: Rows) -> None:
+        if self.prior is None and not self.design.all_fixed:
+            # Neither an offset nor a random effect can cause or cure separation.
+            rows = replace(rows, cells=rows.x[:, : self.design.width])
+        FixedEffectsSolver(self.design, rows, self.coefficient_prior).check_data()
+
+    def mode(self, rows: Rows) -> Parameters:
+        if self.design.all_fixed:
+            return FixedEffectsSolver(self.design, rows, self.coefficient_prior).mode()
+        solver = MixedEffectsSolver(self.design, rows, self.coefficient_prior)
+        return solver.parameters(solver.mode([term.sd for term in self.design.random_effects])[0])
+
+    def laplace_target(self, rows: Rows) -> LaplaceTarget | None:
+        solver = FixedEffectsSolver if self.design.all_fixed else MixedEffectsSolver
+        return solver(self.design, rows, self.coefficient_prior).laplace_target()
+
+    def fast_model(self, rows: Rows) -> "pm.Model":
         """The likelihood of all the rows is one operation."""
         import pymc as pm
         import pytensor.tensor as pt
@@ -83,145 +189,26 @@ class Logistic(base.PolynomialModel):
         from bayesclf._models.logistic.operation import LogLikelihood
         from bayesclf._models.shared import building
 
-        if self.hierarchical:
+        if self.hierarchical or not self.design.all_fixed:
             return self.build(rows)  # whose whole graph the sampler can compile
+        prior = self.coefficient_prior
+        likelihood = LogLikelihood(FixedEffectsSolver(self.design, rows, prior).density)
         with building.new_model(self, rows, "") as model:
-            at = {"weights": pt.zeros(self.shapes["weights"])} | self._coefficients.variables(rows)
-            pm.Potential("y", LogLikelihood(self._density(rows))(at["bias"], at["weights"])[0])
+            at = {"weights": pt.zeros(self.shapes["weights"])} | prior.variables(rows)
+            pm.Potential("y", likelihood(at["bias"], at["weights"])[0])
         return model
 
-    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
-        logits = products_with_draws(*self.linear_terms(draws, np))
-        # Before draws are averaged, each must have its own normaliser.
-        normalised = offsets or len(draws["bias"]) > 1
-        return lambda x: Scores(
-            log_normalise(logits(x)) if normalised else logits(x), np.zeros(len(x))
-        )
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return self._coefficients.shapes
-
-    @property
-    def hierarchical(self) -> bool:
-        return isinstance(self.prior, priors.Horseshoe)
-
-    def prepare(self, table: Matrix, index: "pd.Index") -> Matrix:
-        return self._imputed(table)
-
-    def numbers_per_row(self, x: Matrix) -> int:
-        return self.classes
-
-    def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        estimates = self.linear_estimates(parameters, xp)
-        if "global_scale" in self.shapes:
-            estimates["global_scale"] = ((), parameters["global_scale"])
-        return estimates
-
-    def polynomials(self, point: Parameters) -> tuple[Array, Array, Array]:
-        """Each class's log score as x' A x + b' x + c, in the user's units."""
-        slopes, levels = self.linear_terms(point, np)
-        linear = self.coding.slopes(slopes)
-        square = np.broadcast_to(0.0, (*linear.shape, linear.shape[1]))
-        return square, linear, levels - linear @ self.coding.centre
-
-    def check_estimable(self, rows: Rows) -> None:
-        if not self.coding.width:
-            return
-        if isinstance(self.prior, priors.Jeffreys):
-            limits.HESSIAN.check(self._start(rows).size, "The model")
-            information = sums.terms(rows, self._start(rows)).curvature
-            separation.check_independent(information, self.coding)
-        elif self.prior is None and not rows.at_hand:
-            self._check_overlap_by_sums(rows)
-        elif self.prior is None and not separation.overlap_is_plain(self._density(rows)):
-            separation.check_overlap(rows, self.coding)
-
-    def mode(self, rows: Rows) -> Parameters:
-        if rows.at_hand and self._coefficients.penalty is not None:
-            return split(find_mode(self._density(rows)))
-        return self._unpack(self._maximise(rows)[0])
-
-    def expand(self, rows: Rows) -> Expansion | None:
-        limits.HESSIAN.check(self._start(rows).size, "The model")
-        prior, shape = self._coefficients, self._start(rows).shape
-        if isinstance(self.prior, priors.Jeffreys):
+    def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
+        draws: dict[str, Array] = {}
+        for term in self.design.random_effects:
+            draws |= random_effects.draw_prior(term, self.classes, rng, size)
+        if (coefficients := self.coefficient_prior.draw(rng, size)) is None:
             return None
-
-        def log_density(vectors: Array) -> Array:
-            theta = vectors.reshape(-1, *shape)
-            return sums.values(rows, vectors) + prior.log_density(theta)
-
-        def averages(vectors: Array) -> tuple[Array, Array]:
-            gradient, curvature = sums.averages(rows, vectors)
-            # A normal prior's averages are its values at the mean.
-            _, pull, bend = prior.terms(vectors.mean(axis=0).reshape(shape))
-            return gradient + pull, curvature + bend
-
-        mode = np.column_stack([*self.mode(rows).values()]).ravel()
-        usable = None if isinstance(self.prior, priors.StudentT) else averages
-        return Expansion(mode, averages(mode[None])[1], log_density, self._unpack, usable)
-
-    def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
-        return self._coefficients.draw(rng, size)
+        return {name: {**coefficients, **draws}[name] for name in self.shapes}
 
     def with_prior_times(self, factor: float) -> Self | None:
-        prior = self._coefficients.times(factor)
-        return prior and replace(self, prior=prior)
-
-    def describe_prior(self) -> list[str]:
-        return self._coefficients.describe()
-
-    def _offsets(self, variables: dict[str, Tensor], rows: Rows) -> Tensor:
-        """What else is in each row's contrasts. Any parameters of it join `variables`."""
-        return np.zeros((len(rows.y), 1))
-
-    def _maximise(self, rows: Rows, steps: int = 200) -> tuple[Array, Terms]:
-        """By whole Hessians, which serves any smooth prior, and rows on other machines."""
-        start, firth = self._start(rows), isinstance(self.prior, priors.Jeffreys)
-        limits.HESSIAN.check(start.size, "The model")
-
-        def terms(vector: Array) -> Terms:
-            theta = vector.reshape(start.shape)
-            if firth:
-                return jeffreys.penalised(rows, theta)
-            return sums.terms(rows, theta).plus(self._coefficients.terms(theta))
-
-        if (key := ("mode", repr(self.prior))) not in rows.known:
-            effort: tuple[float, int] = (1e-20, 2_000) if firth else (1e-15, steps)
-            rows.known[key] = maximise(terms, start.ravel(), *effort)
-        return rows.known[key]
-
-    def _check_overlap_by_sums(self, rows: Rows) -> None:
-        try:
-            found = self._maximise(rows, _STEPS_IF_FLAT)[1]
-        except ConvergenceError:
-            found = None
-        separation.check_proven_overlap(found, rows, self.coding)
-
-    def _start(self, rows: Rows) -> Array:
-        theta = np.zeros((self.classes - 1, 1 + self.coding.width))
-        theta[:, 0] = 2 * self._basis @ np.log(np.maximum(rows.class_shares, 1e-12))
-        return theta
-
-    def _density(self, rows: Rows) -> LogPosterior:
-        """With the prior if that is round and normal, and otherwise the likelihood alone."""
-        penalty = self._coefficients.penalty
-        flat = np.zeros(1 + self.coding.width)
-        return LogPosterior(rows, self._basis, flat if penalty is None else penalty)
-
-    def _unpack(self, vectors: Array) -> Parameters:
-        return split(vectors.reshape(*vectors.shape[:-1], self.classes - 1, -1))
-
-    @cached_property
-    def _coefficients(self) -> CoefficientPrior:
-        named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
-        kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
-        return (NamedNormalPrior if named else kind)(self.prior, self.coding, self.classes - 1)
-
-    @property
-    def _basis(self) -> Array:
-        return class_basis(self.classes)
-
-    def linear_terms(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
-        return (parameters["weights"].mT @ self._basis).mT, parameters["bias"] @ self._basis
+        design = self.design.map_random_effects(
+            lambda term: random_effects.with_prior_times(term, factor)
+        )
+        prior = self.coefficient_prior.times(factor)
+        return prior and replace(self, design=design, prior=prior)

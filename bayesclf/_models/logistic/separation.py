@@ -13,11 +13,13 @@ from scipy import optimize, sparse
 from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError, InputError, named, no_mle
 from bayesclf._core.numerics import Array, dependent_features
-from bayesclf._data.coding import Coding
+from bayesclf._data.design.category import Category
+from bayesclf._data.design.design import Design
+from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.rows import Rows
 from bayesclf._models.logistic.density import LogPosterior
-from bayesclf._models.logistic.mode import SAMPLING_STEP, find_mode
-from bayesclf._models.shared.newton import Terms
+from bayesclf._models.logistic.sampled_newton import SAMPLING_STEP, find_mode
+from bayesclf._models.shared.newton import Derivatives
 
 # Margins are measured on rows and scores of size 1.
 _LEVEL, _AHEAD = 1e-9, 1e-6
@@ -49,35 +51,35 @@ def _overlaps(density: LogPosterior) -> bool:
     except (ConvergenceError, np.linalg.LinAlgError):
         return False
     slope = np.linalg.norm(density.at(theta).gradient) + _ROUNDING * density.rows.weights.sum()
-    doubt = 2 * np.linalg.norm(density.extent) * slope
-    if density.curvature_floor(theta) > doubt:
+    bound = 2 * np.linalg.norm(density.extent) * slope
+    if density.curvature_floor(theta) > bound:
         return True
     if density.size > limits.HESSIAN.most:
         return False
-    return bool(np.linalg.eigvalsh(density.averages(theta.reshape(1, -1))[1])[0] > doubt)
+    return bool(np.linalg.eigvalsh(density.averages(theta.reshape(1, -1))[1])[0] > bound)
 
 
-def check_overlap(rows: Rows, coding: Coding) -> None:
+def check_overlap(rows: Rows, design: Design) -> None:
     """Refuse dependent features and separated classes."""
-    if len(rows.y) <= coding.width:
+    if len(rows.y) <= design.width:
         raise no_mle(
-            f"{len(rows.y):,} rows are too few for the {coding.width:,} features of "
-            f"{coding.mention(np.arange(coding.width))}; expect separation of "
+            f"{len(rows.y):,} rows are too few for the {design.width:,} features of "
+            f"{design.mention(np.arange(design.width))}; expect separation of "
             f"{named('class', rows.classes)}"
         )
     phi = balance(rows.x)[0]
-    if dependence := _dependence(phi.T @ phi, coding):
+    if dependence := _dependence(phi.T @ phi, design):
         raise no_mle(dependence)
     scores = separating_scores(phi, rows.y, len(rows.classes))
     if scores is not None:
-        raise no_mle(_describe(scores, phi, rows, coding) + ", so coefficients grow without end")
+        raise no_mle(_describe(scores, phi, rows, design) + ", so coefficients grow without end")
 
 
-def check_proven_overlap(mode: Terms | None, rows: Rows, coding: Coding) -> None:
+def check_proven_overlap(mode: Derivatives | None, rows: Rows, design: Design) -> None:
     """The proof of `overlap_is_plain` alone, for rows that no linear program can reach."""
     if mode:
         slope = np.linalg.norm(mode.gradient) + _ROUNDING_OF_PARTS * rows.weights.sum()
-        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * coding.reach(rows.ranges) * slope:
+        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * _longest_row(rows, design) * slope:
             return
     raise no_mle(
         f"either there is separation of {named('class', rows.classes)}, or some columns depend "
@@ -85,19 +87,27 @@ def check_proven_overlap(mode: Terms | None, rows: Rows, coding: Coding) -> None
     )
 
 
-def check_independent(information: Array, coding: Coding) -> None:
-    width = 1 + coding.width
-    if dependence := _dependence(information[:width, :width], coding):
+def _longest_row(rows: Rows, design: Design) -> float:
+    """A bound on the length of (1, x), from rows that have the extremes of each numeric column."""
+    numbers = sum(np.square(rows.ranges.size[at]).sum() for _, at in design.slices(Numbers))
+    # Two levels lie sqrt(2) / scale apart, and the centre lies among them.
+    levels = sum(2 / term.scale[0] ** 2 for term, _ in design.slices(Category))
+    return np.sqrt(1 + numbers + levels)
+
+
+def check_independent(information: Array, design: Design) -> None:
+    width = 1 + design.width
+    if dependence := _dependence(information[:width, :width], design):
         raise InputError(
             f"Jeffreys' prior is zero, since {dependence}. Drop one, or use another prior."
         )
 
 
-def _dependence(products: Array, coding: Coding) -> str | None:
+def _dependence(products: Array, design: Design) -> str | None:
     """Which columns depend on each other, from the products of rows (1, x)."""
     if not len(dependent := dependent_features(products)):
         return None
-    columns = coding.mention(dependent[dependent > 0] - 1)
+    columns = design.mention(dependent[dependent > 0] - 1)
     return f"there is a linear dependence (a duplicate or a sum) among {columns}"
 
 
@@ -170,7 +180,7 @@ def _margin_matrix(phi: Array, y: Array, classes: int, pairs: Array) -> sparse.c
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
 
 
-def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
+def _describe(scores: Array, phi: Array, rows: Rows, design: Design) -> str:
     """The simplest account: one class and one column if they suffice, else what the scores use."""
     # Last class first: of two, that is the one that the coefficients speak of.
     for k, name in reversed(list(enumerate(rows.classes))):
@@ -178,7 +188,7 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
         gap = np.maximum(outside.min(0) - inside.max(0), inside.min(0) - outside.max(0))
         if gap.max() >= 0:
             kind = "complete" if gap.max() > 0 else "quasi-complete"
-            column = coding.mention([gap.argmax()])
+            column = design.mention([gap.argmax()])
             rest = named("class", [other for other in rows.classes if other != name])
             return f"{column} gives {kind} separation of {named('class', [name])} from {rest}"
     margins = _margins(scores, phi, rows.y)
@@ -189,5 +199,5 @@ def _describe(scores: Array, phi: Array, rows: Rows, coding: Coding) -> str:
     return (
         f"there is separation of {named('class', [rows.classes[k]])} from "
         f"{named('class', np.array(rows.classes)[apart[k]])} by "
-        f"{coding.mention(used > _AHEAD * used.max())}"
+        f"{design.mention(used > _AHEAD * used.max())}"
     )

@@ -12,7 +12,7 @@ to a constant, and let sparse input stay sparse.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -21,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse, special
 
-from bayesclf._core.numerics import Array, Matrix, Tensor, pick, ratio
+from bayesclf._core.numerics import Array, Matrix, Tensor, draw_category, ratio
 from bayesclf._data.lazy import indicators, split_missing, take_columns
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
@@ -54,11 +54,11 @@ class Family(ABC):
     def cells(self, table: Matrix) -> Matrix:
         return take_columns(table, self.columns)
 
-    def tally(self, rows: Rows) -> tuple[Array, Array]:
+    def sufficient_statistics(self, rows: Rows) -> tuple[Array, Array]:
         """How often each entry occurred, and out of how many chances (class, entry)."""
-        if (key := (self.parameter, self.columns.tobytes())) not in rows.known:
-            rows.known[key] = self._count(rows)
-        return rows.known[key]
+        if (key := (self.parameter, self.columns.tobytes())) not in rows.cache:
+            rows.cache[key] = self._count(rows)
+        return rows.cache[key]
 
     @abstractmethod
     def _count(self, rows: Rows) -> tuple[Array, Array]: ...
@@ -80,7 +80,7 @@ class Family(ABC):
 
     @abstractmethod
     def factor(self, occurred: Array, chances: Array) -> Factor:
-        """The conjugate posterior after this tally."""
+        """The conjugate posterior after these statistics."""
 
     @abstractmethod
     def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
@@ -89,11 +89,11 @@ class Family(ABC):
     @abstractmethod
     def describe_prior(self) -> str: ...
 
-    def settle(self, values: Array, rows: Rows) -> Array:
+    def snap_to_boundary(self, values: Array, rows: Rows) -> Array:
         """Without smoothing, what never or always occurred has its mode on the boundary."""
         if self.smoothing:
             return values
-        occurred, chances = self.tally(rows)
+        occurred, chances = self.sufficient_statistics(rows)
         return np.where(occurred == 0, 0.0, np.where(occurred == chances, 1.0, values))
 
 
@@ -106,14 +106,14 @@ class Bernoulli(Family):
         return ones, np.where(chances - ones <= 1e-13 * chances, ones, chances)
 
     def mode(self, rows: Rows) -> Array:
-        ones, chances = self.tally(rows)
+        ones, chances = self.sufficient_statistics(rows)
         return (ones + self.smoothing) / (chances + 2 * self.smoothing)
 
     def build(self, rows: Rows) -> Tensor:
         import pymc as pm
         import pytensor.tensor as pt
 
-        ones, chances = self.tally(rows)
+        ones, chances = self.sufficient_statistics(rows)
         p = pm.Beta(
             self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim)
         )
@@ -174,14 +174,14 @@ class _Tables(Family):
         return counts, np.repeat(totals, self.sizes, axis=1)
 
     def mode(self, rows: Rows) -> Array:
-        counts, totals = self.tally(rows)
+        counts, totals = self.sufficient_statistics(rows)
         return (counts + self.smoothing) / (totals + self.smoothing * self.sizes.repeat(self.sizes))
 
     def build(self, rows: Rows) -> Tensor:
         import pymc as pm
         import pytensor.tensor as pt
 
-        counts, _ = self.tally(rows)
+        counts, _ = self.sufficient_statistics(rows)
         classes, size_of_entry = len(counts), self.sizes.repeat(self.sizes)
         parts = []
         # Tables of one size share a variable, so that the graph stays small.
@@ -231,7 +231,7 @@ class Categorical(_Tables):
 
     def simulate(self, values: Array, totals: Array, rng: Generator) -> Array:
         tables = np.split(values, np.cumsum(self.sizes)[:-1], axis=-1)
-        return np.stack([pick(table, rng) for table in tables], axis=-1)
+        return np.stack([draw_category(table, rng) for table in tables], axis=-1)
 
 
 class Multinomial(_Tables):
@@ -267,14 +267,14 @@ class Poisson(Family):
         return events, exposure
 
     def mode(self, rows: Rows) -> Array:
-        events, exposure = self.tally(rows)
+        events, exposure = self.sufficient_statistics(rows)
         return ratio(events + self.smoothing, exposure + self.smoothing / self.overall_mean)
 
     def build(self, rows: Rows) -> Tensor:
         import pymc as pm
         import pytensor.tensor as pt
 
-        events, exposure = self.tally(rows)
+        events, exposure = self.sufficient_statistics(rows)
         a, dims = self.smoothing, ("class", self.dim)
         if a:
             rate = pm.Gamma(self.parameter, 1 + a, a / self.overall_mean, dims=dims)
@@ -299,8 +299,9 @@ class Poisson(Family):
     def log_constant(self, table: Matrix) -> Array:
         return -_log_factorials(split_missing(self.cells(table))[0])
 
-    def settle(self, values: Array, rows: Rows) -> Array:
-        return values if self.smoothing else np.where(self.tally(rows)[0] == 0, 0.0, values)
+    def snap_to_boundary(self, values: Array, rows: Rows) -> Array:
+        events, _ = self.sufficient_statistics(rows)
+        return values if self.smoothing else np.where(events == 0, 0.0, values)
 
     def factor(self, occurred: Array, chances: Array) -> Factor:
         a = self.smoothing
@@ -312,6 +313,20 @@ class Poisson(Family):
     def describe_prior(self) -> str:
         a = self.smoothing
         return f"{self.parameter} ~ " + (f"Gamma({1 + a:g}, {a:g} / overall mean)" if a else "flat")
+
+
+def discrete_families(
+    schema: Schema, columns: Mapping[str, Array], smoothing: float, poisson_mean: Array
+) -> list[Family]:
+    """Those that have columns."""
+    a = np.float64(smoothing)  # PyTensor would store a Python float such as 3.5 in single precision
+    families = [
+        Bernoulli(schema, columns["bernoulli"], a),
+        Categorical(schema, columns["categorical"], a),
+        Multinomial(schema, columns["multinomial"], a),
+        Poisson(schema, columns["poisson"], a, poisson_mean),
+    ]
+    return [family for family in families if len(family.columns)]
 
 
 def _whole_part(name: str, counts: Array, log_probability: Any) -> Array:

@@ -17,7 +17,7 @@ from scipy.special import digamma, gammaln
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array, symmetric_inverse
 from bayesclf._data.rows import Rows
-from bayesclf._models.shared.missing_cells import fill, find_gaps
+from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 LEAST_DF, DF_SHAPE, DF_RATE = 1.0, 2.0, 0.1
 _FIRST_DF = 4.0
@@ -48,7 +48,7 @@ class StudentEM:
     guess: Array
     df: float | None
 
-    def climb(self, check: Callable[[Array], None]) -> Estimate:
+    def find_mode(self, check: Callable[[Array], None]) -> Estimate:
         """The mode that lies uphill of the medians. `check` may refuse singular scales."""
         medians = pd.DataFrame(self.rows.x).groupby(self.rows.y).median()
         mu = medians.reindex(range(len(self.rows.classes))).fillna(0.0).to_numpy()
@@ -69,7 +69,7 @@ class StudentEM:
             )
         return estimate
 
-    def trust(self, estimate: Estimate) -> Array:
+    def row_precisions(self, estimate: Estimate) -> Array:
         """The factor by which each row's weight is multiplied."""
         _, distance, cells, _ = self._expectations(estimate)
         return (estimate.df + cells) / (estimate.df + distance)
@@ -85,32 +85,32 @@ class StudentEM:
         x, y, weights = self.rows.x, self.rows.y, self.rows.weights
         missing, precisions = np.isnan(x), symmetric_inverse(estimate.scales)
         residual, cells = np.where(missing, 0.0, x - estimate.mu[y]), (~missing).sum(axis=1)
-        distance, doubt = np.empty(len(y)), np.zeros(precisions.shape)
-        for at, precision, unknown in zip(self._members, precisions, doubt, strict=True):
+        distance, missing_scatter = np.empty(len(y)), np.zeros(precisions.shape)
+        for at, precision, unknown in zip(self._members, precisions, missing_scatter, strict=True):
             own = residual[at]
-            for gaps in find_gaps(missing[at], precision):
-                fill(own, precision, gaps)
-                shares = weights[at[gaps.rows], None, None] * gaps.covariance
-                np.add.at(unknown, (gaps.cells[:, :, None], gaps.cells[:, None]), shares)
+            for pattern in missing_patterns(missing[at], precision):
+                fill_missing(own, precision, pattern)
+                shares = weights[at[pattern.rows], None, None] * pattern.covariance
+                np.add.at(unknown, (pattern.cells[:, :, None], pattern.cells[:, None]), shares)
             residual[at], distance[at] = own, ((own @ precision) * own).sum(axis=1)
-        return residual, distance, cells, doubt
+        return residual, distance, cells, missing_scatter
 
     def _round(self, estimate: Estimate) -> Estimate:
         y, weights = self.rows.y, self.rows.weights
         classes, groups = len(estimate.mu), len(self.guess)
-        residual, distance, cells, doubt = self._expectations(estimate)
+        residual, distance, cells, missing_scatter = self._expectations(estimate)
         df = self.df or self._best_df(distance, cells)
-        trust = weights * (df + cells) / (df + distance)
-        by_class = trust * (y == np.arange(classes)[:, None])
+        scaled_weights = weights * (df + cells) / (df + distance)
+        by_class = scaled_weights * (y == np.arange(classes)[:, None])
         shift = by_class @ residual - self.mean_rows * estimate.mu
         shift /= by_class.sum(axis=1, keepdims=True) + self.mean_rows
         mu, residual = estimate.mu + shift, residual - shift[y]
-        scales = doubt + self.covariance_rows * self.guess
+        scales = missing_scatter + self.covariance_rows * self.guess
         for group, at in enumerate(self._members):
             centres = mu[group::groups]
-            scales[group] += (residual[at].T * trust[at]) @ residual[at]
+            scales[group] += (residual[at].T * scaled_weights[at]) @ residual[at]
             scales[group] += self.mean_rows * centres.T @ centres
-            # As in `gaussian_em`: the rows, the Wishart and each mean give a power of |precision|.
+            # The rows, the Wishart and each mean give a power of |precision|.
             from_prior = self.covariance_rows and self.covariance_rows - 1 + len(centres)
             scales[group] /= weights[at].sum() + from_prior
         return Estimate(mu, scales, df)

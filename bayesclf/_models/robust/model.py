@@ -1,65 +1,66 @@
 """Robust discriminant analysis: each class is Student-t, so a far row barely moves it.
 
-The class prior, the precisions and the locations mu have the priors of `gaussian`, and
+The class prior, the precisions and the locations mu have the priors of QDA, and
 
     df - 1 ~ Gamma(2, 0.1)                              unless it is given
     x | y  ~ StudentT(df, mu[y], precision[y]^-1)       with missing cells integrated out
 
-Working units come from medians, so that outliers do not stretch the prior either.
+Features are standardised by medians, so that outliers do not stretch the prior either.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
-from scipy import special
 
-from bayesclf._core.numerics import Array, Tensor, batches, safe_log, symmetric_inverse
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array, Matrix, Tensor, batches, safe_log, symmetric_inverse
+from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores
-from bayesclf._models.gaussian.model import Gaussian
+from bayesclf._data.training import TrainingData
+from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
 from bayesclf._models.robust.em import DF_RATE, DF_SHAPE, LEAST_DF, Estimate, StudentEM, log_student
-from bayesclf._models.shared.missing_cells import fill, find_gaps
+from bayesclf._models.robust.outliers import in_median_units, warn_of_outlying_levels
+from bayesclf._models.shared.conjugate_prior import ConjugatePrior, follows_data
+from bayesclf._models.shared.covariances import Covariances, covariance_design
+from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 if TYPE_CHECKING:
     import pymc as pm
 
-_MAD_TO_SD = 1 / special.ndtri(0.75)
-# Fewer rows of a level may all be true outliers by chance.
-_LEAST_ROWS_OF_LEVEL, _LEAST_TRUST = 3, 0.2
+_DF_IF_FLAT = 4.0
 
 
 @dataclass(frozen=True)
-class Robust(Gaussian):
-    df: float | None = field(default=None, kw_only=True)  # None if it is a parameter
+class Robust:
+    design: InvertibleDesign
+    classes: int
+    conjugate_prior: ConjugatePrior
+    shared: bool
+    df: float | None  # None if it is a parameter
 
-    def in_robust_units(self, rows: Rows) -> Self:
-        """With medians for centres, and for scales the median deviation within classes."""
-        centres, scales, spread = {}, {}, 1.0
-        for column in np.setdiff1d(self.modelled, [*self.schema.levels]):
-            seen = ~np.isnan(rows.x[:, column])
-            cells = pd.DataFrame({"x": rows.x[seen, column], "weight": rows.weights[seen]})
-            middles = cells.groupby(rows.y[seen]).apply(lambda own: _median(own.x, own.weight))
-            deviations = np.abs(cells.x.to_numpy() - middles[rows.y[seen]].to_numpy())
-            centres[column] = _median(cells.x, cells.weight)
-            # Where most cells tie, the others say what the scale is.
-            if not (typical := _median(deviations, cells.weight)) and deviations.any():
-                typical = _median(deviations[deviations > 0], cells.weight[deviations > 0]) / 2
-            if typical:
-                scales[column] = _MAD_TO_SD * typical
-                spread = max(
-                    spread, 1 + ((middles - centres[column]) / scales[column]).pow(2).mean()
-                )
-        return replace(self, coding=self.coding.with_units(centres, scales), spread=float(spread))
+    generative = True
 
-    def build_brief(self, rows: Rows) -> "pm.Model":
-        return self.build(rows)
+    def build(self, rows: Rows, part: str = "") -> "pm.Model":
+        import pymc as pm
 
-    def scorer(self, draws: Parameters, *, offsets: bool = True) -> Scorer:
+        from bayesclf._models.shared import building
+
+        with building.new_model(self, rows, part) as model:
+            variables = {"class_prior": building.observe_classes(rows, self.conjugate_prior.alpha)}
+            if self.design.width:
+                variables |= self.covariances.variables(guide=self._rough_factor(rows))
+                if self.df is None:
+                    excess = pm.Gamma("excess_df", *np.array([DF_SHAPE, DF_RATE]))
+                    variables["df"] = pm.Deterministic("df", LEAST_DF + excess)
+                self.covariances.observe(rows, variables, variables.get("df", np.float64(self.df)))
+            building.add_estimates(self, variables)
+        return model
+
+    def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         mu, precision, df = draws["mu"], draws["precision"], self._df(draws)[:, None, None]
         root = np.linalg.cholesky(precision)
         log_determinant = 2 * np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
@@ -70,9 +71,9 @@ class Robust(Gaussian):
             size = np.abs(np.nan_to_num(x)).max(axis=1, initial=1.0)
             residual = np.where(missing, 0.0, x - mu[:, :, None]) / size[:, None]
             heights = log_determinant[..., None] + np.zeros(len(x))
-            for gaps in find_gaps(missing, precision):
-                fill(residual, precision, gaps)
-                heights[..., gaps.rows] += gaps.log_determinant
+            for pattern in missing_patterns(missing, precision):
+                fill_missing(residual, precision, pattern)
+                heights[..., pattern.rows] += pattern.log_determinant
             log_distance = safe_log(np.square(residual @ root).sum(axis=-1)) + 2 * np.log(size)
             density = heights / 2 + log_student(log_distance, (~missing).sum(axis=1), df)
             return (np.log(draws["class_prior"])[..., None] + density).mT
@@ -85,113 +86,115 @@ class Robust(Gaussian):
 
         return score
 
+    @classmethod
+    def from_data(
+        cls, training: TrainingData, prior: Any, *, shared: bool, df: float | None
+    ) -> Self:
+        """`prior` is the user's setting."""
+        design, _ = covariance_design(training, shared=shared)
+        if follows_data(prior):
+            raise InputError(
+                "Outliers would sway the correlation and own_variance that this prior takes from "
+                "the data. Leave them at 0, or give a covariance."
+            )
+        design, spread = in_median_units(design, training.rows)
+        part = Covariances.under(prior, design, spread, training.rows, shared)
+        df = df or (None if prior else _DF_IF_FLAT)
+        return cls(part.design, len(training.classes), part.prior, shared, df and float(df))
+
+    @property
+    def covariances(self) -> Covariances:
+        return Covariances(self.design, self.conjugate_prior, self.shared)
+
+    @property
+    def prior(self) -> Any:
+        return self.conjugate_prior.given
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().shapes | ({"df": ()} if self._learns_df else {})
+        return self.covariances.shapes | ({"df": ()} if self._learns_df else {})
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        return self.covariances.coords
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        normal = super().estimates(parameters, xp)
-        names = {"class_prior": "class_prior", "mean": "location", "covariance": "scale_matrix"}
-        df: Estimates = {"df": ((), parameters["df"])} if self._learns_df else {}
-        return {name: normal[own] for own, name in names.items()} | df
+        estimates = self.covariances.estimates(parameters, xp, "location", "scale_matrix")
+        return estimates | ({"df": ((), parameters["df"])} if self._learns_df else {})
 
-    def start(self, rows: Rows) -> Parameters:
+    def describe_prior(self) -> list[str]:
+        prior, names = self.conjugate_prior, ("location", "scale_matrix", "median")
+        lines = prior.describe_normal(self.design.width, self.design.describe_scales(), *names)
+        df = f"= {self.df:g}" if self.df else f"~ {LEAST_DF:g} + Gamma({DF_SHAPE:g}, {DF_RATE})"
+        return [prior.describe_class_prior(), *lines, f"df {df}"]
+
+    def state(self) -> dict[str, Array]:
+        own = {"shared": np.array(self.shared), "df": np.array(self.df or 0.0)}
+        return self.conjugate_prior.state() | own
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        design = InvertibleDesign(stored.schema, stored.terms)
+        prior = ConjugatePrior.restore(stored)
+        shared, df = bool(stored.state["shared"]), float(stored.state["df"]) or None
+        return cls(design, stored.classes, prior, shared, df)
+
+    def check_data(self, rows: Rows) -> None:
+        self.covariances.check_data(rows)
+        if self.design.width:
+            factors = self._em(rows).row_precisions(self._estimate(rows))
+            warn_of_outlying_levels(self.design, rows, factors)
+
+    def mode(self, rows: Rows) -> Parameters:
+        found = {name: np.empty(shape) for name, shape in self.shapes.items()}
+        if self.design.width:
+            mu, scales, df = self._estimate(rows)
+            found = {"mu": mu, "precision": symmetric_inverse(scales), "df": np.array(df)}
+        found["class_prior"] = self.conjugate_prior.class_prior_at_mode(rows)
+        return {name: found[name] for name in self.shapes}
+
+    def initial_point(self, rows: Rows) -> Parameters:
         mode = self.mode(rows)
         return {"mu": mode["mu"], "precision": mode["precision"]}
 
-    def mode(self, rows: Rows) -> Parameters:
-        if not self.coding.width:
-            return super().mode(rows)
-        mu, scales, df = self._estimate(rows)
-        found = {"mu": mu, "precision": symmetric_inverse(scales), "df": np.array(df)}
-        found["class_prior"] = self._shares_at_mode(rows)
-        return {name: found[name] for name in self.shapes}
-
-    def slighted_features(self, rows: Rows) -> list[int]:
-        """Of columns where a class takes a whole level, or one of two numbers, for outliers."""
-        if not self.coding.width:
-            return []
-        trust = self._em(rows).trust(self._estimate(rows))
-        trust /= (np.bincount(rows.y, rows.weights * trust) / rows.class_sizes)[rows.y]
-        totals = pd.DataFrame({"weight": rows.weights, "kept": rows.weights * trust})
-        slighted = []
-        for features in map(np.flatnonzero, self.coding.membership.T):
-            cells = rows.x[:, features]
-            if len(features) == 1 and pd.Series(cells[:, 0]).nunique() > 2:
-                continue
-            levels = totals.groupby([rows.y, *cells.T]).sum()
-            levels = levels[levels["weight"] >= _LEAST_ROWS_OF_LEVEL]
-            if (levels["kept"] < _LEAST_TRUST * levels["weight"]).any():
-                slighted.append(features[0])
-        return slighted
-
-    def conjugate(self, rows: Rows) -> None:
-        return None
+    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
+        centres, df = draws["mu"][np.arange(len(y))[:, None], y], self._df(draws)[:, None]
+        normal = self.covariances.simulate(draws, y, rng) - centres
+        return centres + normal * np.sqrt(df / rng.chisquare(df, y.shape))[..., None]
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
-        draws = super().draw_prior(rows, rng, size)
+        draws = self.covariances.draw_prior(rng, size)
         if draws is None or not self._learns_df:
             return draws
         return {**draws, "df": LEAST_DF + rng.gamma(DF_SHAPE, 1 / DF_RATE, size)}
 
-    def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
-        centres, df = draws["mu"][np.arange(len(y))[:, None], y], self._df(draws)[:, None]
-        normal = super().simulate(draws, y, totals, rng) - centres
-        return centres + normal * np.sqrt(df / rng.chisquare(df, y.shape))[..., None]
+    def with_prior_times(self, factor: float) -> Self | None:
+        return self.prior and replace(self, conjugate_prior=self.conjugate_prior.times(factor))
 
-    def describe_prior(self) -> list[str]:
-        lines = self._describe_normal(self.coding.width, "location", "scale_matrix", "median")
-        df = (
-            f"df = {self.df:g}"
-            if self.df
-            else f"df ~ {LEAST_DF:g} + Gamma({DF_SHAPE:g}, {DF_RATE})"
-        )
-        return [self._describe_shares(), *lines, df]
-
-    def state(self) -> dict[str, Array]:
-        return super().state() | {"shared": np.array(self.shared), "df": np.array(self.df or 0.0)}
-
-    def with_state(self, state: Mapping[str, Array]) -> Self:
-        return replace(super().with_state(state), df=float(state["df"]) or None)
-
-    def _tails(self, variables: dict[str, Tensor]) -> Tensor:
-        import pymc as pm
-
-        if self.df:
-            return np.float64(self.df)
-        excess = pm.Gamma("excess_df", *np.array([DF_SHAPE, DF_RATE]))
-        variables["df"] = pm.Deterministic("df", LEAST_DF + excess)
-        return variables["df"]
+    def numbers_per_row(self, x: Matrix) -> int:
+        return self.covariances.numbers_per_row(x)
 
     def _em(self, rows: Rows) -> StudentEM:
-        return StudentEM(rows, self._n0, self._kappa, self._guess, self.df)
+        prior = self.conjugate_prior
+        return StudentEM(rows, prior.n0, prior.kappa, self.covariances.guess, self.df)
 
     def _estimate(self, rows: Rows) -> Estimate:
-        if (key := ("robust mode", repr(self.prior))) not in rows.known:
-            rows.known[key] = self._em(rows).climb(partial(self._check_scales, rows))
-        return rows.known[key]
+        if (key := ("robust mode", repr(self.prior))) not in rows.cache:
+            rows.cache[key] = self._em(rows).find_mode(partial(self._check_scales, rows))
+        return rows.cache[key]
 
     def _rough_factor(self, rows: Rows) -> Array:
         pooled = symmetric_inverse(self.mode(rows)["precision"]).mean(axis=0)
         return np.linalg.cholesky(symmetric_inverse(pooled))
 
     def _check_scales(self, rows: Rows, scales: Array) -> None:
-        for classes, scale in zip(self._sharers(rows), scales, strict=True):
+        for classes, scale in zip(self.covariances.classes_of_each(rows), scales, strict=True):
             # Many equal cells let a Student-t class shrink onto them without end.
-            self._check_rank(classes, scale * (scale.diagonal() > 1e-12))
+            self.covariances.check_rank(classes, scale * (scale.diagonal() > 1e-12))
 
     def _df(self, draws: Parameters) -> Array:
         return draws["df"] if self._learns_df else np.full(len(draws["mu"]), self.df or LEAST_DF)
 
     @property
     def _learns_df(self) -> bool:
-        return self.df is None and self.coding.width > 0
-
-
-def _median(values: Any, weights: Any) -> float:
-    """As if each value were repeated by its weight. It turns with the values' sign."""
-    lower, upper = (
-        np.quantile(sign * np.asarray(values), 0.5, weights=weights, method="inverted_cdf")
-        for sign in (1, -1)
-    )
-    return float(lower / 2 - upper / 2)
+        return self.df is None and self.design.width > 0

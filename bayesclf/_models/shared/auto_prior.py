@@ -4,7 +4,7 @@ Leave-one-out is in closed form. A prior that takes correlations or variances fr
 still remember the row, so it takes them from the other folds alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,16 +14,24 @@ from bayesclf._core.errors import warn
 from bayesclf._core.numerics import Array, log_normalise
 from bayesclf._data.lazy import split_missing
 from bayesclf._data.rows import Rows
-from bayesclf._inference.leave_one_out import closed_form
+from bayesclf._inference.predictive.probabilities import left_out_scores
 
 _FOLDS, _MOST_ROWS, _LEAST_ROWS = 5, 3_000, 5
 # By which, in nats, a later candidate must beat an earlier one. It keeps rounding from choosing.
 _LEAST_GAIN = 1e-6
 
 
-def choose(model: Any, candidates: Sequence[Any], rows: Rows, *, at_mode: bool) -> Any:
-    """The best of `model` and its variants for prepared rows, as the mode or in full."""
-    rows = model.conjugate_rows(rows)
+def choose(
+    model: Any,
+    candidates: Sequence[Any],
+    rows: Rows,
+    at_mode: bool,
+    with_guess: Callable[[Any, Rows], Any] | None = None,
+) -> Any:
+    """The best of `model` and the candidates, as the mode or in full, for complete rows.
+
+    `with_guess` gives a candidate what its prior takes from some rows.
+    """
     if len(rows.y) < _LEAST_ROWS:
         warn('There are too few complete rows for prior="auto" to choose by, so it is "weak".')
         return model
@@ -35,10 +43,10 @@ def choose(model: Any, candidates: Sequence[Any], rows: Rows, *, at_mode: bool) 
         return [rows.subset(~np.isin(np.arange(len(rows.y)), fold)) for fold in folds]
 
     def score(candidate: Any) -> float:
-        if not candidate.follows_data:
+        if not (with_guess and candidate.conjugate_prior.follows_data):
             return _left_out_score(candidate, rows, scored, at_mode)
         return sum(
-            _left_out_score(candidate.guessing_from(rest), rows, fold, at_mode)
+            _left_out_score(with_guess(candidate, rest), rows, fold, at_mode)
             for fold, rest in zip(folds, rests(), strict=True)
         )
 
@@ -46,7 +54,7 @@ def choose(model: Any, candidates: Sequence[Any], rows: Rows, *, at_mode: bool) 
     for candidate in candidates:
         if (found := score(candidate)) > top + _LEAST_GAIN:
             best, top = candidate, found
-    return best.guessing_from(rows) if best.follows_data else best
+    return best
 
 
 def _spread_evenly(rows: Rows) -> Array:
@@ -62,5 +70,5 @@ def _spread_evenly(rows: Rows) -> Array:
 def _left_out_score(model: Any, rows: Rows, at: Array, at_mode: bool) -> float:
     conjugate, some = model.plug_in(rows) if at_mode else model.conjugate(rows), rows.subset(at)
     with np.errstate(all="ignore"):  # a candidate that breaks down scores NaN, and loses
-        log_p = log_normalise(closed_form(model, conjugate, some))
+        log_p = log_normalise(left_out_scores(model, conjugate, some))
     return float(np.nan_to_num(some.weights @ log_p[np.arange(len(at)), some.y], nan=-np.inf))

@@ -41,7 +41,7 @@ def by_class(values: Tensor, y: Array, classes: int) -> Tensor:
 
 
 def add_estimates(model: Model, variables: Mapping[str, Tensor]) -> None:
-    """Record the parameters in the user's units, beside the working ones."""
+    """Record the parameters in the user's units, beside the standardised ones."""
     empty = {name: pt.zeros(shape) for name, shape in model.shapes.items() if 0 in shape}
     for name, (dims, values) in model.estimates({**empty, **variables}, pt).items():
         if name not in variables:

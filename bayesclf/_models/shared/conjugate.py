@@ -7,7 +7,7 @@ zero it is the prior itself, and the evidence is the ratio of the two normalisin
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import gammaln
@@ -28,30 +28,43 @@ class Factor(Protocol):
 
 
 @dataclass(frozen=True)
-class Product:
+class ConjugatePosterior:
     """A conjugate posterior. `update` gives its factors from sufficient statistics.
 
     Among those are `class_sizes`, and `log_constant`, the part of log p(X) free of parameters.
     """
 
     update: Callable[[Mapping[str, Array]], Sequence[Factor]]
-    tallies: Mapping[str, Array]
+    statistics: Mapping[str, Array]
     proper_prior: bool
     alpha: Array  # of the prior on the class shares
 
     @cached_property
     def _factors(self) -> Sequence[Factor]:
-        return [ClassShares(self.alpha + self.tallies["class_sizes"]), *self.update(self.tallies)]
+        return [
+            ClassProportions(self.alpha + self.statistics["class_sizes"]),
+            *self.update(self.statistics),
+        ]
 
     @property
-    def prior(self) -> "Product":
-        nothing = {name: np.zeros_like(values) for name, values in self.tallies.items()}
-        return replace(self, tallies=nothing)
+    def prior(self) -> "ConjugatePosterior":
+        nothing = {name: np.zeros_like(values) for name, values in self.statistics.items()}
+        return replace(self, statistics=nothing)
+
+    def at_mode(self) -> "ConjugatePosterior":
+        """The same, but predicting the normal features, the first factor, by their mode alone."""
+
+        def update(statistics: Mapping[str, Array]) -> list[Factor]:
+            normal: Any
+            normal, *others = self.update(statistics)
+            return [replace(normal, plug_in=True), *others]
+
+        return replace(self, update=update)
 
     @property
-    def class_shares(self) -> Array:
-        weights = self.alpha + self.tallies["class_sizes"]
-        return weights / weights.sum()
+    def class_proportions(self) -> Array:
+        alpha = self.alpha + self.statistics["class_sizes"]
+        return alpha / alpha.sum()
 
     @property
     def log_evidence(self) -> float:
@@ -59,19 +72,19 @@ class Product:
             return np.nan
         pairs = zip(self._factors, self.prior._factors, strict=True)
         gain = sum(after.log_normaliser() - before.log_normaliser() for after, before in pairs)
-        return float(gain + self.tallies["log_constant"])
+        return float(gain + self.statistics["log_constant"])
 
     def draw(self, rng: np.random.Generator, size: int) -> Parameters:
         return {k: v for factor in self._factors for k, v in factor.draw(rng, size).items()}
 
     def log_predictive(self, x: Matrix, removed: Array | None = None) -> Array:
         if removed is None:
-            removed = np.zeros((x.shape[0], len(self.class_shares)))
+            removed = np.zeros((x.shape[0], len(self.class_proportions)))
         return np.sum([factor.log_predictive(x, removed) for factor in self._factors], axis=0)
 
 
 @dataclass(frozen=True)
-class ClassShares:
+class ClassProportions:
     """class_prior ~ Dirichlet(alpha)."""
 
     alpha: Array

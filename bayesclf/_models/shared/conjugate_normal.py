@@ -15,7 +15,7 @@ from scipy.special import gammaln, multigammaln
 
 from bayesclf._core.numerics import LOG_2PI, Array, ratio, safe_log, symmetric_inverse
 from bayesclf._inference.protocol import Parameters
-from bayesclf._models.shared.missing_cells import fill, find_gaps
+from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 # Taking a row out leaves this share of the scatter's determinant; less is rounding error.
 _LEAST_SHRINK = 1e-12
@@ -91,9 +91,9 @@ class NormalWishart:
         radius = np.abs(np.nan_to_num(x)).max(axis=1, initial=1.0)
         residual = np.where(missing, 0.0, x - self.centre[:, None]) / radius[:, None]
         log_determinant = self._log_determinant + np.zeros((len(x), len(self.centre)))
-        for gaps in find_gaps(missing, self._inverse):
-            fill(residual, self._inverse, gaps)
-            log_determinant[gaps.rows] -= gaps.log_determinant.T
+        for pattern in missing_patterns(missing, self._inverse):
+            fill_missing(residual, self._inverse, pattern)
+            log_determinant[pattern.rows] -= pattern.log_determinant.T
         return residual @ self._root, log_determinant, radius
 
     def log_predictive(self, x: Array, removed: Array) -> Array:

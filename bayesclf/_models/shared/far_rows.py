@@ -23,14 +23,14 @@ def careful_scores(x: Array, mean: Array, whiten: Whitener, base: Array) -> Scor
     far = radius > _FAR * (1 + np.abs(mean).max(initial=0.0))
     near = np.where(far[:, None], 0.0, x) if far.any() else x
     whitened = whiten(near - mean[:, :, None], slice(None))
-    relative, offset = base - _dot(whitened, whitened) / 2, np.zeros(len(x))
+    relative, common = base - _dot(whitened, whitened) / 2, np.zeros(len(x))
     if far.any():
         direction = whiten((x[far] / radius[far, None])[None, None], far)
         centre = whiten(mean[:, :, None].repeat(far.sum(), axis=2), far)
         constant = base[..., far] - _dot(centre, centre) / 2
         square, linear = -_dot(direction, direction) / 2, _dot(direction, centre)
-        relative[..., far], offset[far] = _polynomial(square, linear, constant, radius[far])
-    return Scores(relative.transpose(0, 2, 1), offset)
+        relative[..., far], common[far] = _polynomial(square, linear, constant, radius[far])
+    return Scores(relative.transpose(0, 2, 1), common)
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -14,7 +14,7 @@ from bayesclf._core import blocks
 from bayesclf._core.numerics import Array, Matrix, batches
 
 
-class Gaps(NamedTuple):
+class MissingCells(NamedTuple):
     """Some rows with m missing cells each. Leading axes are those of the precision matrices."""
 
     rows: Array  # (row,)
@@ -34,7 +34,7 @@ def missing_counts(table: Matrix) -> Array:
     return counts
 
 
-def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
+def missing_patterns(missing: Array, precision: Array) -> Iterator[MissingCells]:
     counts = missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
@@ -53,12 +53,12 @@ def find_gaps(missing: Array, precision: Array) -> Iterator[Gaps]:
                 covariance = np.broadcast_to(covariance, shape)
             else:
                 covariance = covariance[..., which, :, :]
-            yield Gaps(rows, cells, covariance, log_determinant[..., which])
+            yield MissingCells(rows, cells, covariance, log_determinant[..., which])
 
 
-def fill(residual: Array, precision: Array, gaps: Gaps) -> None:
+def fill_missing(residual: Array, precision: Array, pattern: MissingCells) -> None:
     """Write their conditional means into the missing cells of residuals (..., row, d), now 0."""
-    pull = residual[..., gaps.rows, :] @ precision
-    pull = pull[..., np.arange(len(gaps.rows))[:, None], gaps.cells]
-    means = -np.einsum("...ij,...j->...i", gaps.covariance, pull)
-    residual[..., gaps.rows[:, None], gaps.cells] = means
+    pull = residual[..., pattern.rows, :] @ precision
+    pull = pull[..., np.arange(len(pattern.rows))[:, None], pattern.cells]
+    means = -np.einsum("...ij,...j->...i", pattern.covariance, pull)
+    residual[..., pattern.rows[:, None], pattern.cells] = means

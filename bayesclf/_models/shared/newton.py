@@ -17,25 +17,25 @@ _NEAR = 1e-7
 _MOST_HALVINGS = 30
 
 
-class Terms(NamedTuple):
+class Derivatives(NamedTuple):
     """A log density at one vector."""
 
     value: float
     gradient: Array  # (size,)
     curvature: Array  # (size, size): minus the Hessian
 
-    def plus(self, other: "Terms") -> "Terms":
-        return Terms(*blocks.add(self, other))
+    def plus(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(*blocks.add(self, other))
 
 
 def maximise(
-    terms: Callable[[Array], Terms], start: Array, aim: float = _AIM, steps: int = 200
-) -> tuple[Array, Terms]:
+    derivatives: Callable[[Array], Derivatives], start: Array, aim: float = _AIM, steps: int = 200
+) -> tuple[Array, Derivatives]:
     """The mode, and the terms of the last step before it.
 
     A curvature that is only roughly right makes the steps converge slowly, so needs a lower `aim`.
     """
-    vector, here, promise = start, terms(start), np.inf
+    vector, here, promise = start, derivatives(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
         step = _solve(here.curvature, here.gradient)
         last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
@@ -46,7 +46,7 @@ def maximise(
         floor = here.value - size * (_NEAR if promise <= _NEAR * size else _ACCEPT)
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             with np.errstate(over="ignore", invalid="ignore"):
-                there = terms(vector + length * step)
+                there = derivatives(vector + length * step)
             if there.value >= floor and there.gradient @ step > -promise / 2:
                 vector, here = vector + length * step, there
                 break

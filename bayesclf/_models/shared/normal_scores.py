@@ -12,53 +12,54 @@ import numpy as np
 from bayesclf._core.numerics import LOG_2PI, Array, batches, products_with_draws
 from bayesclf._inference.protocol import Scorer, Scores
 from bayesclf._models.shared.far_rows import careful_scores
-from bayesclf._models.shared.missing_cells import fill, find_gaps
+from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 # Terms of this size cancel to within about 1e-10.
 _LARGEST_TERM = 1e6
 
 
-def full_scorer(shares: Array, mu: Array, precision: Array, *, offsets: bool) -> Scorer:
-    """For shares (draw, class), means (draw, class, d) and precisions (draw, group, d, d)."""
+def full_scorer(class_prior: Array, mu: Array, precision: Array, with_common: bool) -> Scorer:
+    """For class_prior (draw, class), mu (draw, class, d) and precision (draw, group, d, d)."""
     draws, groups, d, _ = precision.shape
     root = np.linalg.cholesky(precision)
-    base = np.log(shares) + np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+    base = np.log(class_prior) + np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
     slopes = (mu[..., None, :] @ precision)[..., 0, :]
     linear = products_with_draws(slopes, base - ((slopes * mu).sum(axis=-1) + d * LOG_2PI) / 2)
     quadratic = cache(lambda: _quadratic_forms(precision))
 
     def polynomial(x: Array) -> Array:
         scores = linear(x)
-        if offsets or draws * groups > 1:
+        if with_common or draws * groups > 1:
             scores += quadratic()(x)
         return scores
 
     def careful(x: Array) -> Scores:
         missing = np.isnan(x)
-        gaps = list(find_gaps(missing, precision))
+        patterns = list(missing_patterns(missing, precision))
         terms = base[..., None] - (~missing).sum(axis=1) * LOG_2PI / 2
-        for some in gaps:
+        for some in patterns:
             terms[..., some.rows] += some.log_determinant / 2
 
         def whiten(residual: Array, rows: Array | slice) -> Array:
-            if gaps:
+            if patterns:
                 residual = residual * ~missing[rows] * np.ones((draws, groups, 1, 1))
-                own = gaps if isinstance(rows, slice) else find_gaps(missing[rows], precision)
+                every_row = isinstance(rows, slice)
+                own = patterns if every_row else missing_patterns(missing[rows], precision)
                 for some in own:
-                    fill(residual, precision, some)
+                    fill_missing(residual, precision, some)
             return residual @ root
 
         return careful_scores(np.where(missing, 0.0, x), mu, whiten, terms)
 
-    tame = _is_tame(mu, np.diagonal(precision, axis1=-2, axis2=-1))
+    accurate = _polynomial_is_accurate(mu, np.diagonal(precision, axis1=-2, axis2=-1))
 
     def score(x: Array) -> Scores:
-        relative, odd = _try(polynomial if tame else None, x, mu.shape[:2])
-        offset = np.zeros(len(x))
+        relative, odd = _try(polynomial if accurate else None, x, mu.shape[:2])
+        common = np.zeros(len(x))
         most_missing = int(np.isnan(x[odd]).sum(axis=1).max(initial=0))
         for batch in batches(len(odd), mu.size + draws * groups * most_missing**2):
-            relative[:, odd[batch]], offset[odd[batch]] = careful(x[odd[batch]])
-        return Scores(relative, offset)
+            relative[:, odd[batch]], common[odd[batch]] = careful(x[odd[batch]])
+        return Scores(relative, common)
 
     return score
 
@@ -68,7 +69,7 @@ def diagonal_scorer(mu: Array, tau: Array) -> Callable[[Array, Array], Scores]:
     root = np.sqrt(tau)
     log_scale = np.log(root) - LOG_2PI / 2
     linear = products_with_draws(tau * mu, (log_scale - tau * mu**2 / 2).sum(axis=-1))
-    quadratic, tame = products_with_draws(-tau / 2), _is_tame(mu, tau)
+    quadratic, accurate = products_with_draws(-tau / 2), _polynomial_is_accurate(mu, tau)
 
     def polynomial(x: Array) -> Array:
         scores = linear(x)
@@ -85,18 +86,18 @@ def diagonal_scorer(mu: Array, tau: Array) -> Callable[[Array, Array], Scores]:
         return careful_scores(np.where(seen, x, 0.0), mu, whiten, terms + log_scale @ seen.T)
 
     def score(x: Array, terms: Array) -> Scores:
-        relative, odd = _try(polynomial if tame else None, x, mu.shape[:2])
-        offset, terms = np.zeros(len(x)), np.broadcast_to(terms, (*mu.shape[:2], len(x)))
+        relative, odd = _try(polynomial if accurate else None, x, mu.shape[:2])
+        common, terms = np.zeros(len(x)), np.broadcast_to(terms, (*mu.shape[:2], len(x)))
         relative += terms.mT
         for batch in batches(len(odd), mu.size):
             rows = odd[batch]
-            relative[:, rows], offset[rows] = careful(x[rows], terms[..., rows])
-        return Scores(relative, offset)
+            relative[:, rows], common[rows] = careful(x[rows], terms[..., rows])
+        return Scores(relative, common)
 
     return score
 
 
-def _is_tame(mu: Array, diagonal: Array) -> bool:
+def _polynomial_is_accurate(mu: Array, diagonal: Array) -> bool:
     """Whether the polynomial's terms are small enough near the means to lose no digits there."""
     size = diagonal[..., None, :] @ (1 + mu**2)[..., None]
     return bool(size.max(initial=0.0) < _LARGEST_TERM)

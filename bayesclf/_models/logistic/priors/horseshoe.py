@@ -22,9 +22,9 @@ from bayesclf._models.logistic.priors.normal import ScaledPrior
 class HorseshoePrior(ScaledPrior):
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().shapes | ({"global_scale": ()} if self.coding.width else {})
+        return super().shapes | ({"global_scale": ()} if self.design.width else {})
 
-    def settled(self, rows: Rows) -> Any:
+    def resolve_prior(self, rows: Rows) -> Any:
         if self.given.global_scale:
             return self.given
         columns = max(2, self._columns)
@@ -42,10 +42,10 @@ class HorseshoePrior(ScaledPrior):
         local = np.abs(rng.standard_cauchy((size, self._columns)))
         slab = self._slab[1] / rng.standard_gamma(self._slab[0], size)
         scales = self._scales(overall[:, None] * local, slab[:, None])
-        weights = rng.standard_normal((size, *self.shapes["weights"])) * scales[:, None]
-        return self._with_bias(weights, rng) | {"global_scale": overall}
+        slopes = rng.standard_normal((size, *self.shapes["weights"])) * scales[:, None]
+        return self._with_bias(slopes, rng) | {"global_scale": overall}
 
-    def _weights(self) -> dict[str, Tensor]:
+    def _slopes(self) -> dict[str, Tensor]:
         import pymc as pm
 
         overall = pm.HalfCauchy("global_scale", np.float64(self.given.global_scale))
@@ -53,14 +53,14 @@ class HorseshoePrior(ScaledPrior):
         slab = pm.InverseGamma("slab", *self._slab)
         # Sampling the weights themselves would send NUTS down a funnel for each column.
         standard = pm.Normal("standard_weights", shape=self.shapes["weights"])
-        weights = pm.Deterministic("weights", standard * self._scales(overall * local, slab))
-        return {"weights": weights, "global_scale": overall}
+        slopes = pm.Deterministic("weights", standard * self._scales(overall * local, slab))
+        return {"weights": slopes, "global_scale": overall}
 
     def _scales(self, unbounded: Tensor, slab: Tensor) -> Tensor:
-        scales, members = unbounded / (1 + unbounded**2 / slab) ** 0.5, self.coding.membership
+        scales, members = unbounded / (1 + unbounded**2 / slab) ** 0.5, self.design.membership
         return scales if len(members) == self._columns else scales @ members.T
 
-    def _describe_weights(self) -> list[str]:
+    def _describe_slopes(self) -> list[str]:
         given = self.given
         return [
             f"coef of the log-odds times sd ~ regularised horseshoe, with global_scale ~ HalfCauchy"
@@ -70,7 +70,7 @@ class HorseshoePrior(ScaledPrior):
 
     @property
     def _columns(self) -> int:
-        return self.coding.membership.shape[1]
+        return self.design.membership.shape[1]
 
     @property
     def _slab(self) -> Tensor:

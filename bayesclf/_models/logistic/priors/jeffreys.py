@@ -11,10 +11,9 @@ import numpy as np
 
 from bayesclf._core.numerics import Array, Tensor, batches, symmetric_inverse
 from bayesclf._data.rows import Rows
-from bayesclf._models.logistic import sums
-from bayesclf._models.logistic.density import LogPosterior, class_basis
+from bayesclf._models.logistic.density import LogPosterior, class_basis, derivatives, over_rows
 from bayesclf._models.logistic.priors.normal import CoefficientPrior
-from bayesclf._models.shared.newton import Terms
+from bayesclf._models.shared.newton import Derivatives
 
 
 class JeffreysPrior(CoefficientPrior):
@@ -28,7 +27,7 @@ class JeffreysPrior(CoefficientPrior):
 
         variables, basis = super().variables(rows), class_basis(self.contrasts + 1)
         phi, theta = np.insert(rows.x, 0, 1.0, axis=1), variables["bias"][:, None]
-        if self.coding.width:
+        if self.design.width:
             theta = pt.concatenate([theta, variables["weights"]], axis=1)
         p = pt.special.softmax(phi @ theta.T @ basis, axis=1)
         mean = p @ basis.T
@@ -44,15 +43,15 @@ class JeffreysPrior(CoefficientPrior):
         return ["Jeffreys: the root of the Fisher information's determinant"]
 
 
-def penalised(rows: Rows, theta: Array) -> Terms:
+def penalised(rows: Rows, theta: Array) -> Derivatives:
     """The log posterior, with the likelihood's curvature standing in for its own."""
-    value, gradient, information = sums.terms(rows, theta)
+    value, gradient, information = derivatives(rows, theta)
     try:
         inverse = symmetric_inverse(information)
     except np.linalg.LinAlgError:
-        return Terms(-np.inf, gradient, information)
-    (pull,) = sums.over(rows, partial(_gradient, theta, inverse))
-    return Terms(value + np.linalg.slogdet(information)[1] / 2, gradient + pull, information)
+        return Derivatives(-np.inf, gradient, information)
+    (pull,) = over_rows(rows, partial(_gradient, theta, inverse))
+    return Derivatives(value + np.linalg.slogdet(information)[1] / 2, gradient + pull, information)
 
 
 def _gradient(theta: Array, inverse: Array, density: LogPosterior) -> tuple[Array]:

@@ -13,7 +13,7 @@ from bayesclf._core.numerics import Array, Tensor, symmetric_inverse
 from bayesclf._data.rows import Rows
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic.priors.normal import NormalPrior, split
-from bayesclf._models.shared.newton import Terms
+from bayesclf._models.shared.newton import Derivatives
 
 
 class NamedNormalPrior(NormalPrior):
@@ -23,10 +23,10 @@ class NamedNormalPrior(NormalPrior):
     def penalty(self) -> None:
         return None
 
-    def settled(self, rows: Rows) -> Any:
-        features, coef = self.coding.features, self.given.coef or {}
-        schema = self.coding.schema
-        firsts = [schema.level_names(c)[0] for c in self.coding.varying if c in schema.levels]
+    def resolve_prior(self, rows: Rows) -> Any:
+        features, coef = self.design.features, self.given.coef or {}
+        schema = self.design.schema
+        firsts = [schema.level_names(c)[0] for c in self.design.varying if c in schema.levels]
         for name in coef:
             if name in firsts:
                 raise InputError(
@@ -45,28 +45,28 @@ class NamedNormalPrior(NormalPrior):
                 "With more than two classes, a coefficient's prior mean does not say which class "
                 "it favours. Give means of 0, or use OneVsRest."
             )
-        if constant := [name for name in coef if name in self.coding.constant_features]:
+        if constant := [name for name in coef if name in self.design.constant_features]:
             warn(f"The prior on the constant {named('feature', constant)} is unused; coef is 0.")
         return self.given
 
     def variables(self, rows: Rows) -> dict[str, Tensor]:
         import pymc as pm
 
-        (mean, root), (level, sd, lever), variables = self._of_weights, self._of_bias, {}
-        if self.coding.width:
-            weights = pm.MvNormal("weights", mean, chol=root, shape=self.shapes["weights"])
-            variables["weights"], level = weights, level + weights @ lever
-        return variables | {"bias": pm.Normal("bias", level, sd, shape=self.contrasts)}
+        (mean, root), (location, sd, lever), variables = self._of_slopes, self._of_bias, {}
+        if self.design.width:
+            slopes = pm.MvNormal("weights", mean, chol=root, shape=self.shapes["weights"])
+            variables["weights"], location = slopes, location + slopes @ lever
+        return variables | {"bias": pm.Normal("bias", location, sd, shape=self.contrasts)}
 
     def log_density(self, theta: Array) -> Array:
         mean, whiten = self._whitening
         return -np.square((theta - mean) @ whiten.T).sum(axis=(1, 2)) / 2
 
-    def terms(self, theta: Array) -> Terms:
+    def derivatives(self, theta: Array) -> Derivatives:
         mean, whiten = self._whitening
         curvature = np.kron(np.eye(self.contrasts), whiten.T @ whiten)
         gradient = (mean - theta) @ whiten.T @ whiten
-        return Terms(self.log_density(theta[None])[0], gradient.ravel(), curvature)
+        return Derivatives(self.log_density(theta[None])[0], gradient.ravel(), curvature)
 
     def draw(self, rng: Generator, size: int) -> Parameters:
         mean, whiten = self._whitening
@@ -82,45 +82,49 @@ class NamedNormalPrior(NormalPrior):
 
     def _describe_bias(self) -> str:
         given = self.given.intercept
-        return (
-            "intercept ~ Normal({:g}, {:g})".format(*given) if given else super()._describe_bias()
-        )
+        if not given:
+            return super()._describe_bias()
+        return "intercept ~ Normal({:g}, {:g})".format(*given)
 
-    def _describe_weights(self) -> list[str]:
+    def _describe_slopes(self) -> list[str]:
         coef = self.given.coef or {}
         lines = [f"coef[{name}] ~ Normal({mean:g}, {sd:g})" for name, (mean, sd) in coef.items()]
-        return [*lines, "any other " * bool(coef) + super()._describe_weights()[0]]
+        (rest,) = super()._describe_slopes()
+        return [*lines, f"any other {rest}"] if coef else [rest]
 
     @cached_property
     def _to_coef(self) -> Array:
-        """The matrix (working feature, feature) from weights to the user's coefficients."""
-        return self.coding.slopes(np.eye(self.coding.width))
+        """The matrix (standardised feature, feature) from slopes to the user's coefficients."""
+        return self.design.coefficients(np.eye(self.design.width))
 
     @cached_property
-    def _of_weights(self) -> tuple[Array, Array]:
+    def _of_slopes(self) -> tuple[Array, Array]:
         """Their mean, and the Cholesky factor of their covariance."""
-        coding, coef = self.coding, self.given.coef or {}
-        names = [name for name in coef if name not in coding.constant_features]
+        design, coef = self.design, self.given.coef or {}
+        names = [name for name in coef if name not in design.constant_features]
         means, sds = np.reshape([coef[name] for name in names], (-1, 2)).T
-        to_named = self._to_coef[:, [coding.features.index(name) for name in names]]
+        to_named = self._to_coef[:, [design.features.index(name) for name in names]]
         # Lengths are taken out first, since the user's units may differ by any factor.
         lengths = np.abs(to_named).max(axis=0, initial=0.0)
         unit = to_named / lengths
         back = unit @ symmetric_inverse(unit.T @ unit)
-        free = self.given.scale**2 * (np.eye(coding.width) - back @ unit.T)
+        free = self.given.scale**2 * (np.eye(design.width) - back @ unit.T)
         spread = back * (sds / lengths)
         return back @ (means / lengths), np.linalg.cholesky(free + spread @ spread.T)
 
     @property
     def _of_bias(self) -> tuple[np.float64, np.float64, Array]:
-        """The level, sd and lever of bias ~ Normal(level + weights . lever, sd)."""
-        level, sd = np.array(self.given.intercept or (0.0, self.given.intercept_scale), dtype=float)
-        return level, sd, self._to_coef @ self.coding.centre * bool(self.given.intercept)
+        """The location, sd and lever of bias ~ Normal(location + slopes . lever, sd)."""
+        location, sd = np.array(
+            self.given.intercept or (0.0, self.given.intercept_scale), dtype=float
+        )
+        lever = self._to_coef @ self.design.centre
+        return location, sd, lever if self.given.intercept else np.zeros_like(lever)
 
     @cached_property
     def _whitening(self) -> tuple[Array, Array]:
         """The mean of a contrast's theta, and W such that W (theta - mean) is standard normal."""
-        (mean, root), (level, sd, lever) = self._of_weights, self._of_bias
+        (mean, root), (location, sd, lever) = self._of_slopes, self._of_bias
         whiten = linalg.block_diag(1 / sd, np.linalg.inv(root))
         whiten[0, 1:] = -lever / sd
-        return np.append(level + mean @ lever, mean), whiten
+        return np.append(location + mean @ lever, mean), whiten

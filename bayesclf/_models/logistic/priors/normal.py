@@ -12,30 +12,30 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesclf._core.numerics import Array, Tensor
-from bayesclf._data.coding import Coding
+from bayesclf._data.design.design import Design
 from bayesclf._data.rows import Rows
 from bayesclf._inference.protocol import Parameters
-from bayesclf._models.shared.newton import Terms
+from bayesclf._models.shared.newton import Derivatives
 
 
 @dataclass(frozen=True)
 class CoefficientPrior:
-    """A prior from `bayesclf.priors`, in working units. This base is the flat one."""
+    """A prior from `bayesclf.priors`, for standardised features. This base is the flat one."""
 
     given: Any
-    coding: Coding
+    design: Design
     contrasts: int
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"bias": (self.contrasts,), "weights": (self.contrasts, self.coding.width)}
+        return {"bias": (self.contrasts,), "weights": (self.contrasts, self.design.width)}
 
     @property
     def penalty(self) -> Array | None:
         """The precisions (1 + d,), if the entries are independent, normal and centred on zero."""
-        return np.zeros(1 + self.coding.width)
+        return np.zeros(1 + self.design.width)
 
-    def settled(self, rows: Rows) -> Any:
+    def resolve_prior(self, rows: Rows) -> Any:
         """The given prior, checked against the training rows and with nothing left open."""
         return self.given
 
@@ -49,8 +49,8 @@ class CoefficientPrior:
         """At theta (draw, contrast, 1 + d), up to a constant."""
         return np.zeros(len(theta))
 
-    def terms(self, theta: Array) -> Terms:
-        return Terms(0.0, np.zeros(theta.size), np.zeros((theta.size, theta.size)))
+    def derivatives(self, theta: Array) -> Derivatives:
+        return Derivatives(0.0, np.zeros(theta.size), np.zeros((theta.size, theta.size)))
 
     def draw(self, rng: Generator, size: int) -> Parameters | None:
         return None
@@ -67,10 +67,10 @@ class ScaledPrior(CoefficientPrior, ABC):
     """A normal bias, and weights on the scale of the features' deviations."""
 
     @abstractmethod
-    def _weights(self) -> dict[str, Tensor]: ...
+    def _slopes(self) -> dict[str, Tensor]: ...
 
     @abstractmethod
-    def _describe_weights(self) -> list[str]: ...
+    def _describe_slopes(self) -> list[str]: ...
 
     @property
     def penalty(self) -> Array | None:
@@ -80,22 +80,22 @@ class ScaledPrior(CoefficientPrior, ABC):
         import pymc as pm
 
         bias = pm.Normal("bias", 0.0, np.float64(self.given.intercept_scale), shape=self.contrasts)
-        return {"bias": bias} | (self._weights() if self.coding.width else {})
+        return {"bias": bias} | (self._slopes() if self.design.width else {})
 
     def times(self, factor: float) -> Any:
         scales = {k: v for k, v in vars(self.given).items() if k.endswith("scale")}
         return replace(self.given, **{name: v / factor**0.5 for name, v in scales.items()})
 
     def describe(self) -> list[str]:
-        scales = f"sd: {self.coding.describe_scales()}"
-        return [self._describe_bias(), *self._describe_weights(), scales]
+        scales = f"sd: {self.design.describe_scales()}"
+        return [self._describe_bias(), *self._describe_slopes(), scales]
 
     def _describe_bias(self) -> str:
         return f"log-odds at the average row ~ Normal(0, {self.given.intercept_scale:g})"
 
-    def _with_bias(self, weights: Array, rng: Generator) -> dict[str, Array]:
-        bias = rng.normal(0.0, self.given.intercept_scale, weights.shape[:-1])
-        return {"bias": bias, "weights": weights}
+    def _with_bias(self, slopes: Array, rng: Generator) -> dict[str, Array]:
+        bias = rng.normal(0.0, self.given.intercept_scale, slopes.shape[:-1])
+        return {"bias": bias, "weights": slopes}
 
 
 class NormalPrior(ScaledPrior):
@@ -108,28 +108,28 @@ class NormalPrior(ScaledPrior):
     def log_density(self, theta: Array) -> Array:
         return -(self._precisions * theta**2).sum(axis=(1, 2)) / 2
 
-    def terms(self, theta: Array) -> Terms:
+    def derivatives(self, theta: Array) -> Derivatives:
         precisions = np.tile(self._precisions, self.contrasts)
         value = self.log_density(theta[None])[0]
-        return Terms(value, -precisions * theta.ravel(), np.diag(precisions))
+        return Derivatives(value, -precisions * theta.ravel(), np.diag(precisions))
 
     def draw(self, rng: Generator, size: int) -> Parameters:
         shape = (size, self.contrasts, len(self._precisions))
         return split(rng.normal(0.0, self._precisions**-0.5, shape))
 
-    def _weights(self) -> dict[str, Tensor]:
+    def _slopes(self) -> dict[str, Tensor]:
         import pymc as pm
 
         scale = np.float64(self.given.scale)
         return {"weights": pm.Normal("weights", 0.0, scale, shape=self.shapes["weights"])}
 
-    def _describe_weights(self) -> list[str]:
+    def _describe_slopes(self) -> list[str]:
         return [f"coef of the log-odds ~ Normal(0, {self.given.scale:g} / sd)"]
 
     @property
     def _precisions(self) -> Array:
         scales = [self.given.intercept_scale, self.given.scale]
-        return np.repeat(np.array(scales, dtype=float) ** -2, [1, self.coding.width])
+        return np.repeat(np.array(scales, dtype=float) ** -2, [1, self.design.width])
 
 
 def split(theta: Array) -> dict[str, Array]:

@@ -1,0 +1,228 @@
+"""A design: the terms that turn a table into the matrix on which a model is fitted.
+
+The user sees *features*: one for each numeric column, and dummies for categories. Models see
+*standardised features*, which are centred and scaled. Nothing but a term scales or codes.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core.numerics import Array, Matrix, Tensor
+from bayesclf._data.design.category import Category
+from bayesclf._data.design.constant import Constant
+from bayesclf._data.design.numbers import Numbers
+from bayesclf._data.design.term import Encoder, FixedEffect, Offset, RandomEffect, Term, ZMatrix
+from bayesclf._data.lazy import LazyMatrix, Ranges, column_ranges, mapped, split_missing
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import Source, refuse_sparse
+
+CANNOT_INTEGRATE_OUT = (
+    "has a missing value (NaN), which this model cannot integrate out. Pass "
+    'missing="impute" to fill in the training mean, or use QDA, LDA or NaiveBayes.'
+)
+_OF_COLUMNS = Numbers | Category | Constant
+_MOST_SCALES_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Design:
+    """The matrix has the columns of the fixed terms, and then those of the others."""
+
+    schema: Schema
+    terms: tuple[Term, ...]
+    impute: bool = False  # whether a missing feature becomes 0, its training mean, or stays NaN
+
+    def table(self, source: Source, estimator: str, *, refuse_missing: bool = False) -> Matrix:
+        """New rows, held to the training columns. `estimator` is for messages."""
+        table, unseen = self.schema.view(source, estimator, self._unseen_policy)
+        if refuse_missing and not source.is_sparse and table.ranges.has_missing[self.varying].any():
+            empty = np.vstack([np.isnan(table[at]) for at in table.blocks])
+            empty[tuple(unseen.T)] = False
+            self.schema.refuse_cells(
+                empty, np.asarray, source.index, CANNOT_INTEGRATE_OUT, self.varying
+            )
+        return table
+
+    def matrix(self, table: Matrix, index: pd.Index | None = None) -> Matrix:
+        """The design matrix of a table: lazy, if that is. `index` names rows that are refused."""
+        refuse_sparse(table)
+        ranges = column_ranges(table)
+        if isinstance(table, LazyMatrix) and self._changes_nothing:
+            return table
+        return mapped(table, self._encoder(ranges), sum(term.width for term in self.terms))
+
+    def z_matrices(self, x: Array) -> list[tuple[RandomEffect, ZMatrix]]:
+        """Of each random effect, for rows of the matrix."""
+        return [(term, term.z_matrix(x[:, at])) for term, at in self.slices(RandomEffect)]
+
+    def offset(self, x: Array, contrasts: int) -> Array:
+        """The known part (row, contrast) of the log-odds."""
+        return sum((x[:, at] for _, at in self.slices(Offset)), np.zeros((len(x), contrasts)))
+
+    def map_random_effects(self, change: Callable[[RandomEffect], Term]) -> Self:
+        terms = (change(term) if isinstance(term, RandomEffect) else term for term in self.terms)
+        return replace(self, terms=tuple(terms))
+
+    def slices(self, base: Any = FixedEffect) -> Iterator[tuple[Any, slice]]:
+        """The terms of this class that have columns in the matrix, and where those are."""
+        start = 0
+        for term in self._in_matrix:
+            if isinstance(term, base):
+                yield term, slice(start, start + term.width)
+            start += term.width
+
+    @cached_property
+    def fixed(self) -> list[FixedEffect]:
+        return [term for term in self.terms if isinstance(term, FixedEffect)]
+
+    @cached_property
+    def random_effects(self) -> list[RandomEffect]:
+        return [term for term in self.terms if isinstance(term, RandomEffect)]
+
+    @property
+    def all_fixed(self) -> bool:
+        return len(self.fixed) == len(self.terms)
+
+    @cached_property
+    def column_terms(self) -> list[Any]:
+        """The first terms, if they are as `terms_of_columns` makes them, which has shortcuts."""
+        first: list[Any] = [*takewhile(lambda term: isinstance(term, _OF_COLUMNS), self.terms)]
+        after_numbers = first[1:] if first and isinstance(first[0], Numbers) else first
+        columns = [term.columns[0] for term in after_numbers if isinstance(term, Category)]
+        more_numbers = any(isinstance(term, Numbers) for term in after_numbers)
+        return [] if more_numbers or columns != sorted(columns) else first
+
+    @cached_property
+    def width(self) -> int:
+        """The number of standardised features."""
+        return sum(term.width for term in self.fixed)
+
+    @cached_property
+    def varying(self) -> Array:
+        """The columns behind the standardised features."""
+        return np.unique(_joined([term.columns for term, _ in self.slices()])).astype(int)
+
+    @cached_property
+    def features(self) -> list[str]:
+        names = [name for term in self._by_feature for name in term.features]
+        return [names[at] for at in self._feature_order]
+
+    @property
+    def constant_features(self) -> list[str]:
+        return [name for term in self.fixed if not term.width for name in term.features]
+
+    @cached_property
+    def centre(self) -> Array:
+        """The user's features where the standardised ones are 0."""
+        return _joined([term.centre for term in self._by_feature])[self._feature_order]
+
+    @property
+    def standardised_names(self) -> list[str]:
+        """A feature's own name, or for the contrasts of a category its column's with a number."""
+        names = []
+        for term, _ in self.slices():
+            if isinstance(term, Category):
+                column = self.schema.name(term.columns[0])
+                names += [f"{column}[{number + 1}]" for number in range(term.width)]
+            else:
+                names += term.features
+        return names
+
+    @cached_property
+    def scale_groups(self) -> Array:
+        """For each standardised feature, a number that is common to those of one prior scale."""
+        numbers: dict[tuple[int, tuple[int, ...]], int] = {}
+        keys = [(at.start, source) for term, at in self.slices() for source in term.sources]
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
+
+    @cached_property
+    def membership(self) -> Array:
+        """The same as a 0/1 matrix (standardised feature, group)."""
+        return (self.scale_groups[:, None] == np.unique(self.scale_groups)).astype(float)
+
+    def mention(self, standardised_features: Any) -> str:
+        """Name the columns behind the standardised features that a mask or some positions pick."""
+        sources = [source for term, _ in self.slices() for source in term.sources]
+        chosen = np.arange(self.width)[standardised_features]
+        return self.schema.mention([column for at in chosen for column in sources[at]])
+
+    @cached_property
+    def scales(self) -> dict[int, float]:
+        """The scale of each column in `column_terms`, in order; 0 for a constant one."""
+        pairs = (zip(term.columns.tolist(), term.scale, strict=True) for term in self.column_terms)
+        return dict(sorted(pair for own in pairs for pair in own))
+
+    def describe_scales(self) -> str:
+        first = [*self.scales.items()][:_MOST_SCALES_SHOWN]
+        shown = [f"{self.schema.name(column)} {scale:.4g}" for column, scale in first if scale > 0]
+        if len(self.scales) > _MOST_SCALES_SHOWN:
+            shown.append("...")
+        return ", ".join(shown)
+
+    def coefficients(self, slopes: Tensor, xp: Any = np) -> Tensor:
+        """Slopes on the standardised features (last axis) as slopes on the user's features."""
+        return self.by_feature(lambda term, own: term.coefficients(own), slopes, xp)
+
+    def linear_score(self, slopes: Tensor, intercept: Tensor, xp: Any) -> tuple[Tensor, Tensor]:
+        """A linear score on standardised features, as the user's coefficients and intercept."""
+        coef = self.coefficients(slopes, xp)
+        return coef, intercept - (coef * self.centre).sum(axis=-1)
+
+    def by_feature(self, change: Callable[..., Tensor], values: Tensor, xp: Any) -> Tensor:
+        """Each term's `change` of its part of the last axis, in the order of `features`."""
+        parts = [change(term, values[..., at]) for term, at in self.slices()]
+        # Constant features come last, and all read the zero that is appended here.
+        parts.append(xp.zeros_like(values.sum(axis=-1, keepdims=True)))
+        return xp.concatenate(parts, axis=-1)[..., np.minimum(self._feature_order, self.width)]
+
+    @property
+    def _unseen_policy(self) -> str:
+        if self.random_effects:
+            return "are scored over the population of groups, or as a column's average level"
+        if self.impute:
+            return "are scored as the average of the training levels"
+        return "are treated as missing"
+
+    def _encoder(self, ranges: Ranges) -> Encoder:
+        encoders = [term.encoder(ranges) for term in self._in_matrix]
+        to_impute = len([*self.slices()]) if self.impute and ranges.has_missing.any() else 0
+
+        def encode(block: Array) -> Array:
+            parts = [encoder(block) for encoder in encoders] or [np.empty((len(block), 0))]
+            parts[:to_impute] = [split_missing(part)[0] for part in parts[:to_impute]]
+            return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+        return encode
+
+    @property
+    def _changes_nothing(self) -> bool:
+        match self.terms:
+            case [Numbers(columns=columns, centre=centre, scale=scale)]:
+                as_given = len(columns) == self.schema.width and (scale == 1).all()
+                return as_given and not centre.any() and not self.impute
+        return False
+
+    @cached_property
+    def _in_matrix(self) -> list[Term]:
+        others = [term for term in self.terms if not isinstance(term, FixedEffect)]
+        return [term for term in (*self.fixed, *others) if term.width]
+
+    @cached_property
+    def _by_feature(self) -> list[FixedEffect]:
+        return sorted(self.fixed, key=lambda term: term.width == 0)
+
+    @cached_property
+    def _feature_order(self) -> Array:
+        """The user sees features in the order of their columns, and then those made of several."""
+        keys = [(len(source), source) for term in self._by_feature for source in term.sources]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=int)
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return np.concatenate(arrays) if arrays else np.empty(0)

@@ -1,0 +1,122 @@
+"""Finding the centres and scales of a design from training rows, in one pass over them."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core import limits
+from bayesclf._core.numerics import Array, ratio
+from bayesclf._data.design.design import CANNOT_INTEGRATE_OUT, Design
+from bayesclf._data.design.in_place import InPlaceDesign
+from bayesclf._data.design.invertible import InvertibleDesign
+from bayesclf._data.design.state import terms_of_columns
+from bayesclf._data.lazy import Ranges
+from bayesclf._data.rows import Products, Rows, Unscaled
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import refuse_sparse
+from bayesclf._data.training import TrainingData
+
+AnyDesign = TypeVar("AnyDesign", bound=Design)
+
+# Numbers within this power of two of 1 can be squared and summed as they are.
+_ORDINARY_EXPONENT = 200
+
+
+def imputing_design(training: TrainingData, columns: Array, missing: str) -> Design:
+    """For a model that takes the features as given, so cannot integrate out a missing one."""
+    check_cells(training, columns, missing)
+    design = _standardised(training.schema, training.rows, columns, "squares")
+    return Design(design.schema, design.terms, impute=True)
+
+
+def check_cells(training: TrainingData, columns: Array, missing: str) -> None:
+    refuse_sparse(table := training.rows.cells)
+    if missing != "impute" and training.rows.ranges.has_missing[columns].any():
+        training.schema.refuse_cells(table, np.isnan, training.index, CANNOT_INTEGRATE_OUT, columns)
+
+
+def within_class_design(
+    schema: Schema, rows: Rows, columns: Array, products: Products
+) -> tuple[InvertibleDesign, float]:
+    """Scaled by pooled within-class deviations; and the largest overall variance in those units.
+
+    Scaled to the overall variance instead, a prior would swamp classes that are tight and apart.
+    """
+    overall = _standardised(schema, rows, columns, products)
+    features, centre, scale = _unscaled(overall, rows)
+    moments = features.moments().standardised(centre, scale)
+    variance = _pooled(overall, moments.squares.sum(axis=0), moments.counts.sum(axis=0))
+    # A column that is constant within every class offers no such scale, so assume a small one.
+    variance = np.where(variance > 1e-24, variance, 1 / max(2.0, rows.weights.sum()))
+    within = _rescaled(overall, np.zeros(overall.width), np.sqrt(variance))
+    stretch = ratio(*(np.array([*design.scales.values()]) for design in (overall, within)))
+    return within, float(np.square(stretch).max(initial=1.0))
+
+
+def design_rows(design: Design, rows: Rows, index: pd.Index) -> Rows:
+    """The rows from which a design was learnt, with its matrix in place of their table."""
+    matrix = design.matrix(rows.cells, index)
+    if matrix is rows.cells and not design.width:
+        return rows  # with the results of its earlier passes
+    coded = replace(rows, cells=matrix)
+    if design.width and len(design.column_terms) == len(design.terms):
+        coded.unscaled = _unscaled(design, rows)
+    if isinstance(design, InPlaceDesign):
+        # Columns of levels keep their places, so one count serves both.
+        coded.cache["levels"] = rows.cache.setdefault("levels", {})
+    return coded
+
+
+def unscaled_rows(schema: Schema, rows: Rows, columns: Array) -> tuple[InvertibleDesign, Rows]:
+    """The design that leaves ordinary numbers as they are, and the training rows under it."""
+    if (key := columns.tobytes()) not in rows.cache:
+        ranges, counts = rows.ranges, schema.feature_counts[columns]
+        if dummies := counts[schema.has_levels[columns]].sum():
+            limits.DUMMIES.check(dummies, "The dummy-coded table")
+            limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
+        # A constant column is centred on its value.
+        middle = np.where(ranges.varies, 0.0, np.nan_to_num(ranges.low / 2 + ranges.high / 2))
+        scale = np.where(ranges.varies, unit_sizes(ranges), 0.0)
+        terms = terms_of_columns(schema, columns, middle[columns].repeat(counts), scale[columns])
+        design = InvertibleDesign(schema, terms)
+        features = rows.coded(design)
+        features.has_missing = bool(ranges.has_missing[design.varying].any())
+        rows.cache[key] = design, features
+    return rows.cache[key]
+
+
+def unit_sizes(ranges: Ranges) -> Array:
+    """Dividing by a power of two is exact, and keeps squares of 1e200 or 1e-200 representable."""
+    exponent = np.frexp(ranges.size)[1] - 1
+    return np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))
+
+
+def _standardised(
+    schema: Schema, rows: Rows, columns: Array, products: Products
+) -> InvertibleDesign:
+    """By the mean and standard deviation. The pass also sums the `products` that a model needs."""
+    design, features = unscaled_rows(schema, rows, columns)
+    mean, variance = features.moments(products).overall()
+    return _rescaled(design, mean, np.sqrt(_pooled(design, variance, np.ones(design.width))))
+
+
+def _unscaled(design: Design, rows: Rows) -> Unscaled:
+    columns = np.array([*design.scales], dtype=int)
+    unscaled, features = unscaled_rows(design.schema, rows, columns)
+    centre, scale = np.empty((2, design.width))
+    for (term, at), (other, _) in zip(design.slices(), unscaled.slices(), strict=True):
+        centre[at], scale[at] = term.relative_to(other)
+    return Unscaled(features, centre, scale)
+
+
+def _pooled(design: Design, squares: Array, counts: Array) -> Array:
+    """The variance of each standardised feature, which the contrasts of a category share."""
+    groups = design.scale_groups
+    return ratio(np.bincount(groups, squares), np.bincount(groups, counts))[groups]
+
+
+def _rescaled(design: AnyDesign, shift: Array, factor: Array) -> AnyDesign:
+    varying = [term.rescaled(shift[at], factor[at]) for term, at in design.slices()]
+    return replace(design, terms=(*varying, *(term for term in design.terms if not term.width)))

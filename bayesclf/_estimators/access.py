@@ -1,0 +1,91 @@
+"""The one door from a classifier to its `Fit`; and what any library's classifier can be asked."""
+
+from copy import copy
+from typing import Any
+
+from sklearn import exceptions
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from bayesclf._core.errors import InputError, quote
+from bayesclf._core.numerics import Array
+from bayesclf._data.probabilities import unclipped_log
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.predictor import Predictor
+from bayesclf._inference.fit import AnyFit, thinned
+
+
+def fit_of(classifier: Any) -> Any:
+    """The `Fit` or `OneVsRestFit` of one of our classifiers, or else a refusal."""
+    return classifier._current_fit()
+
+
+def find_fit(classifier: Any) -> Any:
+    """The same for any object, or None if it has none."""
+    return classifier._optional_fit() if isinstance(classifier, Classifier) else None
+
+
+def has_posterior(classifier: Any) -> bool:
+    return (fit := find_fit(classifier)) is not None and fit.posterior.method != "point"
+
+
+def with_fit(classifier: Any, fit: AnyFit) -> Any:
+    """A copy of the classifier that predicts by another fit."""
+    other = copy(classifier)
+    other._set_fit(fit)
+    return other
+
+
+def with_fewer_draws(classifier: Any, most: int) -> Any:
+    return with_fit(classifier, thinned(fit_of(classifier), most))
+
+
+def unfitted_copy(classifier: Any) -> Any:
+    """One of ours has the settings and the prior of its fit, whatever was set since."""
+    if (fit := find_fit(classifier)) is None:
+        return clone(classifier)
+    if isinstance(classifier, OneVsRest):
+        return OneVsRest(unfitted_copy(classifier.estimators_[0]))
+    arguments = dict(fit.settings.arguments)
+    arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
+    # A choice that was made by the rows' labels must be made again without those left out.
+    if arguments.get("prior") != "auto":
+        arguments["prior"] = classifier.prior_
+    taken = {name: arguments[name] for name in classifier.get_params(deep=False).keys() & arguments}
+    return clone(copy(classifier).set_params(**taken))
+
+
+def unwrapped(classifier: Any) -> Any:
+    """The classifier that has the settings: itself, or the one that one-vs-rest wraps."""
+    return getattr(classifier, "estimator", classifier)
+
+
+def first_member(classifier: Any) -> Any:
+    """The classifier that reads the rows: itself, or the first of one-vs-rest."""
+    return getattr(classifier, "estimators_", [classifier])[0]
+
+
+def methods_of(classifier: Any) -> tuple[str, ...]:
+    return unwrapped(classifier)._methods
+
+
+def is_fitted(classifier: Any) -> bool:
+    if isinstance(classifier, type) or not hasattr(classifier, "predict_proba"):
+        raise InputError(
+            f"{quote(classifier)} gives no probabilities. Give a classifier with predict_proba, "
+            "such as LogisticRegression()."
+        )
+    try:
+        check_is_fitted(classifier)
+    except exceptions.NotFittedError:
+        return False
+    except TypeError:  # it has no fit, as a Stack has none
+        return True
+    return True
+
+
+def log_probabilities(classifier: Any, X: Any) -> Array:
+    if isinstance(classifier, Predictor):
+        return classifier.predict_log_proba(X)
+    return unclipped_log(classifier, X, classifier.predict_proba(X))

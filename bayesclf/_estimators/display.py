@@ -1,0 +1,26 @@
+"""How a classifier shows itself in Jupyter."""
+
+from typing import Any
+
+from bayesclf._core import display
+from bayesclf._core.errors import named
+from bayesclf._inference.diagnostics import summarise
+from bayesclf._inference.fit import AnyFit, thinned
+
+
+def card(classifier: Any, fit: AnyFit | None) -> str:
+    if not hasattr(classifier, "classes_"):
+        return display.card(repr(classifier), "Not fitted.")
+    title, width = repr(classifier), classifier.n_features_in_
+    columns = "1 column" if width == 1 else f"{width:,} columns"
+    fitted = f"Fitted to {columns}, for {named('class', classifier.classes_)}."
+    if fit is None:
+        return display.card(title, fitted)
+    most = display.MOST_ROWS
+    table = summarise(thinned(fit).groups(), fit.design.constant_features, 0.9, most + 1)
+    more = ["summary() gives the rest."] if len(table) > most else []
+    if fit.posterior.method == "point":
+        table = table[["mean"]].set_axis(["estimate"], axis=1)
+        return display.card(title, fitted, table[:most], *more)
+    table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
+    return display.card(title, f"{fitted} {classifier.diagnose()}", table, *more)

@@ -1,0 +1,39 @@
+"""Linear discriminant analysis."""
+
+from typing import Any
+
+from bayesclf._core.names import METHODS
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
+from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.generative import GenerativeMixin
+from bayesclf._estimators.linear import LinearMixin
+from bayesclf._estimators.streaming import ConjugateMixin
+from bayesclf._models.gaussian import streaming
+from bayesclf._models.gaussian.model import Gaussian
+from bayesclf.priors import Dirichlet, NormalInverseWishart
+
+
+class LDA(ConjugateMixin, GenerativeMixin, LinearMixin, Classifier):
+    """Each class is normal, with its own mean and a covariance that all classes share.
+
+    `params_` holds `class_prior`, `mean` and `covariance`, and the `coef` and `intercept` of the
+    logistic model that they imply. Missing cells are integrated out.
+
+    Parameters
+    ----------
+    {settings}
+    """
+
+    _kind, _model_type = "lda", Gaussian
+    _methods = _streaming_methods = METHODS
+    _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
+
+    def _make_model(self, training: TrainingData, prior: Any) -> Gaussian:
+        return Gaussian.from_data(training, prior, shared=True, at_mode=self.method == "map")
+
+    def _summarise(self, training: TrainingData) -> SufficientStatistics:
+        return streaming.summarise(training, shared=True)
+
+    def _statistics_to_keep(self, training: TrainingData) -> SufficientStatistics | None:
+        return streaming.statistics(training, shared=True)

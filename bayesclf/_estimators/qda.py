@@ -1,0 +1,40 @@
+"""Quadratic discriminant analysis."""
+
+from typing import Any
+
+from bayesclf._core.names import METHODS
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
+from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.generative import GenerativeMixin
+from bayesclf._estimators.linear import LinearMixin
+from bayesclf._estimators.streaming import ConjugateMixin
+from bayesclf._models.gaussian import streaming
+from bayesclf._models.gaussian.model import Gaussian
+from bayesclf.priors import Dirichlet, NormalInverseWishart
+
+
+class QDA(ConjugateMixin, GenerativeMixin, Classifier):
+    """Gaussian Bayes: each class is normal, with its own mean and covariance.
+
+    `params_` holds `class_prior`, `mean` and `covariance`. Missing cells are integrated out.
+
+    Parameters
+    ----------
+    {settings}
+    """
+
+    _kind, _model_type = "qda", Gaussian
+    _methods = _streaming_methods = METHODS
+    _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
+
+    boundary = LinearMixin.boundary
+
+    def _make_model(self, training: TrainingData, prior: Any) -> Gaussian:
+        return Gaussian.from_data(training, prior, shared=False, at_mode=self.method == "map")
+
+    def _summarise(self, training: TrainingData) -> SufficientStatistics:
+        return streaming.summarise(training, shared=False)
+
+    def _statistics_to_keep(self, training: TrainingData) -> SufficientStatistics | None:
+        return streaming.statistics(training, shared=False)

@@ -1,0 +1,133 @@
+"""A mixture of fitted classifiers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core import display
+from bayesclf._core.errors import InputError, NotFittedError, listing, named, quote, warn
+from bayesclf._core.numerics import Array, log_sum_exp
+from bayesclf._core.resampling import resample_counts
+from bayesclf._data.labels import align
+from bayesclf._data.probabilities import read_proportions
+from bayesclf._data.source import foreign_source
+from bayesclf._estimators.access import is_fitted, log_probabilities
+from bayesclf._estimators.predictor import Predictor
+from bayesclf.decision._uncertainty import DrawSource, RowDraws
+
+
+class Stack(Predictor):
+    """A weighted average of fitted classifiers' probabilities.
+
+    It predicts and decides as they do. Its draws are theirs, pooled in proportion to the weights,
+    so intervals also show where the classifiers disagree.
+
+    Parameters
+    ----------
+    models : mapping
+        `{name: fitted classifier}`, all with the same classes.
+    weights : DataFrame, Series or mapping
+        The table from `compare`, or a weight for each name, summing to 1.
+    """
+
+    def __init__(self, models: Mapping[Any, Any], weights: Any) -> None:
+        check_named(models)
+        if isinstance(weights, pd.DataFrame) and "weight" in weights:
+            weights = weights["weight"]
+        if not (isinstance(weights, Mapping | pd.Series) and {*weights.keys()} == {*models}):
+            raise InputError(
+                f"The weights must name {listing(models)}. Give the table from compare, or a "
+                "mapping from those names."
+            )
+        shares = read_proportions(
+            [weights[name] for name in models], list(models), "The weights' list"
+        )
+        for name, model in models.items():
+            if not is_fitted(model):
+                raise NotFittedError(f"Model {quote(name)} is not fitted. Call fit(X, y) on it.")
+        self.models, self.weights = dict(models), pd.Series(shares / shares.sum(), list(models))
+        self.classes_ = next(iter(models.values())).classes_
+        for name in models:
+            self._order(name)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}: {weight:.3f}" for name, weight in self.weights.items())
+        return f"Stack({shown})"
+
+    def _repr_html_(self) -> str:
+        table = self.weights.to_frame("weight")
+        table["classifier"] = [type(model).__name__ for model in self.models.values()]
+        return display.card("Stack", f"A mixture, for {named('class', self.classes_)}.", table)
+
+    @property
+    def _used(self) -> dict[Any, float]:
+        return {name: weight for name, weight in self.weights.items() if weight > 0}
+
+    def _order(self, name: Any) -> list[int]:
+        return align(self.models[name].classes_, list(self.classes_), f"Model {quote(name)}")
+
+    def _by_class(self, prevalence: Any) -> Any:
+        if prevalence is None:
+            return None
+        classes = self.classes_.tolist()
+        proportions = read_proportions(prevalence, classes, "The prevalence")
+        return dict(zip(classes, proportions, strict=True))
+
+    def _member_log_proba(self, name: Any, X: Any, prevalence: Any) -> Array:
+        model = self.models[name]
+        if prevalence is None:
+            return log_probabilities(model, X)[:, self._order(name)]
+        if not isinstance(model, Predictor):
+            raise InputError(
+                f"Model {quote(name)} does not know its training shares, so cannot take a "
+                "prevalence. Use bayesclf.decision.change_prevalence on the probabilities."
+            )
+        return model.predict_log_proba(X, self._by_class(prevalence))[:, self._order(name)]
+
+    def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:
+        parts = [
+            np.log(w) + self._member_log_proba(k, X, prevalence) for k, w in self._used.items()
+        ]
+        log_p = log_sum_exp(np.array(parts), axis=0)
+        return log_p if log else np.exp(log_p), foreign_source(X).index
+
+    def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
+        sources, points = {}, []
+        for name in self._used:
+            model = self.models[name]
+            by_class = self._by_class(prevalence)
+            source = isinstance(model, Predictor) and model._draw_source(X, by_class)
+            if source:
+                sources[name] = source, self._order(name)
+            else:
+                p = np.exp(self._member_log_proba(name, X, prevalence))
+                sources[name] = DrawSource.of_draws(p[None]), list(range(p.shape[1]))
+                points.append(name)
+        if points:
+            warn(
+                f"The uncertainty leaves out that of {listing(points)}. Only a bayesclf classifier "
+                "with a posterior, outside any pipeline, gives draws."
+            )
+        size = max(source.size for source, _ in sources.values())
+        each = resample_counts(np.array([*self._used.values()]), size)
+        counts = dict(zip(sources, each, strict=True))
+
+        def draws(rows: slice) -> RowDraws:
+            parts, variance = [], 0.0
+            for name, (source, order) in sources.items():
+                if count := counts[name]:
+                    log_p, ess = source.draws(rows)
+                    parts.append(log_p[np.arange(count) * source.size // count][..., order])
+                    worth = np.minimum(count, np.where(name in points, np.inf, ess))
+                    variance += (count / size) ** 2 / worth
+            return RowDraws(np.concatenate(parts), 1 / np.asarray(variance))
+
+        numbers = max(source.numbers_per_row for source, _ in sources.values())
+        return DrawSource((1, size), numbers, draws)
+
+
+def check_named(models: Any) -> None:
+    if not (isinstance(models, Mapping) and models):
+        raise InputError('Give the models by name, as in {"qda": QDA(), "lda": LDA()}.')

@@ -1,0 +1,153 @@
+"""Fitting to rows that come in partitions: one after another, or on many machines."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesclf._core.errors import (
+    InputError,
+    TooFewRowsError,
+    UnavailableError,
+    listing,
+    named,
+    quote,
+)
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import is_dask
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
+from bayesclf._data.streaming.summarised_rows import training_from
+from bayesclf._data.targets import is_empty, read_labels
+from bayesclf._data.training import TrainingData, read_partition
+from bayesclf._inference.fit import Settings
+from bayesclf._io.partitions import Partitions
+from bayesclf.priors import Jeffreys
+
+
+class ConjugateMixin:
+    """What follows from a model's having sufficient statistics."""
+
+    @property
+    def log_evidence_(self: Any) -> float:
+        """log p(X, y) in the user's units, after method="exact".
+
+        It compares generative models of the same columns. The prior takes its scale from the same
+        data, so it is slightly optimistic.
+        """
+        if not (conjugate := self._current_fit().posterior.conjugate):
+            raise UnavailableError('Only method="exact" gives the evidence. Fit with that.')
+        if np.isnan(evidence := conjugate.log_evidence):
+            raise UnavailableError(
+                "An improper, flat prior has no evidence, nor have counts that were added under "
+                'another method. Use a proper prior, and method="exact" throughout.'
+            )
+        return evidence
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls and of `fit`. The result is that of one fit to all.
+
+        Classes and levels may first appear in any call. While the rows so far give no fit, as when
+        they are of one class, they are kept and the classifier is not fitted. If this fails, the
+        rows are not added.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. Only naive Bayes takes missing cells here.
+        classes : sequence, optional
+            All the classes. Any other label is then refused, in later calls too, and those without
+            rows yet are in `classes_` already.
+        """
+        _add_rows(self, X, y, classes, sample_weight)
+        return self
+
+
+def read_partitions(classifier: Any, partitions: Partitions) -> TrainingData:
+    statistics = partitions.fold(_summariser(classifier, None), SufficientStatistics.merged)
+    return replace(training_from(statistics, classifier._categorical_columns), fold=partitions.fold)
+
+
+def check_streaming(classifier: Any, settings: Settings, how: str) -> None:
+    """Refuse settings that need more than sums over the rows."""
+    usable = classifier._streaming_methods
+    if not (settings.method in usable and settings.shortcuts):
+        setting = f"method={quote(settings.method)}" if settings.shortcuts else 'engine="pymc"'
+        otherwise = f', or use engine="auto" and one of {listing(usable)}' if usable else ""
+        raise InputError(
+            f"{settings.estimator} with {setting} needs all its rows in memory at once, which "
+            f"{how} avoids. Fit to a sample in memory{otherwise}."
+        )
+    if settings.prior == "auto":
+        raise InputError(
+            f'prior="auto" chooses by leaving out each row, which {how} cannot. Choose it on a '
+            "sample of the rows, and pass that fit's prior_ and any smoothing_."
+        )
+    if isinstance(settings.prior, Jeffreys) and settings.method == "laplace":
+        raise InputError(
+            f"Under Jeffreys' prior, each draw needs a Hessian of all the rows, too much for "
+            f'{how}. Use method="map"; with so many rows, "weak" gives nearly the same draws.'
+        )
+
+
+def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+    settings = classifier._settings()
+    check_streaming(classifier, settings, "partial_fit")
+    earlier = _earlier_statistics(classifier, settings)
+    summarise = _summariser(classifier, earlier.schema if earlier else None)
+    if is_dask(X):
+        new = Partitions.of(X, y, sample_weight).fold(summarise, SufficientStatistics.merged)
+    elif is_empty(X, y, sample_weight):
+        return
+    else:
+        new = summarise(X, y, sample_weight)
+    if classes is None and earlier and earlier.closed:
+        classes = earlier.classes
+    if classes is not None:
+        declared = np.unique(read_labels(classes, pd.RangeIndex(len(classes))))
+        if unknown := [label for label in new.classes if label not in declared.tolist()]:
+            raise InputError(
+                f"y has {named('class', unknown)}, which classes lacks. Correct it, or give "
+                "classes with it."
+            )
+        new = new.with_classes(declared)
+    statistics = earlier.merged(new) if earlier else new
+    try:
+        training = training_from(statistics, classifier._categorical_columns)
+        fit = classifier._fit_to(training, settings)
+    except TooFewRowsError as error:
+        # An earlier fit would no longer be that of all the rows.
+        for name in ("classes_", "prior_", "_fit", "_cache"):
+            vars(classifier).pop(name, None)
+        classifier._pending = statistics, settings, str(error)
+        return
+    classifier._set_fit(replace(fit, statistics=statistics))
+    classifier._warn_of_bad_draws()
+
+
+def _earlier_statistics(classifier: Any, settings: Settings) -> SufficientStatistics | None:
+    if classifier._pending:
+        statistics, earlier, _ = classifier._pending
+    elif classifier.__sklearn_is_fitted__():
+        statistics, earlier = classifier._fit.statistics, classifier._fit.settings
+    else:
+        return None
+    if statistics is None:
+        raise InputError(
+            "The earlier fit kept no statistics to add to, since it had missing cells or "
+            "comes from an older file. Use fit on all the rows, or start from a clone."
+        )
+    if earlier.arguments.get("families") != settings.arguments.get("families"):
+        raise InputError("families has changed since the earlier rows. Use fit, or a clone.")
+    return statistics
+
+
+def _summariser(classifier: Any, earlier: Schema | None) -> Any:
+    """From X, y and the weights of a partition to its statistics. It holds no fit, so is small."""
+    blank = type(classifier)(**classifier.get_params(deep=False))
+
+    def summarise(X: Any, y: Any, sample_weight: Any) -> SufficientStatistics:
+        categorical, name = blank._categorical_columns, type(blank).__name__
+        return blank._summarise(read_partition(X, y, sample_weight, categorical, earlier, name))
+
+    return summarise

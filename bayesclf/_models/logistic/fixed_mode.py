@@ -1,0 +1,108 @@
+"""The mode of a logistic model whose terms are all fixed, and the posterior around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesclf._core import limits
+from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.numerics import Array
+from bayesclf._data.design.design import Design
+from bayesclf._data.rows import Rows
+from bayesclf._inference.capabilities import LaplaceTarget
+from bayesclf._inference.protocol import Parameters
+from bayesclf._models.logistic import separation
+from bayesclf._models.logistic.density import LogPosterior, class_basis, derivatives, over_rows
+from bayesclf._models.logistic.priors import jeffreys
+from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
+from bayesclf._models.logistic.priors.student_t import StudentTPrior
+from bayesclf._models.logistic.sampled_newton import find_mode
+from bayesclf._models.shared.newton import Derivatives, maximise
+
+# Where Newton's method takes more steps than this, the classes are all but separated.
+_STEPS_IF_FLAT = 30
+
+
+@dataclass(frozen=True)
+class FixedEffectsSolver:
+    """A vector is theta (contrast, 1 + d), flattened. The rows may lie on other machines."""
+
+    design: Design
+    rows: Rows
+    prior: CoefficientPrior
+
+    @property
+    def density(self) -> LogPosterior:
+        """With the prior if that is round and normal, and otherwise the likelihood alone."""
+        penalty, flat = self.prior.penalty, np.zeros(1 + self.design.width)
+        basis = class_basis(len(self.rows.classes))
+        return LogPosterior(self.rows, basis, flat if penalty is None else penalty)
+
+    def check_data(self) -> None:
+        if not self.design.width:
+            return
+        if self._firth:
+            separation.check_independent(derivatives(self.rows, self._start).curvature, self.design)
+        elif self.prior.given is None and not self.rows.in_memory:
+            try:
+                found = self._maximise(_STEPS_IF_FLAT)[1]
+            except ConvergenceError:
+                found = None
+            separation.check_proven_overlap(found, self.rows, self.design)
+        elif self.prior.given is None and not separation.overlap_is_plain(self.density):
+            separation.check_overlap(self.rows, self.design)
+
+    def mode(self) -> Parameters:
+        if self.rows.in_memory and self.prior.penalty is not None:
+            return split(find_mode(self.density))
+        return self._unpack(self._maximise()[0])
+
+    def laplace_target(self) -> LaplaceTarget | None:
+        rows, prior, shape = self.rows, self.prior, self._start.shape
+        if self._firth:
+            return None
+
+        def log_density(vectors: Array) -> Array:
+            (likelihood,) = over_rows(rows, lambda density: (density(vectors),))
+            return likelihood + prior.log_density(vectors.reshape(-1, *shape))
+
+        def averages(vectors: Array) -> tuple[Array, Array]:
+            gradient, curvature = over_rows(rows, lambda density: density.averages(vectors))
+            # A normal prior's averages are its values at the mean.
+            _, pull, bend = prior.derivatives(vectors.mean(axis=0).reshape(shape))
+            return gradient + pull, curvature + bend
+
+        mode = np.column_stack([*self.mode().values()]).ravel()
+        usable = None if isinstance(prior, StudentTPrior) else averages
+        return LaplaceTarget(mode, averages(mode[None])[1], log_density, self._unpack, usable)
+
+    def _maximise(self, steps: int = 200) -> tuple[Array, Derivatives]:
+        """By whole Hessians, which serves any smooth prior, and rows on other machines."""
+        rows, start = self.rows, self._start
+
+        def at(vector: Array) -> Derivatives:
+            theta = vector.reshape(start.shape)
+            if self._firth:
+                return jeffreys.penalised(rows, theta)
+            return derivatives(rows, theta).plus(self.prior.derivatives(theta))
+
+        if (key := ("mode", repr(self.prior.given))) not in rows.cache:
+            effort: tuple[float, int] = (1e-20, 2_000) if self._firth else (1e-15, steps)
+            rows.cache[key] = maximise(at, start.ravel(), *effort)
+        return rows.cache[key]
+
+    @property
+    def _firth(self) -> bool:
+        return isinstance(self.prior, jeffreys.JeffreysPrior)
+
+    @property
+    def _start(self) -> Array:
+        """The theta from which a method that forms whole Hessians sets out, if it may."""
+        theta = np.zeros((self.prior.contrasts, 1 + self.design.width))
+        limits.HESSIAN.check(theta.size, "The model")
+        log_proportions = np.log(np.maximum(self.rows.class_proportions, 1e-12))
+        theta[:, 0] = 2 * class_basis(len(log_proportions)) @ log_proportions
+        return theta
+
+    def _unpack(self, vectors: Array) -> Parameters:
+        return split(vectors.reshape(*vectors.shape[:-1], self.prior.contrasts, -1))

@@ -1,0 +1,107 @@
+"""The mode of logistic and softmax regression, by Newton's method.
+
+With many rows it starts from the mode of a sample of them, and keeps to that sample's Hessian for
+as long as its steps converge quickly. The gradient is always that of all the rows.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.numerics import Array
+from bayesclf._models.logistic.curvature import Curvature
+from bayesclf._models.logistic.density import LogPosterior, Point
+from bayesclf._models.shared.newton import stopped_short
+
+# For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
+_AIM, _ACCEPT, _AIM_OF_SAMPLE = 1e-15, 1e-9, 1e-4
+_MOST_STEPS = 300
+SAMPLING_STEP = 8
+# A sample may lack a level or be separated, and this much prior precision still gives it a mode.
+_SAMPLE_PENALTY = 0.1
+# A Hessian serves until some row's scores may have moved this far.
+_MOST_DRIFT = 3.0
+_LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
+
+
+def find_mode(density: LogPosterior, steps: int = _MOST_STEPS) -> Array:
+    """The theta (contrast, 1 + d) that minimises the loss."""
+    # The test for separation may have found it already.
+    cache, key = density.rows.cache, ("mode", density.penalty.tobytes())
+    if key not in cache:
+        # Towards separation a trial step can overflow, and is then turned down like any bad one.
+        with np.errstate(over="ignore", invalid="ignore"):
+            cache[key] = _descend(density, _AIM, steps)[0]
+    return cache[key].copy()
+
+
+def _can_sample(density: LogPosterior) -> bool:
+    """Whether a sample of the rows is enough to say roughly what all of them do."""
+    least = max(2_000, len(density.penalty) * max(100, 5 * len(density.basis)))
+    return len(density.rows.y) >= SAMPLING_STEP * least
+
+
+def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curvature]:
+    here, sample, curvature = _start(density)
+    previous = np.inf
+    for _ in range(steps):
+        if not (sample and curvature) or _drift(density, here, curvature) > _MOST_DRIFT:
+            curvature = Curvature(sample or density, here.theta, curvature)
+        # There is no use in solving more exactly than the step will turn out.
+        tolerance = np.clip(np.sqrt(previous / here.loss), 0.02 if sample else 1e-4, 0.1)
+        step = -curvature.solve(here.gradient, tolerance)
+        decrement = abs(float(np.vdot(here.gradient, step)))
+        if decrement <= aim * here.loss:
+            return here.theta + step, curvature
+        if sample and decrement > previous / _LEAST_GAIN:
+            sample, previous = None, np.inf
+        elif there := _search(density, here, step, decrement, previous, 1 if sample else 60):
+            here, previous = there, decrement
+        elif sample:
+            sample, previous = None, np.inf
+        elif decrement <= _ACCEPT * here.loss:
+            # Rounding error now hides any fall in the loss; the gradient decides.
+            return here.theta + step, curvature
+        else:
+            break
+    raise stopped_short(here.gradient)
+
+
+def _start(density: LogPosterior) -> tuple[Point, LogPosterior | None, Curvature | None]:
+    sizes = density.rows.class_sizes
+    log_shares = np.log(np.where(sizes > 0, sizes, sizes[sizes > 0].min()) / sizes.sum())
+    if _can_sample(density):
+        sample = density.sample(SAMPLING_STEP)
+        sample = replace(sample, penalty=np.maximum(density.penalty, _SAMPLE_PENALTY))
+        with suppress(ConvergenceError):
+            theta, curvature = _descend(sample, _AIM_OF_SAMPLE, 30)
+            here = density.at(theta)
+            # A sample's mode may have flung rows that it never saw to where they have no curvature.
+            if here.loss < -1.01 * sizes @ log_shares and here.own.min() > -30:
+                return here, sample, curvature if curvature.density is sample else None
+    theta = np.zeros((len(density.basis), len(density.penalty)))
+    theta[:, 0] = 2 * density.basis @ log_shares
+    return density.at(theta), None, None
+
+
+def _drift(density: LogPosterior, here: Point, curvature: Curvature) -> float:
+    return (np.abs(here.theta - curvature.theta) @ density.extent).max()
+
+
+def _search(
+    density: LogPosterior, here: Point, step: Array, decrement: float, previous: float, tries: int
+) -> Point | None:
+    """The first point along the step, halved again and again, that is clearly better."""
+    # While the gradient is small and shrinking fast, a fall that rounding hides is no failure.
+    closing_in = decrement <= min(_ACCEPT * here.loss, previous / _LEAST_GAIN)
+    slack = 1e-12 * here.loss if closing_in else 0.0
+    for length in 0.5 ** np.arange(tries):
+        there = density.at(here.theta + length * step)
+        # A step that serves most rows can fling a few to where the curvature vanishes.
+        flung = there.own < -4
+        gentle = (there.own[flung] > 2 * here.own[flung] - 4).all()
+        if gentle and there.loss < here.loss - 1e-4 * length * decrement + slack:
+            return there
+    return None
