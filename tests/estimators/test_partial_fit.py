@@ -60,6 +60,16 @@ def test_the_hand_worked_case_row_by_row():
     close(fitted.predict_proba(column(2))[0, 0], G_AT_2)
 
 
+@pytest.mark.parametrize("heights", [[1.5, 1.5], [1.5, 1.8]])
+def test_rows_wait_until_a_column_that_the_prior_names_has_three_values(heights):
+    X, y = pd.DataFrame({"height": [*heights, 1.6, 1.9, 1.7, 2.0]}), np.arange(6) % 2
+    classifier = bc.NaiveBayes(prior=bc.priors.NormalInverseWishart(mean={"height": 1.7}))
+    found = in_parts(clone(classifier), X, y, [[0, 1], [2, 3, 4, 5]])
+    assert_same(found, clone(classifier).fit(X, y), X)
+    with refused("not modelled as a normal number"):
+        classifier.partial_fit(X.astype(str) + " m", y)
+
+
 CASES = {
     **{
         f"{kind.__name__} {name}": (kind(**settings), untidy)

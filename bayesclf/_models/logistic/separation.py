@@ -27,6 +27,7 @@ _CONSTRAINTS_AT_ONCE = 1_000
 _STEPS_IF_PLAIN = 20
 # A smaller sample is too often separated by chance.
 _LEAST_ROWS, _ROWS_PER_PARAMETER = 2_000, 10
+_FLUNG = 1e100  # where a last step can land if the Hessian is singular; its square would overflow
 _ROUNDING = 1e-9  # a generous bound on the error in the gradient, for each row
 _ROUNDING_OF_PARTS = 1e-13  # a tight one, where no linear program can settle a doubt
 
@@ -49,6 +50,8 @@ def _overlaps(density: LogPosterior) -> bool:
     try:
         theta = find_mode(density, steps=_STEPS_IF_PLAIN)
     except (ConvergenceError, np.linalg.LinAlgError):
+        return False
+    if not np.abs(theta).max() < _FLUNG:
         return False
     slope = np.linalg.norm(density.at(theta).gradient) + _ROUNDING * density.rows.weights.sum()
     bound = 2 * np.linalg.norm(density.extent) * slope

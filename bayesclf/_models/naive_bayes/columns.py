@@ -77,6 +77,12 @@ def columns_by_family(
     return columns
 
 
+def may_become_gaussian(families: Any, training: TrainingData, column: int) -> bool:
+    """Whether a column that is not Gaussian is of numbers, and only lacks more values."""
+    declared = _declared(families, training.schema)[column]
+    return declared in ("", "gaussian") and column not in training.types
+
+
 def check_partition(families: Any, partition: TrainingData) -> None:
     schema, rows = partition.schema, partition.rows
     declared = np.where(schema.has_levels, "", _declared(families, schema))

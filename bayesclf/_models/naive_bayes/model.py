@@ -21,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from bayesclf._core.errors import InputError, named, no_mle
+from bayesclf._core.errors import InputError, TooFewRowsError, named, no_mle
 from bayesclf._core.numerics import Array, Matrix, Tensor, ratio
 from bayesclf._data.design.in_place import InPlaceDesign
 from bayesclf._data.design.invertible import InvertibleDesign
@@ -30,12 +30,13 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
 from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
-from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family
+from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
 from bayesclf._models.naive_bayes.families import Family, Poisson, discrete_families
 from bayesclf._models.shared import auto_prior
 from bayesclf._models.shared.conjugate import ConjugatePosterior, Factor
 from bayesclf._models.shared.conjugate_normal import NormalGamma
 from bayesclf._models.shared.conjugate_prior import ConjugatePrior
+from bayesclf._models.shared.given_units import NotNormalError
 from bayesclf._models.shared.normal_checks import check_spread
 from bayesclf._models.shared.normal_scores import diagonal_scorer
 
@@ -141,7 +142,12 @@ class NaiveBayesModel:
             counts = Poisson(schema, columns["poisson"], 0.0, mean)
             events, exposure = counts.sufficient_statistics(rows)
             mean = ratio(events.sum(axis=0), exposure.sum(axis=0))
-        conjugate_prior, normal = ConjugatePrior.resolve(prior, normal, spread, rows)
+        try:
+            conjugate_prior, normal = ConjugatePrior.resolve(prior, normal, spread, rows)
+        except NotNormalError as error:
+            if may_become_gaussian(families, training, error.column):
+                raise TooFewRowsError(str(error)) from error
+            raise
         if conjugate_prior.follows_data or conjugate_prior.given_guess is not None:
             raise InputError(
                 "Naive Bayes has no correlations, and each class has its own variances already. "

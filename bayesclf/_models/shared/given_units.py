@@ -16,6 +16,12 @@ from bayesclf._data.schema import Schema
 from bayesclf.priors import NormalInverseWishart
 
 
+class NotNormalError(InputError):
+    """The prior has an entry for a column that the model does not take for a normal number."""
+
+    column: int
+
+
 def class_alpha(prior: NormalInverseWishart, classes: tuple[str, ...]) -> Array | None:
     """The alpha (class,) of the class prior."""
     if prior.class_prior is None:
@@ -64,10 +70,12 @@ def _by_position(name: str, given: Any, schema: Schema, columns: Array) -> dict[
                 f"{listing(known)}.{did_you_mean(key, known)}"
             )
         if known[key] in schema.levels or known[key] not in columns:
-            raise InputError(
+            error = NotNormalError(
                 f"The prior's {name} has an entry for column {quote(key)}, which is not modelled "
                 "as a normal number. Give the others by name."
             )
+            error.column = known[key]
+            raise error
     return {known[key]: value for key, value in (given or {}).items()}
 
 
