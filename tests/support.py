@@ -91,7 +91,7 @@ def mixed(classes=3, rows=90, seed=0, missing=0.0):
 
 def model_and_rows(classifier, X, y, weights=None):
     """The model that a fit would use, and the rows as it would see them."""
-    settings = classifier._settings()
+    settings = classifier._checked_settings()
     training = classifier._read(X, y, weights, settings)
     model = classifier._make_model(training, settings.prior)
     return model, model_rows(model, training, settings)

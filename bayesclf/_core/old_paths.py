@@ -15,17 +15,27 @@ _GONE = """
     _models.jeffreys _models.logistic _models.multilevel _models.naive_bayes _models.named_normal
     _models.robust _models.student_t
 """
+_FUNCTIONS = {
+    "_comparison.compare": "compare",
+    "_comparison.validation": "out_of_sample",
+    "_estimators.persistence": "load",
+    "_report.report": "report",
+    "_tables.reader": "read_table",
+}
 
 
 class Attributes:
     """Holds an old object's attributes, for `_estimators.unversioned_pickles` to read."""
 
-    factors = cells = occurrences = None  # methods that such pickles refer to
+    def factors(self) -> None:
+        """Exact posteriors held these three methods of their models."""
+
+    cells = occurrences = factors
 
 
 def install() -> None:
     """Let pickle find a class by its old path. None is imported until it asks."""
-    for old in (*_MOVED, *_GONE.split()):
+    for old in {*_MOVED, *_GONE.split(), *_FUNCTIONS}:
         try:
             module = import_module(f"bayesclf.{old}")  # a package that has since taken the name
         except ModuleNotFoundError:
@@ -34,7 +44,7 @@ def install() -> None:
 
 
 def _find(old: str, name: str) -> Any:
-    if not name[0].isupper():
+    if not (name[0].isupper() or name == _FUNCTIONS.get(old)):
         raise AttributeError(f"module 'bayesclf.{old}' has no attribute {name!r}")
     if old in _MOVED:
         return getattr(import_module(f"bayesclf.{_MOVED[old]}"), name)

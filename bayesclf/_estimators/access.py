@@ -47,7 +47,8 @@ def unfitted_copy(classifier: Any) -> Any:
         return clone(classifier)
     if isinstance(classifier, OneVsRest):
         return OneVsRest(unfitted_copy(classifier.estimators_[0]))
-    arguments = dict(fit.settings.arguments)
+    settings = classifier._fit.settings  # without a later change of `missing`
+    arguments = {**settings.arguments, **settings.subclass_arguments}
     arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
     # A choice that was made by the rows' labels must be made again without those left out.
     if arguments.get("prior") != "auto":

@@ -45,7 +45,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     n_features_in_: int
     _fit: Fit
     _cache: dict[str, Any]  # results that are slow to make, and do not cross ArviZ versions
-    _pending: Any = None  # the statistics, settings and refusal of rows that give no fit yet
+    _pending_rows: streaming.PendingRows | None = None
 
     def __init__(
         self,
@@ -70,6 +70,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         super().__init_subclass__(**kwargs)
         if cls.__doc__ and "{settings}" in cls.__doc__:
             cls.__doc__ = settings.docstring_with_settings(cls)
+        if cls.__setstate__ is not Classifier.__setstate__:
+            cls.__setstate__ = pickling.followed_by_restore(cls.__setstate__)  # type: ignore
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table and its labels. If this fails, an earlier fit is kept.
@@ -84,7 +86,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         sample_weight : sequence of shape (row,), optional
             How many times each row counts.
         """
-        given = self._settings()
+        given = self._checked_settings()
         training = self._read(X, y, sample_weight, given)
         fit = self._fit_to(training, given)
         if not isinstance(training.rows, SummarisedRows):
@@ -101,7 +103,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         Its free variables are for standardised features. Those of `params_` are there too, under
         the same names, in the user's units.
         """
-        given = self._settings()
+        given = self._checked_settings()
         return self._pymc_model(self._read(X, y, sample_weight, given), given)
 
     def prior_summary(self) -> str:
@@ -218,14 +220,15 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self, "missing", "impute") == "impute"
+        tags.input_tags.allow_nan = self._missing_policy == "impute"
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
         return pickling.pickled(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        pickling.restore(self, state)
+        self.__dict__.update(state)
+        pickling.restore(self)
 
     def __copy__(self) -> Self:
         """Without the detour through the state of a pickle."""
@@ -254,9 +257,14 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """What `partial_fit` will need of rows that were fitted in memory."""
         return None
 
-    def _settings(self) -> Settings:
+    @property
+    def _missing_policy(self: Any) -> str:
+        """A model without this setting takes missing cells, whatever a subclass calls its own."""
+        return self.missing if "missing" in settings.defaults(self) else "impute"
+
+    def _checked_settings(self) -> Settings:
         self._check_settings()
-        return Settings(type(self).__name__, self._kind, settings.current_arguments(self))
+        return settings.current_settings(self)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
         if not (is_dask(X) or isinstance(X, Partitions)):
@@ -282,7 +290,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def _set_fitted_attributes(self, classes: Array, columns: Any) -> None:
         self.classes_, self.n_features_in_, self._cache = classes, columns.width, {}
-        for stale in ("feature_names_in_", "_pending"):
+        for stale in ("feature_names_in_", "_pending_rows"):
             self.__dict__.pop(stale, None)
         if columns.names is not None:
             self.feature_names_in_ = np.array(columns.names, dtype=object)
@@ -294,16 +302,16 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         # These two may be set after a fit, and take effect at once.
         if self.classes_ is not fit.classes:
             fit = replace(fit, classes=self.classes_)
-        if (missing := getattr(self, "missing", None)) != fit.settings.arguments.get("missing"):
-            fit = replace(fit, settings=fit.settings.changed(missing=missing))
+        if self._missing_policy != fit.settings.arguments.get("missing", "impute"):
+            fit = replace(fit, settings=fit.settings.changed(missing=self._missing_policy))
         return fit
 
     def _optional_fit(self) -> AnyFit | None:
         return self._current_fit() if self.__sklearn_is_fitted__() else None
 
     def _check_fitted(self) -> None:
-        if self._pending:
-            raise NotFittedError(f"The rows so far give no fit; add more. {self._pending[2]}")
+        if pending := self._pending_rows:
+            raise NotFittedError(f"The rows so far give no fit; add more. {pending.reason}")
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(X, y) first.")
 

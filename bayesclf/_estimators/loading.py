@@ -16,9 +16,9 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.qda import QDA
 from bayesclf._estimators.robust import RobustDiscriminant
-from bayesclf._estimators.settings import current_arguments
+from bayesclf._estimators.settings import current_settings
 from bayesclf._inference.archive import check_restored, from_archive, load_arguments
-from bayesclf._inference.fit import Fit, OneVsRestFit, Settings
+from bayesclf._inference.fit import Fit, OneVsRestFit
 from bayesclf._io import model_file
 from bayesclf._io.files import PathLike
 from bayesclf._models.custom.definition import OtherCodeError, load_definition
@@ -64,7 +64,7 @@ def _rebuild(archive: model_file.Archive) -> Classifier:
     if "custom" in metadata:
         arguments["model"] = load_definition(metadata["custom"])
     blank = KINDS[metadata["model"]](**arguments)
-    settings = Settings(type(blank).__name__, blank._kind, current_arguments(blank))
+    settings = current_settings(blank)
 
     def member(number: int, labels: Any) -> Fit:
         fit = from_archive(archive, number, labels, settings, blank._model_type)

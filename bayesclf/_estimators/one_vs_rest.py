@@ -64,10 +64,11 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         """Fit each class against the rest. The arguments are those of the other classifiers."""
         if not is_one_model(estimator := self.estimator):
             return self._fit_foreign(X, y, sample_weight)
-        training = estimator._read(X, y, sample_weight, estimator._settings())
+        training = estimator._read(X, y, sample_weight, estimator._checked_settings())
         members = [clone(estimator) for _ in positives(len(training.classes))]
         for k, member in zip(positives(len(training.classes)), members, strict=True):
-            member._set_fit(member._fit_to(training.one_against_rest(k), member._settings(), k))
+            settings = member._checked_settings()  # with its own copy of any generator
+            member._set_fit(member._fit_to(training.one_against_rest(k), settings, k))
         self.estimators_, self._class_proportions = members, training.rows.class_proportions
         self._set_fitted_attributes(training.classes, training.schema)
         self._warn_of_bad_draws()
@@ -106,7 +107,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
         """One PyMC model of the independent binary models, named "<position of class>::..."."""
         _check_own(self.estimator, "PyMC model")
-        settings = self.estimator._settings()
+        settings = self.estimator._checked_settings()
         training = self.estimator._read(X, y, sample_weight, settings)
         compat.before_importing_pymc()
         import pymc as pm

@@ -1,6 +1,7 @@
 """The settings that the classifiers share: their checks, and their part of the docstrings."""
 
 from collections.abc import Mapping
+from functools import cache
 from inspect import cleandoc, signature
 from typing import Any
 
@@ -12,6 +13,7 @@ from bayesclf._core.errors import (
     listing,
     quote,
 )
+from bayesclf._inference.fit import Settings
 
 _METHODS = {
     "mle": "the maximum-likelihood estimate, which is the mode under a flat prior",
@@ -46,16 +48,23 @@ def docstring_with_settings(kind: Any) -> str:
     return cleandoc(kind.__doc__).replace("{settings}", _SETTINGS.format(methods, priors))
 
 
+def public_class(classifier: Any) -> Any:
+    """The class of ours that this is, or that a user has derived it from."""
+    bases = type(classifier).__mro__
+    return next(base for base in bases if base.__module__.startswith("bayesclf."))
+
+
 def defaults(classifier: Any) -> dict[str, Any]:
-    """The arguments of the public class that this is, or that a user has derived it from."""
-    public = next(kind for kind in type(classifier).__mro__ if "_kind" in vars(kind))
-    return {name: argument.default for name, argument in signature(public).parameters.items()}
+    """The arguments of its public class."""
+    return _defaults(public_class(classifier))
 
 
-def current_arguments(classifier: Any) -> dict[str, Any]:
-    given = {name: getattr(classifier, name) for name in sorted(defaults(classifier))}
+def current_settings(classifier: Any) -> Settings:
+    ours = {name: getattr(classifier, name, own) for name, own in defaults(classifier).items()}
     # A mapping is copied, since the user may change it later.
-    return given | {name: dict(own) for name, own in given.items() if isinstance(own, Mapping)}
+    ours |= {name: dict(own) for name, own in ours.items() if isinstance(own, Mapping)}
+    others = {k: own for k, own in classifier.get_params(deep=False).items() if k not in ours}
+    return Settings(type(classifier).__name__, public_class(classifier)._kind, ours, others)
 
 
 def check_common_settings(classifier: Any) -> None:
@@ -66,8 +75,13 @@ def check_common_settings(classifier: Any) -> None:
     if classifier._prior_types:
         check_option("engine", classifier.engine, ("auto", "pymc"))
         _check_prior(classifier)
-    if hasattr(classifier, "missing"):
+    if "missing" in defaults(classifier):
         check_option("missing", classifier.missing, ("error", "impute"))
+
+
+@cache
+def _defaults(public: type) -> dict[str, Any]:
+    return {name: own.default for name, own in sorted(signature(public).parameters.items())}
 
 
 def _check_prior(classifier: Any) -> None:

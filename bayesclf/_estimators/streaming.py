@@ -1,7 +1,7 @@
 """Fitting to rows that come in partitions: one after another, or on many machines."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,13 @@ from bayesclf._data.training import TrainingData, read_partition
 from bayesclf._inference.fit import Settings
 from bayesclf._io.partitions import Partitions
 from bayesclf.priors import Jeffreys
+
+
+class PendingRows(NamedTuple):
+    """Rows that `partial_fit` has been given, and why they make no fit yet."""
+
+    statistics: SufficientStatistics
+    reason: str
 
 
 class ConjugateMixin:
@@ -91,7 +98,7 @@ def check_streaming(classifier: Any, settings: Settings, how: str) -> None:
 
 
 def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
-    settings = classifier._settings()
+    settings = classifier._checked_settings()
     check_streaming(classifier, settings, "partial_fit")
     earlier = _earlier_statistics(classifier, settings)
     summarise = _summariser(classifier, earlier.schema if earlier else None)
@@ -119,19 +126,18 @@ def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any)
         # An earlier fit would no longer be that of all the rows.
         for name in ("classes_", "prior_", "_fit", "_cache"):
             vars(classifier).pop(name, None)
-        classifier._pending = statistics, settings, str(error)
+        classifier._pending_rows = PendingRows(statistics, str(error))
         return
     classifier._set_fit(replace(fit, statistics=statistics))
     classifier._warn_of_bad_draws()
 
 
 def _earlier_statistics(classifier: Any, settings: Settings) -> SufficientStatistics | None:
-    if classifier._pending:
-        statistics, earlier, _ = classifier._pending
-    elif classifier.__sklearn_is_fitted__():
-        statistics, earlier = classifier._fit.statistics, classifier._fit.settings
-    else:
+    if classifier._pending_rows:
+        return classifier._pending_rows.statistics
+    if not classifier.__sklearn_is_fitted__():
         return None
+    statistics, earlier = classifier._fit.statistics, classifier._fit.settings
     if statistics is None:
         raise InputError(
             "The earlier fit kept no statistics to add to, since it had missing cells or "

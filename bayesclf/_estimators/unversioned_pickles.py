@@ -8,39 +8,36 @@ from typing import Any
 
 import numpy as np
 
+from bayesclf._core.old_paths import Attributes
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference.archive import dump_prior, member_arrays
 
-ATTRIBUTES = {"_model", "_posterior", "_shares", "_fingerprint", "_settings"}
-ATTRIBUTES |= {"_summary", "_lacking"}  # of `partial_fit`
+_OF_A_FIT = ("_model", "_posterior", "_shares", "_fingerprint", "_settings")
+_STATISTICS = fields(SufficientStatistics)  # which had the same names
 
 
-def upgraded(old: dict[str, Any], kind: str) -> dict[str, Any]:
-    """As `pickling.pickled` would have written a classifier with these attributes."""
-    state = {name: own for name, own in old.items() if name not in ATTRIBUTES}
-    arguments = old.get("_settings") or {"families": old.get("families")}
-    arguments = {name: own for name, own in arguments.items() if name in old}
-    statistics = None
-    if summary := old.get("_summary"):
-        given = (getattr(summary, field.name) for field in fields(SufficientStatistics))
-        statistics = SufficientStatistics(*given)
-    if "estimators_" in old:
-        state["_class_proportions"] = old["_shares"]
-    elif "_model" in old:
-        state["_fit"] = _archive(old, kind, statistics) | {"arguments": arguments}
+def upgrade(state: dict[str, Any], kind: str) -> None:
+    """Change such attributes of a classifier into those of today's pickles."""
+    statistics, reason = None, None
+    if isinstance(state.get("_summary"), Attributes):
+        old = state.pop("_summary")
+        statistics = SufficientStatistics(*(getattr(old, f.name) for f in _STATISTICS))
+        reason = state.pop("_lacking", None)
+    if "estimators_" in state and "_shares" in state:
+        state["_class_proportions"] = state.pop("_shares")
+    elif isinstance(state.get("_posterior"), Attributes):
+        stored = _archive(state, kind, statistics)
+        stored["classes"] = statistics.classes if statistics else state["classes_"]
+        state["_stored_fit"] = stored | {"arguments": state["_settings"], "subclass_arguments": {}}
+        for name in _OF_A_FIT:
+            state.pop(name, None)
     elif statistics:
-        state["_pending"] = pending(statistics, arguments, old["_lacking"])
-    return state
-
-
-def pending(statistics: SufficientStatistics, arguments: Any, reason: str) -> dict[str, Any]:
-    """The rows of `partial_fit` that give no fit yet, as plain values."""
-    rows = {"schema": statistics.schema.state(), "classes": statistics.classes}
-    return rows | {"summary": statistics.state(), "arguments": arguments, "reason": reason}
+        stored = {"schema": statistics.schema.state(), "classes": statistics.classes}
+        state["_stored_rows"] = stored | {"summary": statistics.state(), "reason": reason}
 
 
 def _archive(old: dict[str, Any], kind: str, statistics: Any) -> dict[str, Any]:
-    """In format 3."""
+    """The metadata and arrays of format 3, from the attributes of the model and posterior."""
     model, posterior, coding = vars(old["_model"]), vars(old["_posterior"]), old["_model"].coding
     metadata = {"format_version": 3, "model": kind, "schema": coding.schema.state()}
     metadata["prior"] = dump_prior(model.get("prior"))

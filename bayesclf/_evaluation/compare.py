@@ -66,8 +66,8 @@ def compare(
             ready[name] = classifier if held_out else fitted(classifier, data)
         if hasattr(ready[name], "classes_"):
             losses_for(loss, ready[name].classes_.tolist(), data.counted.index)
-    study = Study(data, loss, held_out, folds, max_refits, random_state)
-    study.run(ready, ready.__getitem__, _about, survive=())
+    study = Study(data, loss, folds, max_refits, random_state, held_out)
+    study.run(ready, fit=ready.get, context=_about, survive=())
     return study.table()
 
 

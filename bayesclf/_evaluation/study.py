@@ -34,10 +34,10 @@ class Study:
 
     data: Data
     loss: Any
-    held_out: bool  # whether the rows are test rows, rather than those of the fits
     folds: int
     max_refits: int
     random_state: Any
+    held_out: bool = False  # whether the rows are test rows, rather than those of the fits
     fitted: dict[Any, Any] = field(default_factory=dict)
     found: dict[Any, Validation] = field(default_factory=dict)
     failures: dict[Any, Failure] = field(default_factory=dict)

@@ -23,7 +23,8 @@ _THINNED_NUMBERS, _LEAST_THINNED_DRAWS = 8_000_000, 100
 class Settings:
     estimator: str  # the name of its class, for messages
     kind: str  # its name in model files and on the command line
-    arguments: Mapping[str, Any]  # all those of its constructor, as they were given
+    arguments: Mapping[str, Any]  # all those of the public class, as they were given
+    subclass_arguments: Mapping[str, Any]  # any others that a user's subclass takes
 
     @property
     def method(self) -> str:
@@ -77,7 +78,7 @@ class Fit:
         return [(self, observed)]
 
     def table(self, source: Source) -> Matrix:
-        refuse_missing = self.settings.arguments.get("missing") == "error"
+        refuse_missing = self.settings.arguments.get("missing", "impute") != "impute"
         return self.design.table(source, self.estimator, refuse_missing=refuse_missing)
 
     def with_posterior(self, posterior: Posterior) -> Self:

@@ -63,6 +63,30 @@ def test_released_pickles_of_other_objects():
     close(released("stack").predict_proba(ROWS), 0.25 * lda + 0.75 * qda)
 
 
+def test_released_pickles_of_public_functions():
+    assert released("functions") == [
+        bc.compare,
+        bc.load,
+        bc.out_of_sample,
+        bc.read_table,
+        bc.report,
+    ]
+
+
+def test_released_cloudpickles_of_exact_posteriors():
+    for loaded, kind in zip(released("by-cloudpickle"), (bc.LDA, bc.NaiveBayes), strict=True):
+        expected = kind(method="exact").fit(ROWS, LABELS).predict_proba(ROWS)
+        close(loaded.predict_proba(ROWS), expected)
+
+
+def test_a_pickle_keeps_the_fitted_classes_apart_from_later_names():
+    fitted = bc.LDA().fit(ROWS, LABELS)
+    fitted.classes_ = np.array(["x", "y"])
+    loaded = copy.deepcopy(fitted)
+    assert set(loaded.predict(ROWS)) == {"x", "y"}
+    assert loaded.partial_fit(ROWS, LABELS).classes_.tolist() == [0, 1]
+
+
 class Named(bc.CustomClassifier):
     def __init__(self, scale=1.0):
         super().__init__(Probit(scale))
@@ -105,6 +129,6 @@ def test_joblib_keeps_a_subclass_with_its_own_arguments_and_attributes(tmp_path)
 
 def test_a_pickle_from_a_newer_format_is_refused():
     state = bc.LDA().fit(ROWS, LABELS).__getstate__()
-    state["_fit"]["metadata"]["format_version"] += 1
+    state["_stored_fit"]["metadata"]["format_version"] += 1
     with refused("This pickle", "Upgrade"):
         bc.LDA().__setstate__(state)

@@ -175,7 +175,7 @@ def compare(
     names = models or zoo.default_models(len(classes))
     if zoo.IMPUTING & set(names):
         note_imputation(X.isna().sum())
-    study = Study(Data.read(X, y, None), losses, False, folds, max_refits, seed)
+    study = Study(Data.read(X, y, None), losses, folds, max_refits, seed)
     table = comparison.rank(study, names, X, y, **settings)
     click.echo(comparison.describe(table))
     if out:

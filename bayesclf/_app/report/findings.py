@@ -206,7 +206,7 @@ def run(
         return classifier
 
     data = Data.read(inputs.scored.X, inputs.scored.y, None)
-    study = Study(data, inputs.loss, inputs.test is not None, FOLDS, MAX_REFITS, seed)
+    study = Study(data, inputs.loss, FOLDS, MAX_REFITS, seed, held_out=inputs.test is not None)
     study.run(models, fit, lambda name: log.recording(entries[name].notes))
     for name, (stage, reason) in study.failures.items():
         entries[name].failure = f"could not be {stage}. {reason}"

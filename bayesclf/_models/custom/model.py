@@ -9,7 +9,7 @@ import numpy as np
 from bayesclf._core.compat import before_importing_pymc
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalise
-from bayesclf._data.design.design import Design
+from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows, imputing_design
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Custom:
-    design: Design
+    design: InvertibleDesign
     classes: int
     definition: CustomModel
     shapes: dict[str, tuple[int, ...]]
@@ -40,6 +40,8 @@ class Custom:
         before_importing_pymc()
         from bayesclf._models.custom.check import checked
 
+        # Invertible, since a generative model's density is reported in the user's units.
+        design = InvertibleDesign(design.schema, design.terms, impute=True)
         model = cls(design, len(training.classes), definition, {}, {}, "")
         return checked(model, design_rows(design, training.rows, training.index))
 
@@ -130,7 +132,8 @@ class Custom:
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        design, about = Design(stored.schema, stored.terms, impute=True), stored.metadata["custom"]
+        design = InvertibleDesign(stored.schema, stored.terms, impute=True)
+        about = stored.metadata["custom"]
         shapes = {name: tuple(shape) for name, shape, _ in about["variables"]}
         dims = {name: tuple(dims) for name, _, dims in about["variables"]}
         definition, labels = stored.arguments["model"], about.get("labels", {})
