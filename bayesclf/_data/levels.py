@@ -10,6 +10,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import InputError, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data import text_patterns
+from bayesclf._data.dates import are_dates
 from bayesclf._data.labels import Label, label_to_str, warn_of_look_alikes
 
 # "boolean", "text", "ignored", or the order of declared categories, which may be empty
@@ -44,7 +45,7 @@ def is_usable_text(
             'or to use it give it the type "category" (--text on the command line).'
         )
         return not ignored
-    if len(values) > 1 and all(text_patterns.DATE.match(str(value)) for value in values):
+    if are_dates(values):
         warn(
             f"Column {quote(name)} holds dates, and each is used as a category. Drop it, turn "
             'it into numbers, or give it the type "category" (--text on the command line).'

@@ -7,7 +7,6 @@ from bayesclf._core.numerics import Array
 # A leading zero marks a code, such as a postcode; 16 digits would not survive as a float.
 CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
 FEW_VALUES = 10
 
 
