@@ -94,8 +94,9 @@ class Source:
         is_view = self.width == 1 or np.may_share_memory(top, self.cells.iloc[:2, 0].to_numpy())
         return self.cells.to_numpy() if is_view and top.dtype.kind in "biuf" else None
 
-    def rows(self, keep: Array) -> "Source":
-        return Source(self.cells[keep], self.names, self.index[keep])
+    def rows(self, keep: Array | slice) -> "Source":
+        cells = self.cells[keep] if self.is_sparse else self.cells.iloc[keep]
+        return Source(cells, self.names, self.index[keep])
 
 
 def is_dask(values: Any) -> bool:

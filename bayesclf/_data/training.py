@@ -11,6 +11,7 @@ from bayesclf._core.errors import InputError, did_you_mean, listing, named, quot
 from bayesclf._core.numerics import Array
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.levels import ColumnType
+from bayesclf._data.row_numbers import warn_of_row_numbers
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
@@ -119,6 +120,8 @@ def _training(
         if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
             types[column] = "ignored"
     rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(label_to_str, classes)))
+    if not source.is_sparse:
+        warn_of_row_numbers(schema, source, rows.ranges)
     return TrainingData(schema, rows, classes, source.index, types)
 
 
