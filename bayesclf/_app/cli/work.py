@@ -1,6 +1,5 @@
 """What each command does."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,10 +7,11 @@ from typing import Any
 
 import click
 
-from bayesclf._app.cli import files
+from bayesclf._app.cli import files, output
 from bayesclf._app.cli.inputs import complete_shares, note_imputation, parse_prevalence, with_reader
 from bayesclf._app.cli.messages import fail, tell
 from bayesclf._core.errors import BayesclfError, BayesclfWarning, InputError, listing, quote
+from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.training import read_training
 from bayesclf._estimators.access import fit_of
 from bayesclf._estimators.loading import load_with_reading
@@ -37,7 +37,8 @@ def run(command: Callable[..., None], arguments: dict[str, Any]) -> None:
         warnings.simplefilter("always", BayesclfWarning)
         warnings.showwarning = show_warning
         try:
-            command(**with_reader(arguments))
+            with refusing_surrogates():
+                command(**with_reader(arguments))
         except BayesclfError as error:
             fail(str(error), 1)
 
@@ -100,6 +101,8 @@ def predict(
         raise click.UsageError(f"Unexpected argument {quote(more_shares[0])}.")
     if out:
         check_output(out, [model, data, loss])
+    else:
+        output.check_open()
     classifier, reading = load_with_reading(model)
     shares = complete_shares(parse_prevalence(prevalence + more_shares), classifier.classes_)
     losses = LossMatrix.read(loss) if loss else None
@@ -131,20 +134,7 @@ def predict(
     if out:
         write_atomically(out, pieces())
     else:
-        _print(pieces())
-
-
-def _print(pieces: Iterator[bytes]) -> None:
-    begun = False
-    try:
-        for piece in pieces:
-            sys.stdout.buffer.write(piece)
-            sys.stdout.flush()
-            begun = True
-    except BayesclfError as error:
-        if begun:
-            raise InputError(f"{error} The output is incomplete.") from error
-        raise
+        output.write(pieces())
 
 
 def compare(
@@ -167,6 +157,8 @@ def compare(
 
     if out:
         check_output(out, [data, loss])
+    else:
+        output.check_open()
     X, y = _labelled(reader, data, target, drop + ids)
     losses = LossMatrix.read(loss) if loss else None
     with in_file(data):
@@ -177,9 +169,12 @@ def compare(
         note_imputation(X.isna().sum())
     study = Study(Data.read(X, y, None), losses, folds, max_refits, seed)
     table = comparison.rank(study, names, X, y, **settings)
-    click.echo(comparison.describe(table))
-    if out:
-        write_atomically(out, to_csv(table.reset_index()).encode())
+    try:
+        if out:
+            write_atomically(out, to_csv(table.reset_index()).encode())
+    finally:
+        # If one of the two cannot be written, the other still holds the result.
+        output.show(comparison.describe(table))
 
 
 def report(seed: int, models: tuple[str, ...], **arguments: Any) -> None:

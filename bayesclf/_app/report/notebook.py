@@ -1,8 +1,14 @@
 """Running the generated notebook, and writing it."""
 
+import asyncio
 import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any
 
 import nbformat
@@ -13,19 +19,24 @@ from nbclient import NotebookClient
 from bayesclf._app.report.cells import cells
 from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.loading import loading_code
-from bayesclf._core.errors import warn
+from bayesclf._core.unicode import escape_surrogates
 from bayesclf._io.files import write_atomically
 from bayesclf._io.tables.labelled import Reader
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _LONGEST_SOCKET_FOLDER = 90
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
-def write_notebook(findings: Findings, reader: Reader, path: Path, svg: bool) -> None:
+def write_notebook(findings: Findings, reader: Reader, path: Path, svg: bool) -> list[str]:
+    """Gives what the user should be warned of."""
     made = {"markdown": nbformat.v4.new_markdown_cell, "code": nbformat.v4.new_code_cell}
     parts = cells(findings, loading_code(findings, reader, path), svg)
     notebook = nbformat.v4.new_notebook(
-        cells=[made[kind](text, id=f"cell-{at}") for at, (kind, text) in enumerate(parts)],
+        cells=[
+            made[kind](escape_surrogates(text), id=f"cell-{at}")
+            for at, (kind, text) in enumerate(parts)
+        ],
         metadata={"kernelspec": _KERNEL},
     )
 
@@ -33,14 +44,16 @@ def write_notebook(findings: Findings, reader: Reader, path: Path, svg: bool) ->
         if cell.source.startswith("## "):
             findings.log.tell("running", f"the notebook: {cell.source.splitlines()[0][3:].lower()}")
 
+    cautions = []
     try:
         execute(notebook, path.resolve().parent, allow_errors=True, on_cell_start=announce)
     except (RuntimeError, OSError) as error:
-        warn(f"The notebook could not be run to its end ({error}). Run it in Jupyter.")
+        cautions.append(f"The notebook could not be run to its end ({error}). Run it in Jupyter.")
     write_atomically(path, nbformat.writes(notebook).encode(errors="replace"))
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
     if errors := [output for output in outputs if output.output_type == "error"]:
-        warn(f"A cell of the notebook failed, and shows its error: {errors[0].evalue}")
+        cautions.append(f"A cell of the notebook failed, and shows its error: {errors[0].evalue}")
+    return cautions
 
 
 def execute(notebook: Any, folder: Path, **settings: Any) -> None:
@@ -55,4 +68,34 @@ def execute(notebook: Any, folder: Path, **settings: Any) -> None:
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **sockets
         )
         client = NotebookClient(notebook, kernel, timeout=None, record_timing=False, **settings)
-        client.execute(cwd=str(folder), env=environment, cleanup_kc=True)
+        launch: dict[str, Any] = {"cwd": str(folder), "env": environment}
+        if sys.__stdout__ is None or sys.__stderr__ is None:
+            # A kernel dies if it inherits a closed stream.
+            launch |= {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        stop = Event()
+        # In the main thread nbclient would take over Ctrl-C and SIGTERM, and then carry on.
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(asyncio.run, _run_until(stop, client, launch)).result()
+            finally:
+                stop.set()
+                # If the kernel failed to start, nbclient cleans up again at exit, and needs this.
+                client.km = kernel
+
+
+async def _run_until(stop: Event, client: NotebookClient, launch: dict[str, Any]) -> None:
+    """Run the notebook to its end, or until `stop` is set. Either way the kernel is shut down."""
+    run = asyncio.create_task(client.async_execute(cleanup_kc=True, **launch))
+    while not (run.done() or stop.is_set()):
+        await asyncio.wait([run], timeout=_SECONDS_BETWEEN_LOOKS)
+    if run.done():
+        run.result()
+        return
+    kernel: Any = client.km
+    client.shutdown_kernel = "immediate"
+    run.cancel()
+    # Depending on where it is cancelled, nbclient takes the kernel for dead or leaves it running.
+    with suppress(asyncio.CancelledError, RuntimeError):
+        await run
+    if kernel.has_kernel:
+        await kernel.shutdown_kernel(now=True)

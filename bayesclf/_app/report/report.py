@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ import pandas as pd
 from bayesclf._app.report import findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
-from bayesclf._core.errors import InputError, check_count, check_option, quote
+from bayesclf._core.errors import InputError, check_count, check_option, quote, warn
 from bayesclf._core.names import METHODS, MODELS
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.seeds import draw_seed
+from bayesclf._core.unicode import escape_surrogates, refusing_surrogates
 from bayesclf._estimators.access import unwrapped
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.one_vs_rest import is_one_model
 from bayesclf._evaluation import zoo
-from bayesclf._io.files import PathLike, as_path, check_output, write_atomically
+from bayesclf._io.files import PathLike, all_or_none, as_path, check_output, write_atomically
 from bayesclf._io.tables.labelled import Reader, imputation_note
 
 
@@ -44,10 +46,11 @@ class Report:
     __reduce_ex__ = reduce_by_public_name
 
     def __init__(self, found: findings.Findings, html: str, answer: str) -> None:
-        self.best, self.comparison, self.html = found.best.name, found.table, html
+        self.best, self.comparison = found.best.name, found.table
+        self.html = escape_surrogates(html)
         self.models = {entry.name: entry.classifier for entry in found.ranked}
         self.failures = {e.name: f"It {e.failure}" for e in found.entries if e.failure}
-        self._answer = answer
+        self._answer = escape_surrogates(answer)
 
     def save(self, path: PathLike) -> None:
         """Write the page, which needs no other file and no network."""
@@ -107,8 +110,9 @@ def report(
     """
 
     def tell(kind: str, message: str) -> None:
-        if progress:
-            print(f"{kind}: {message}", file=sys.stderr, flush=True)
+        if progress and sys.stderr is not None:
+            with suppress(OSError):  # progress that cannot be shown must not cost the report
+                print(escape_surrogates(f"{kind}: {message}"), file=sys.stderr, flush=True)
 
     settings = {"method": method, "draws": draws, "chains": chains, "random_state": random_state}
     if np.isscalar(drop):
@@ -120,6 +124,7 @@ def report(
     )
 
 
+@refusing_surrogates()
 def make_report(
     data: Any,
     target: Any,
@@ -170,12 +175,18 @@ def make_report(
     found = findings.run(inputs, chosen, settings, notes, log)
     cards = answer.cards(found)
     result = Report(found, page.render(found, cards), answer.as_text(cards))
-    if out is not None:
-        result.save(out)
     if notebook is not None:
         from bayesclf._app.report.notebook import write_notebook
 
-        write_notebook(found, reader, as_path(notebook), svg="data:image/svg" in result.html)
+        with all_or_none():
+            svg = "data:image/svg" in result.html
+            cautions = write_notebook(found, reader, as_path(notebook), svg)
+            if out is not None:
+                result.save(out)
+        for caution in cautions:
+            warn(caution)
+    elif out is not None:
+        result.save(out)
     return result
 
 
