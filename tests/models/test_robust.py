@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from support import DATA, blobs, close, column, mixed, refused
+from support import DATA, G_AT_2, GX, GY, blobs, close, column, mixed, refused
 
 import bayesclf as bc
 
@@ -99,3 +99,37 @@ def test_it_beats_qda_under_gross_outliers_by_either_posterior():
     assert laplace["ok"].all()
     assert nuts["log loss"]["robust"] < nuts["log loss"]["QDA"] - 0.1
     close(laplace["log loss"], nuts["log loss"], 0.002)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("weight", [1e12, 1e100])
+def test_huge_weights_on_light_tails_give_the_normal_estimates(weight, shared):
+    fitted = bc.RobustDiscriminant(shared=shared).fit(GX, GY, sample_weight=np.full(4, weight))
+    close(fitted.predict_proba([[2.0]])[0, 0], G_AT_2, 1e-5)
+
+
+@pytest.mark.parametrize("weight", [1e12, 1e20])
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_one_huge_weight_draws_its_class_to_that_row(columns, weight):
+    X, y = blobs(2, columns)
+    weights = np.append(weight, np.ones(len(y) - 1))
+    fitted = bc.RobustDiscriminant().fit(X, y, sample_weight=weights)
+    close(fitted.params_["location"][y[0]], X[0], 1e-8)
+    close(fitted.params_["class_prior"][y[0]], 1, 1e-10)
+    assert fitted.predict(X[:1]) == y[0]
+    # The height of a Student-t density at its centre rises with df only in one dimension.
+    assert fitted.params_["df"] > 1e4 if columns == 1 else fitted.params_["df"] < 1.1
+
+
+def test_one_huge_weight_has_the_df_at_which_scipys_posterior_peaks():
+    weights = np.array([1e12, 1, 1, 1])
+    params = bc.RobustDiscriminant().fit(GX, GY, sample_weight=weights).params_
+    locations = params["location"].values.ravel().repeat(2)
+    scales = params["scale_matrix"].values.ravel().repeat(2) ** 0.5
+
+    def log_posterior(df):
+        likelihood = weights @ stats.t.logpdf(GX[:, 0], df, locations, scales)
+        return likelihood + stats.gamma.logpdf(df - 1, 2, scale=10)
+
+    below, at, above = map(log_posterior, params["df"].item() * np.array([0.95, 1, 1.05]))
+    assert at > max(below, above)

@@ -24,6 +24,10 @@ _FIRST_DF = 4.0
 # For the change in a round, in the metric of the current scales
 _AIM, _ACCEPT = 1e-10, 1e-7
 _MOST_ROUNDS = 5_000
+# The range of log(df - LEAST_DF). Huge weights can push the mode beyond it, where the density is
+# Cauchy or normal to eight digits.
+_LOG_EXCESS = (-40.0, 18.0)
+_LARGE_DF = 100.0
 
 
 class Estimate(NamedTuple):
@@ -59,7 +63,9 @@ class StudentEM:
             check(estimate.scales)
             moved = (estimate.mu - before.mu)[:, None] @ root
             stretched = root.mT @ (estimate.scales - before.scales) @ root
-            change = max(abs(moved).max(), abs(stretched).max(), abs(estimate.df / before.df - 1))
+            # The larger df is, the less the density depends on it, and the less the rows fix it.
+            of_df = abs(estimate.df / before.df - 1) * min(1.0, _LARGE_DF / estimate.df)
+            change = max(abs(moved).max(), abs(stretched).max(), of_df)
             if change <= _AIM:
                 break
         if not change <= _ACCEPT:
@@ -117,12 +123,28 @@ class StudentEM:
 
     def _best_df(self, distance: Array, cells: Array) -> float:
         sizes = np.bincount(cells, self.rows.weights)
+        widths = np.arange(len(sizes))
 
         def slope(log_excess: float) -> float:
             df = LEAST_DF + np.exp(log_excess)
-            of_rows = (distance - cells) / (df + distance) - np.log1p(distance / df)
-            of_sizes = digamma((df + np.arange(len(sizes))) / 2) - digamma(df / 2)
+            # Arranged so that rounding in a heavy row at the centre cannot drown the other rows.
+            relative = distance / df
+            of_rows = relative * (df + cells) / (df + distance) - np.log1p(relative)
+            of_sizes = _digamma_rise(df / 2, widths / 2) - widths / df
+            of_sizes[widths == 2] = 0.0  # exactly
             of_prior = (DF_SHAPE - 1) * np.exp(-log_excess) - DF_RATE
             return (self.rows.weights @ of_rows + sizes @ of_sizes) / 2 + of_prior
 
-        return LEAST_DF + np.exp(optimize.brentq(slope, -40.0, 12.0, xtol=1e-12))
+        least, most = _LOG_EXCESS
+        if slope(least) <= 0:
+            return LEAST_DF + np.exp(least)
+        if slope(most) >= 0:
+            return LEAST_DF + np.exp(most)
+        return LEAST_DF + np.exp(optimize.brentq(slope, least, most, xtol=1e-12))
+
+
+def _digamma_rise(x: float, step: Array) -> Array:
+    """digamma(x + step) - digamma(x). For large x it is the series, since the two would cancel."""
+    if x < 1_000:
+        return digamma(x + step) - digamma(x)
+    return np.log1p(step / x) + step / (2 * x * (x + step)) + (x**-2 - (x + step) ** -2) / 12
