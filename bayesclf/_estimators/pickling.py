@@ -9,7 +9,7 @@ from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._estimators import unversioned_pickles
 from bayesclf._estimators.settings import defaults, public_class
 from bayesclf._estimators.streaming import PendingRows
-from bayesclf._inference.archive import from_archive, to_archive
+from bayesclf._inference.archive import from_archive, stores_draws, to_archive
 from bayesclf._inference.fit import Fit, Settings
 from bayesclf._io.model_file import Archive, check_version
 
@@ -18,7 +18,8 @@ def pickled(attributes: dict[str, Any]) -> dict[str, Any]:
     """A classifier's attributes, with its private ones as plain values."""
     state = {name: own for name, own in attributes.items() if name != "_cache"}
     if fit := state.pop("_fit", None):
-        stored = to_archive(fit, with_draws=fit.posterior.has_draws)._asdict()
+        with_draws = fit.posterior.has_draws and stores_draws(fit)
+        stored = to_archive(fit, with_draws=with_draws)._asdict()
         stored |= {"classes": fit.classes, "arguments": fit.settings.arguments}
         state["_stored_fit"] = stored | {"subclass_arguments": fit.settings.subclass_arguments}
     if pending := state.pop("_pending_rows", None):

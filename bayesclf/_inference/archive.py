@@ -3,8 +3,11 @@
 docs/file-format.md defines it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -12,38 +15,51 @@ import numpy as np
 from bayesclf import priors
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array
+from bayesclf._core.unicode import escape_surrogates
 from bayesclf._data.design.state import design_state, restore_terms
 from bayesclf._data.labels import label_to_str, plain
 from bayesclf._data.schema import Schema
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
+from bayesclf._inference import stored_values
 from bayesclf._inference.capabilities import HasUserCode
-from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit, Settings
+from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit, Settings, single_draws
 from bayesclf._inference.posterior import ExactPosterior, Posterior
 from bayesclf._inference.protocol import Stored
 from bayesclf._io import model_file
 from bayesclf._io.files import PathLike
 from bayesclf._io.model_file import Archive
 
-# Past this, an exact posterior is saved without its draws, which its seed gives again.
-_MOST_EXACT_NUMBERS = 10_000_000
+_PARTS = ("state", "draws", "stats", "tally", "summary")
+# Of an exact posterior's draws, which its seed gives again, a file holds about 3 MB.
+_MOST_EXACT_NUMBERS, _LEAST_DRAWS = 400_000, 2
 
 
 def save(fit: AnyFit, path: PathLike, reading: Mapping[str, Any] | None = None) -> None:
     """Write a fit, and how the command line read the file that it was fitted on."""
-    first, posterior = fit.members[0], fit.posterior
-    small = not isinstance(posterior, ExactPosterior) or posterior.numbers <= _MOST_EXACT_NUMBERS
-    metadata, arrays = to_archive(fit, with_draws=small)
+    metadata, arrays = archive = to_archive(fit, with_draws=stores_draws(fit))
+    try:
+        check_values(fit, archive)
+    except InputError as error:
+        raise InputError(
+            f"This fit cannot be saved, since it would not load again: {error}. Look for extreme "
+            "weights or values in the training data, and fit again."
+        ) from error
     metadata["written_by"] = f"bayesclf {version('bayesclf')}"
-    metadata["settings"] = _dump_settings(first.settings)
+    metadata["settings"] = _dump_settings(fit.members[0].settings)
     metadata["reading"] = dict(reading or {})
     for number, member in enumerate(fit.members):
         if isinstance(member.model, HasUserCode):
             code, probe = member.model.identify_code(member.posterior.pooled)
             metadata["custom"] |= code
             arrays[f"m{number}_state_probe"] = probe
-    groups = fit.groups() if small else {}
-    groups = {name: _with_text_labels(group) for name, group in groups.items()}
-    model_file.write(path, Archive(metadata, arrays), groups)
+    model_file.write(path, archive, _groups_for_arviz(fit))
+
+
+def stores_draws(fit: AnyFit) -> bool:
+    """Not those of an exact posterior, unless there is room for them and for ArviZ's copy."""
+    if not isinstance(fit.posterior, ExactPosterior):
+        return True
+    return 2 * len(fit.members) * fit.posterior.numbers <= _MOST_EXACT_NUMBERS
 
 
 def to_archive(fit: AnyFit, *, with_draws: bool) -> Archive:
@@ -92,11 +108,7 @@ def from_archive(
     archive: Archive, number: int, classes: Array, settings: Settings, model_type: Any
 ) -> Fit:
     """The fit of one member."""
-
-    def part(name: str) -> dict[str, Array]:
-        prefix, arrays = f"m{number}_{name}_", archive.arrays
-        return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
+    part = partial(_part, archive, number)
     metadata, state, draws = archive.metadata, part("state"), part("draws")
     schema = Schema.restore(metadata["schema"])
     prior = metadata["priors"][number] if metadata.get("priors") else metadata["prior"]
@@ -118,18 +130,13 @@ def from_archive(
     return Fit(model, posterior, settings, classes, state["shares"], fingerprint, statistics)
 
 
-def check_restored(fit: Fit) -> None:
-    """Refuse a posterior from a file unless it has the model's shapes and finite numbers."""
-    posterior = fit.posterior
-    for name, shape in fit.model.shapes.items() if posterior.has_draws else ():
-        draws = posterior.parameters[name]
-        if draws.shape[2:] != shape or not np.isfinite(draws).all():
-            raise InputError(f"the draws of {name} do not fit the model")
-    if posterior.conjugate:
-        one = posterior.some(1, np.random.default_rng(0))
-        for name, shape in fit.model.shapes.items():
-            if one[name].shape[1:] != shape or not np.isfinite(one[name]).all():
-                raise InputError(f"the statistics behind {name} do not fit the model")
+def check_values(fit: AnyFit, archive: Archive) -> None:
+    """Refuse the archive of this fit if an array has a wrong shape or impossible numbers."""
+    with np.errstate(all="ignore"):
+        for number, member in enumerate(fit.members):
+            parts = {part: _part(archive, number, part) for part in _PARTS}
+            stored_values.check_member(member, parts, f"m{number}_")
+        stored_values.check_shares(archive.arrays["shares"], len(fit.classes))
 
 
 def load_arguments(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -163,11 +170,43 @@ def _dump_settings(settings: Settings) -> dict[str, Any]:
     return dumped
 
 
+def _part(archive: Archive, number: int, part: str) -> dict[str, Array]:
+    prefix, arrays = f"m{number}_{part}_", archive.arrays
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def _groups_for_arviz(fit: AnyFit) -> dict[str, Any]:
+    """Those of `idata_`, but of a large exact posterior only the first draws."""
+    if fit.classes.dtype.kind in "OU":  # early, since pandas too may refuse them
+        fit = replace(fit, classes=_text_labels(fit.classes))
+    if isinstance(fit.posterior, ExactPosterior):
+        chains, each = fit.posterior.shape
+        one = next(single_draws(fit, 1))
+        numbers = sum(values.size for values in one.groups()["posterior"].values())
+        draws = max(_LEAST_DRAWS, _MOST_EXACT_NUMBERS // numbers)
+        if draws < chains * each:
+            # ArviZ takes more chains than draws for a mistake.
+            chains = min(chains, isqrt(draws))
+            fit = fit.map(partial(_with_first_draws, shape=(chains, min(each, draws // chains))))
+    return {name: _with_text_labels(group) for name, group in fit.groups().items()}
+
+
+def _with_first_draws(fit: Fit, shape: tuple[int, int]) -> Fit:
+    assert isinstance(fit.posterior, ExactPosterior)
+    return fit.with_posterior(fit.posterior.first(fit.model, shape))
+
+
 def _with_text_labels(group: Any) -> Any:
-    """netCDF has no booleans or Python objects, and ends its strings at a NUL."""
+    """netCDF has no booleans or Python objects."""
     labels = {
-        dim: np.array([label_to_str(label).replace("\0", " ") for label in index], dtype=str)
+        dim: _text_labels(index)
         for dim, index in group.indexes.items()
         if group[dim].dtype.kind not in "iuf"
     }
     return group.assign_coords(labels)
+
+
+def _text_labels(labels: Iterable[Any]) -> Array:
+    """netCDF holds only valid Unicode, and ends its strings at a NUL."""
+    texts = (escape_surrogates(label_to_str(label)) for label in labels)
+    return np.array([text.replace("\0", " ") for text in texts], dtype=str)

@@ -1,6 +1,7 @@
 """Draws of a model's parameters. A point estimate is a posterior of one draw."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from bayesclf._core import limits
 from bayesclf._core.numerics import Array
+from bayesclf._core.unicode import escape_surrogates
 from bayesclf._inference.capabilities import ClosedForm
 from bayesclf._inference.protocol import Model, Parameters
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 SAMPLE_DIMS = ("chain", "draw")
+_NUMBERS_QUICK_TO_DRAW = 10_000_000
 
 
 class Posterior:
@@ -124,6 +127,14 @@ class ExactPosterior(Posterior):
         # ArviZ 0 complains of a single chain.
         return ExactPosterior(self.conjugate, model, (2, size // 2), self.seed)
 
+    def first(self, model: Model, shape: tuple[int, int]) -> Posterior:
+        """The first chains and draws; or as many others, if making them all would be slow."""
+        if self.numbers > _NUMBERS_QUICK_TO_DRAW:
+            return ExactPosterior(self.conjugate, model, shape, self.seed)
+        # A copy, so that this posterior does not go on holding draws that nobody asked for.
+        draws = copy(self).parameters
+        return Posterior({name: v[: shape[0], : shape[1]].copy() for name, v in draws.items()})
+
 
 def parameter_count(model: Model) -> int:
     return sum(prod(shape) for shape in model.shapes.values())
@@ -139,8 +150,16 @@ def labelled(parameters: Parameters, model: Model, classes: Array) -> "xr.Datase
 
     estimates = model.estimates(parameters, np)
     used = {dim for dims, _ in estimates.values() for dim in dims}
-    coords = {dim: at for dim, at in {"class": classes, **model.coords}.items() if dim in used}
+    labels = {"class": classes, **model.coords}
+    coords = {dim: _encodable(own) for dim, own in labels.items() if dim in used}
     return xr.Dataset(
         {name: (SAMPLE_DIMS + dims, np.array(v)) for name, (dims, v) in estimates.items()},
         sample_coords(next(iter(parameters.values())).shape) | coords,
     )
+
+
+def _encodable(labels: Any) -> Any:
+    """With lone surrogates spelt out, since an index of pandas cannot hold them."""
+    if all(escape_surrogates(label) == label for label in labels if isinstance(label, str)):
+        return labels
+    return [escape_surrogates(str(label)) for label in labels]

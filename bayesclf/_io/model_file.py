@@ -14,6 +14,7 @@ import numpy as np
 
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array
+from bayesclf._core.unicode import invalid_text
 from bayesclf._io.files import PathLike, read_bytes, write_atomically
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _ARRAYS_GROUP = "bayesclf"
 _SEAL = b"bayesclf-sha256:"
 _SEAL_SIZE = len(_SEAL) + 64
+# JSON keeps a lone surrogate, but would read these two back as one other character.
+_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
 class Archive(NamedTuple):
@@ -35,6 +38,8 @@ def write(path: PathLike, archive: Archive, groups: Mapping[str, "xr.Dataset"]) 
     """Write the archive, and beside it the groups that ArviZ reads."""
     import xarray as xr
 
+    if pair := _SURROGATE_PAIR.search(json.dumps(archive.metadata, ensure_ascii=False)):
+        raise invalid_text(pair.string, pair.start())
     metadata = json.dumps(archive.metadata, allow_nan=False)
     arrays = {
         name: ([f"{name}_dim_{axis}" for axis in range(values.ndim)], values)
@@ -48,7 +53,8 @@ def write(path: PathLike, archive: Archive, groups: Mapping[str, "xr.Dataset"]) 
     write_atomically(path, content + _seal(content))
 
 
-def read(path: PathLike) -> Archive:
+def read(path: PathLike) -> tuple[Archive, bool]:
+    """The archive, and whether a checksum vouches for it."""
     import h5py
 
     content = read_bytes(path)
@@ -56,7 +62,9 @@ def read(path: PathLike) -> Archive:
         raise _foreign(path, "it is empty" if not content else "it is not a netCDF-4 file")
     # Checked before HDF5 sees the bytes: it can hang or crash on a damaged file.
     body, seal = content[:-_SEAL_SIZE], content[-_SEAL_SIZE:]
-    if _SEAL[:8] in seal and seal != _seal(body):
+    # With the hyphen, since HDF5's own data may end near the name of the attribute.
+    sealed = b"bayesclf-" in seal
+    if sealed and seal != _seal(body):
         # A newer format may be sealed in another way, and then that is the cause to name.
         for version in re.findall(rb'"format_version": (\d{1,9})', content):
             check_version(path, int(version))
@@ -77,7 +85,7 @@ def read(path: PathLike) -> Archive:
         raise
     except Exception as error:
         raise damaged(path, f"{type(error).__name__}: {error}") from error
-    return Archive(metadata, arrays)
+    return Archive(metadata, arrays), sealed
 
 
 def damaged(path: PathLike, cause: str) -> InputError:

@@ -239,7 +239,8 @@ def test_foreign_files(tmp_path):
     ],
 )
 def test_metadata_that_cannot_be_honoured(saved, change, phrase):
-    assert bc.load(edited(saved, {})).classes_.tolist() == list("pqr")
+    with pytest.warns(bc.BayesclfWarning, match="no checksum"):
+        assert bc.load(edited(saved, {})).classes_.tolist() == list("pqr")
     with refused("edited.nc", phrase):
         bc.load(edited(saved, change))
     assert "antigravity" not in sys.modules
@@ -260,3 +261,39 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
 def test_a_foreign_classifier_cannot_be_saved(tmp_path):
     with pytest.raises(bc.BayesclfError, match="Wrap one of bayesclf's"):
         bc.OneVsRest(LogisticRegression()).fit(GX, GY).save(tmp_path / "model.nc")
+
+
+@pytest.mark.parametrize(
+    ("classifier", "columns"),
+    [
+        (bc.QDA(method="exact"), 20),
+        (bc.LDA(method="exact"), 15),
+        (bc.NaiveBayes(method="exact"), 60),
+        (bc.OneVsRest(bc.QDA(method="exact")), 6),
+    ],
+)
+def test_an_exact_posterior_saves_small_and_loses_no_draws(classifier, columns, tmp_path):
+    X, y = blobs(3, columns, rows=300)
+    fitted = clone(classifier).fit(X, y)
+    fitted.save(path := tmp_path / "model.nc")
+    assert path.stat().st_size < 4e6
+    drawn, loaded = fitted.idata_["posterior"], bc.load(path)
+    assert (drawn.sizes["chain"], drawn.sizes["draw"]) == (4, 1000)
+    assert len(pickle.dumps(fitted)) < 2e6
+    for_arviz = az.from_netcdf(path)["posterior"]
+    assert for_arviz.sizes["chain"] * for_arviz.sizes["draw"] >= 300
+    for name, values in drawn.data_vars.items():
+        close(loaded.idata_["posterior"][name], values, 0)
+        close(for_arviz[name], values[:, : for_arviz.sizes["draw"]], 1e-9)
+    close(loaded.predict_proba(X), fitted.predict_proba(X), 0)
+
+
+def test_arviz_gets_draws_of_a_posterior_that_is_too_large_to_draw_whole(tmp_path):
+    X, y = blobs(2, 20, rows=2000)
+    fitted = bc.QDA(method="exact", draws=10**6, random_state=0).fit(X, y)
+    fitted.save(path := tmp_path / "model.nc")
+    assert path.stat().st_size < 4e6
+    means = az.from_netcdf(path)["posterior"]["mean"].sel({"class": 0})
+    error = X[y == 0].std(axis=0) / np.sqrt(1000)
+    close((means.mean(("chain", "draw")) - X[y == 0].mean(axis=0)) / error, 0, 0.25)
+    close(means.std(("chain", "draw")) / error, 1, 0.2)

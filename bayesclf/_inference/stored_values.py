@@ -1,0 +1,261 @@
+"""What the arrays of a model file must be like, by the names that docs/file-format.md gives them.
+
+A checksum shows that a file is as it was written. These rules stand in where it has been lost,
+and refuse numbers that no fit could have given. They allow for rounding.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array, batches
+from bayesclf._data.schema import Schema
+from bayesclf._inference.capabilities import HasUserCode
+from bayesclf._inference.fit import Fit
+
+Shapes: TypeAlias = dict[str, tuple[int, ...]]
+
+_ROUNDING = 1e-8
+# The discrete families of naive Bayes: the names of their tallies, and of their parameters
+_FAMILIES = {
+    "bernoulli_feature": "bernoulli_probability",
+    "level": "level_probability",
+    "multinomial_feature": "multinomial_probability",
+    "poisson_feature": "poisson_rate",
+}
+
+
+class Rule(NamedTuple):
+    holds: Callable[[Array], object]  # everywhere, if it gives an array
+    demand: str
+
+
+def _is_semidefinite(matrices: Array, size: Array | float) -> bool:
+    """Whether each is symmetric with no negative eigenvalue, up to rounding of this size."""
+    slack = _ROUNDING * size
+    if (abs(matrices - matrices.mT) > slack).any():
+        return False
+    try:
+        np.linalg.cholesky(matrices + slack * np.eye(matrices.shape[-1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _is_definite(matrices: Array) -> bool:
+    if not matrices.size:
+        return True
+    each = matrices.reshape(-1, *matrices.shape[-2:])
+    for at in batches(len(each), each[0].size):
+        diagonal = np.diagonal(each[at], axis1=1, axis2=2)
+        if not (diagonal > 0).all():
+            return False
+        root = np.sqrt(diagonal)
+        if not _is_semidefinite(each[at] / root[:, :, None] / root[:, None], 1.0):
+            return False
+    return True
+
+
+def _are_tables(values: Array, sizes: Array) -> bool:
+    """Whether the last axis holds consecutive tables of probabilities, of these sizes."""
+    sums = np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=-1)
+    return bool((values >= 0).all() and (abs(sums - 1) <= _ROUNDING).all())
+
+
+_FINITE = Rule(np.isfinite, "finite")
+_POSITIVE = Rule(lambda values: values > 0, "above 0")
+_NOT_NEGATIVE = Rule(lambda values: values >= 0, "0 or more")
+_WHOLE = Rule(lambda values: values.dtype.kind in "iu" or not values.size, "whole numbers")
+_FLAG = Rule(lambda values: (values == 0) | (values == 1), "true or false")
+_PROBABILITY = Rule(lambda values: (values >= 0) & (values <= 1), "between 0 and 1")
+_SHARES = Rule(
+    lambda values: _are_tables(values, np.array(values.shape[-1:])), "probabilities that sum to 1"
+)
+_DEFINITE = Rule(_is_definite, "symmetric and positive definite")
+
+_RULES = {
+    "state": {
+        "shares": _SHARES,
+        "coded_columns": _WHOLE,
+        "scale": _NOT_NEGATIVE,
+        "spread": _POSITIVE,
+        "alpha": _POSITIVE,
+        "guess": _DEFINITE,
+        "shared": _FLAG,
+        "df": _NOT_NEGATIVE,
+        "smoothing": _NOT_NEGATIVE,
+        "poisson_mean": _NOT_NEGATIVE,
+        "sample": Rule(lambda own: _WHOLE.holds(own) and own.min() >= 0, "whole, and 0 or more"),
+    },
+    "draws": {
+        "class_prior": _SHARES,
+        "precision": _DEFINITE,
+        "tau": _POSITIVE,
+        "df": _POSITIVE,
+        "global_scale": _NOT_NEGATIVE,
+        "bernoulli_probability": _PROBABILITY,
+        "multinomial_probability": _SHARES,
+        "poisson_rate": _NOT_NEGATIVE,
+    },
+    "stats": {"ess": _POSITIVE},
+    "tally": dict.fromkeys(["class_sizes", "counts", *_FAMILIES], _NOT_NEGATIVE),
+    "summary": {
+        "sizes": _NOT_NEGATIVE,
+        "counts": _NOT_NEGATIVE,
+        "gaps": _FLAG,
+        "many_valued": _FLAG,
+    },
+}
+# Here NaN means that a value is unknown, or was never needed.
+_MAY_BE_UNKNOWN = {"summary": ("low", "high", "log_factorials", "squares"), "state": ("probe",)}
+
+
+def check_shares(shares: Array, classes: int) -> None:
+    """Those of the whole classifier."""
+    _require(shares.shape == (classes,), "shares", "one for each class")
+    _require(_SHARES.holds(shares), "shares", _SHARES.demand)
+
+
+def check_member(fit: Fit, parts: Mapping[str, Mapping[str, Array]], prefix: str) -> None:
+    """Refuse the arrays that stand for this fit unless they could be a fit's."""
+    shapes, rules = _expected_shapes(fit, parts), _expected_values(fit, parts)
+    for part, arrays in parts.items():
+        for name, shape in shapes[part].items():
+            if name not in arrays:
+                raise InputError(f"the array {prefix}{part}_{name} is missing")
+            if arrays[name].shape != shape:
+                raise InputError(
+                    f"the values of {prefix}{part}_{name} do not fit the model: their shape is "
+                    f"{arrays[name].shape}, not {shape}"
+                )
+        for name, values in arrays.items():
+            stored = f"{prefix}{part}_{name}"
+            _require(values.dtype.kind in "biuf", stored, "numbers")
+            # A sampler's statistics are infinite where it diverged.
+            if part != "stats" and name not in _MAY_BE_UNKNOWN.get(part, ()):
+                _require(_FINITE.holds(values), stored, _FINITE.demand)
+            if rule := rules[part].get(name):
+                _require(rule.holds(values), stored, rule.demand)
+    _check_columns(fit.design.schema, parts["state"], prefix)
+    _check_by_use(fit)
+
+
+def _require(holds: object, name: str, demand: str) -> None:
+    if not np.all(np.asarray(holds)):
+        raise InputError(f"the values of {name} must be {demand}, and are not")
+
+
+def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Shapes]:
+    classes, model, state = len(fit.classes), fit.model.shapes, parts["state"]
+    coded = state["coded_columns"]
+    optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3), "grouping": (4,)}
+    if "poisson_columns" in state:
+        optional["poisson_mean"] = state["poisson_columns"].shape
+    if "guess" in state and "precision" in model:
+        # One guess may serve every class.
+        groups = model["precision"][:1] if state["guess"].shape[:-2] > (1,) else (1,)
+        optional["guess"] = (*groups[: state["guess"].ndim - 2], *model["precision"][1:])
+    shapes: dict[str, Shapes] = {part: {} for part in parts}
+    shapes["state"] = {
+        "shares": (classes,),
+        "scale": (len(coded),),
+        "centre": (int(fit.design.schema.feature_counts[coded].sum()),),
+    } | {name: shape for name, shape in optional.items() if name in state}
+    if not (parts["draws"] or parts["tally"]) or min(sample := fit.posterior.shape) < 1:
+        raise InputError("it holds no draws")
+    if parts["draws"]:
+        shapes["draws"] = {name: (*sample, *shape) for name, shape in model.items()}
+    shapes["stats"] = dict.fromkeys(parts["stats"], sample)
+    if parts["tally"]:
+        full = "precision" in model
+        shapes["tally"] = {
+            "class_sizes": (classes,),
+            "log_constant": (),
+            "counts": (classes,) if full else model["mu"],
+            "means": model["mu"],
+            "squares": model["precision" if full else "mu"],
+        } | {name: (2, *model[own]) for name, own in _FAMILIES.items() if own in model}
+    if fit.statistics:
+        width = fit.design.schema.width
+        entries = fit.statistics.entries(width - 1).stop
+        summary: Shapes = {"sizes": (2, classes), "log_factorials": (width + 1,)}
+        summary |= dict.fromkeys(["low", "high", "gaps", "many_valued"], (width,))
+        summary |= dict.fromkeys(["counts", "rough", "error", "squares"], (classes, entries))
+        if "precision" in model:
+            summary["scatter"] = (model["precision"][0], entries, entries)
+        shapes["summary"] = summary
+    return shapes
+
+
+def _expected_values(
+    fit: Fit, parts: Mapping[str, Mapping[str, Array]]
+) -> dict[str, dict[str, Rule]]:
+    """`_RULES`, and those that depend on the model."""
+    rules = {part: dict(own) for part, own in _RULES.items()}
+    state, draws, summary = parts["state"], rules["draws"], parts["summary"]
+    draws |= {term.sd_parameter: _NOT_NEGATIVE for term in fit.design.random_effects}
+    if "level_probability" in fit.model.shapes:
+        sizes = 1 + fit.design.schema.feature_counts[state["categorical_columns"]]
+        draws["level_probability"] = Rule(lambda own: _are_tables(own, sizes), _SHARES.demand)
+    if isinstance(fit.model, HasUserCode):
+        draws.clear()  # its variables mean what its author likes
+    for name in state:
+        if name.endswith((".scale", ".prior_scale", ".sd")):
+            rules["state"][name] = _NOT_NEGATIVE
+    rules["state"]["grouping"] = Rule(
+        lambda own: own[0] % 1 == 0 and own.min() >= 0 and own[1] > 0 and own[3] in (0, 1),
+        "a column, two scales and a flag",
+    )
+    for name in ("bernoulli_feature", "level", "multinomial_feature"):
+        rules["tally"][name] = Rule(
+            lambda own: (own[0] >= 0) & (own[0] <= own[1] * (1 + _ROUNDING)),
+            "counts from 0 up to their chances",
+        )
+    if parts["tally"]:
+        rules["tally"]["squares"] = _sums_of_squares(parts["tally"]["class_sizes"].sum())
+    if summary:
+        rules["summary"] |= {
+            "scatter": _sums_of_squares(summary["sizes"][0].sum()),
+            "squares": Rule(lambda own: ~(own < 0), _NOT_NEGATIVE.demand),
+            "low": Rule(lambda own: ~(own > summary["high"]), "at most the greatest values"),
+        }
+    return rules
+
+
+def _sums_of_squares(weight: float) -> Rule:
+    """For a sum by class and column, or a matrix by class, over rows of this total weight."""
+
+    def holds(values: Array) -> bool:
+        size = max(weight, float(abs(values).max(initial=1.0)))
+        if values.ndim == 2:
+            return bool((values >= -_ROUNDING * size).all())
+        return _is_semidefinite(values, size)
+
+    return Rule(holds, "sums of squares, with no negative variance")
+
+
+def _check_columns(schema: Schema, state: Mapping[str, Array], prefix: str) -> None:
+    """No column may be out of range, or have two roles."""
+    roles = {name: own for name, own in state.items() if name.endswith("_columns")}
+    if "grouping" in state:
+        roles["grouping"] = state["grouping"][:1]
+    taken = np.concatenate([*roles.values()])
+    distinct = len(np.unique(taken)) == len(taken)
+    names = " and ".join(f"{prefix}state_{name}" for name, own in roles.items() if len(own))
+    _require(distinct and np.isin(taken, schema.used).all(), names, "different columns in use")
+
+
+def _check_by_use(fit: Fit) -> None:
+    """A matrix that is singular passes the rules, which allow for rounding, but cannot be used."""
+    posterior = fit.posterior
+    try:
+        if posterior.conjugate:
+            one = posterior.some(1, np.random.default_rng(0))
+            if not all(np.isfinite(values).all() for values in one.values()):
+                raise InputError("its sufficient statistics give no posterior")
+        elif "precision" in posterior.parameters and not isinstance(fit.model, HasUserCode):
+            np.linalg.cholesky(posterior.parameters["precision"])
+    except np.linalg.LinAlgError as error:
+        raise InputError("a covariance or precision matrix is not positive definite") from error
