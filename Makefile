@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)-lowest
+UV = $(BIN)/python -m uv
 
-.PHONY: report test lint benchmark notebooks
+.PHONY: report test test-lowest lint benchmark notebooks
 
 report: $(VENV)/.package
 	$(BIN)/bayesclf report data/pima_train.csv --target type --test data/pima_test.csv \
@@ -11,6 +13,10 @@ report: $(VENV)/.package
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Give PYTHON=python3.11, since later versions cannot install all of the lowest.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python -m pytest tests/test_dependencies.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -37,6 +43,18 @@ $(VENV)-bambi/.installed:
 	$(@D)/bin/python -m pip install --quiet bambi nutpie
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+# uv is far quicker than pip, and can choose the lowest versions.
+$(VENV)/.uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(VENV)/.uv
+	$(UV) pip install --quiet --python $(VENV) --editable ".[$*]"
+	touch $@
+
+# The test tools come second, since they have no floors to test.
+$(LOWEST)/.installed: pyproject.toml | $(VENV)/.uv
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dask]"
+	$(UV) pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
 	touch $@
