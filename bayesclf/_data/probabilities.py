@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.errors import InputError, listing, warn
+from bayesclf._core.errors import InputError, listing, quietly, warn
 from bayesclf._core.numerics import Array, safe_log
 from bayesclf._data.labels import align, is_default, locate, name_rows
 from bayesclf._data.source import frame_of
 
 # Wide enough for float32 and for values typed to six digits.
 _SUM_TOLERANCE = 1e-5
+# With one decimal, or a wider gap, a slip or a lost class is likelier than rounding.
+_PRINTED_DECIMALS, _MOST_ROUNDING = range(2, 7), 0.05
 
 
 def read_probabilities(proba: Any, classes: Any, assumed: Any = None) -> pd.DataFrame:
-    table = read_by_class(proba, "The probabilities", classes, assumed)
+    table = read_by_class(proba, "The probabilities", classes, assumed, sum_to_one=True)
     _check_sums(table.to_numpy()[None], table.index)
     return table
 
@@ -30,9 +32,38 @@ def read_draws(proba: Any, table: pd.DataFrame) -> Array:
             "Uncertainty needs draws of the probabilities, shaped (draw, row, class). Pass "
             "clf.predict_draws(X), or call clf.decide(X, uncertainty=True)."
         )
-    draws = draws.reshape(int(np.prod(draws.shape[:-2])), *draws.shape[-2:])
+    draws = _unrounded(draws.reshape(int(np.prod(draws.shape[:-2])), *draws.shape[-2:]))
     _check_sums(draws, table.index)
     return draws if own is None else draws[..., align(own, list(table.columns), "The draws")]
+
+
+def _unrounded(values: Array) -> Array:
+    """Probabilities (..., class), rescaled where rounding explains why their sum is not 1."""
+    off = np.abs(values.sum(axis=-1) - 1) > _SUM_TOLERANCE
+    if not off.any():
+        return values
+    rows = values[off]
+    total = rows.sum(axis=1)
+    half_step = _rounding_step(rows) / 2
+    # A half rounds up, and a zero cannot have been rounded up.
+    over = np.minimum(half_step * np.count_nonzero(rows, axis=1), _MOST_ROUNDING) + 1e-7
+    under = np.minimum(half_step * rows.shape[1], _MOST_ROUNDING) - 1e-7
+    explained = (1 - under < total) & (total < 1 + over)
+    values = values.copy()
+    values[off] = rows / np.where(explained, total, 1.0)[:, None]
+    return values
+
+
+def _rounding_step(rows: Array) -> Array:
+    """The place of each row's last printed digit, or the step of float16; otherwise 0."""
+    rows = np.minimum(rows, 1.0)
+    step = np.where((rows.astype(np.float16) == rows).all(axis=1), np.finfo(np.float16).eps, 0.0)
+    # Small values have more decimals, where a format keeps a number of significant digits.
+    large = rows >= np.minimum(0.1, rows.max(axis=1, keepdims=True))
+    for decimals in _PRINTED_DECIMALS:
+        printed = np.abs(rows - rows.round(decimals)) < 1e-7
+        step = np.maximum(step, (printed | ~large).all(axis=1) * 10.0**-decimals)
+    return step
 
 
 def _check_sums(draws: Array, index: pd.Index) -> None:
@@ -44,7 +75,9 @@ def _check_sums(draws: Array, index: pd.Index) -> None:
         )
 
 
-def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.DataFrame:
+def read_by_class(
+    given: Any, subject: str, classes: Any, assumed: Any, *, sum_to_one: bool = False
+) -> pd.DataFrame:
     """A table (row, class) of numbers, averaged over draws.
 
     Its labels are its own, else `classes`, else those `assumed` from another argument.
@@ -56,6 +89,8 @@ def read_by_class(given: Any, subject: str, classes: Any, assumed: Any) -> pd.Da
     if values.ndim == 0 or values.shape[-1] < 2:
         raise InputError(f"{subject} have shape {values.shape}. Give one column for each class.")
     values = np.atleast_2d(values)
+    if sum_to_one:
+        values = _unrounded(values)
     values = values.mean(axis=tuple(range(values.ndim - 2)))
     labels = next((list(x) for x in (own, classes, assumed) if x is not None), None)
     if labels is not None and len(labels) != values.shape[1]:
@@ -80,7 +115,8 @@ def unclipped_log(classifier: Any, X: Any, proba: Array) -> Array:
     """The log of a foreign classifier's probabilities, by its own method where they underflow."""
     with np.errstate(divide="ignore"):
         if (proba == 0).any() and hasattr(classifier, "predict_log_proba"):
-            return classifier.predict_log_proba(X)
+            with quietly():  # `proba` came with any warning
+                return classifier.predict_log_proba(X)
         return np.log(proba)
 
 
@@ -92,6 +128,7 @@ def read_proportions(shares: Any, classes: Sequence[Any], subject: str) -> Array
     array = _non_negative(shares, f"{subject}'s shares")
     if array.shape != (len(classes),):
         raise InputError(f"{subject} needs one share for each of {listing(classes)}.")
+    array = _unrounded(array[None])[0]
     if abs(array.sum() - 1) > _SUM_TOLERANCE:
         raise InputError(f"{subject} sums to {array.sum():g}. Give shares that sum to 1.")
     return array

@@ -1,6 +1,5 @@
 """Loss matrices, labelled on both axes."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +14,7 @@ from bayesclf._data.labels import align, is_default, label_to_str, locate, name_
 from bayesclf._io.files import PathLike
 from bayesclf._io.tables.loss_file import read_losses
 from bayesclf._io.tables.reader import in_file
-
-_TRUTH = re.compile(r"(true|truth|actual)([ _]?(class|label))?$", re.IGNORECASE)
-_ACTION = re.compile(
-    r"(action|decision|predicted|prediction)s?([ _]?(class|label))?$", re.IGNORECASE
-)
+from bayesclf.decision._axis_names import looks_transposed
 
 
 class LossMatrix:
@@ -204,7 +199,7 @@ def _index_of_cells(values: Any) -> pd.Index | None:
 
 def _from_frame(frame: pd.DataFrame, actions: Any, classes: Any) -> tuple[Any, Any, Any]:
     """Take labels from a frame's axes; labels given as well select from them by name."""
-    if _TRUTH.match(str(frame.index.name)) or _ACTION.match(str(frame.columns.name)):
+    if looks_transposed(frame.index.name, frame.columns.name):
         raise InputError(
             f"The loss matrix has {quote(frame.index.name or 'classes')} in its rows, so looks "
             "transposed. Put actions in the rows and true classes in the columns."
