@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from bayesclf._core.numerics import Array
@@ -13,6 +12,7 @@ from bayesclf._core.seeds import generator
 from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import read_targets
 from bayesclf._estimators.access import is_fitted, unfitted_copy
+from bayesclf._estimators.weighted_fit import fit_weighted
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,8 @@ class Data:
         return Data(X, self.labels[keep], weights[keep], self.index[keep], self.counted)
 
     def fit(self, classifier: Any) -> Any:
-        copy = unfitted_copy(classifier)
-        name = f"{copy.steps[-1][0]}__" if isinstance(copy, Pipeline) else ""
-        options = {f"{name}sample_weight": self.weights} if (self.weights != 1).any() else {}
-        return copy.fit(self.X, self.labels, **options)
+        weights = self.weights if (self.weights != 1).any() else None
+        return fit_weighted(unfitted_copy(classifier), self.X, self.labels, weights)
 
 
 def assign_folds(data: Data, folds: int, random_state: Any) -> Array:

@@ -12,6 +12,7 @@ from bayesclf._data.labels import align, name_rows, row_coords
 from bayesclf._data.targets import learn_classes, read_truth
 from bayesclf._data.training import Observed
 from bayesclf._estimators.access import fit_of, has_posterior, is_fitted, log_probabilities
+from bayesclf._evaluation.frozen import check_not_frozen
 from bayesclf._evaluation.inputs import Data, assign_folds, fitted
 from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable
 from bayesclf._inference.capabilities import PriorLeaks
@@ -141,6 +142,7 @@ def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
 def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validation:
     if not hasattr(classifier, "fit"):
         raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
+    check_not_frozen(classifier)
     classes, codes = learn_classes(data.labels)
     if (lone := (np.bincount(codes) == 1) & (np.bincount(codes, data.weights) <= 1)).any():
         raise InputError(
