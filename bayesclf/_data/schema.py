@@ -5,7 +5,7 @@ category is the position of its level and a missing cell is NaN. Sparse input st
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from bayesclf._core.errors import (
     warn,
 )
 from bayesclf._core.numerics import Array, Matrix
-from bayesclf._data.labels import FEW_DISTINCT, Label, label_to_str, locate, name_rows, plain
+from bayesclf._data.labels import FEW_DISTINCT, Label, label_to_str, name_rows, plain
 from bayesclf._data.lazy import Column, LazyMatrix, any_cell, materialise, take_columns
 from bayesclf._data.levels import (
     INFINITE,
@@ -32,7 +32,9 @@ from bayesclf._data.levels import (
     is_number,
     is_usable_text,
 )
+from bayesclf._data.precision import locate_levels
 from bayesclf._data.source import Source, check_distinct
+from bayesclf._data.training_ranges import TrainingRanges
 
 # The index of the made-up rows of `SummarisedRows`, which mean nothing to the user
 PLACEHOLDER_INDEX = pd.RangeIndex(4)
@@ -45,6 +47,9 @@ class Schema:
     width: int
     names: tuple[str, ...] | None
     levels: Mapping[int, tuple[Label, ...]]
+    # Older files lack these two. The first is also None if all the floats had 64 bits.
+    narrow_bits: Array | None = field(default=None, compare=False, repr=False)
+    ranges: TrainingRanges | None = field(default=None, compare=False, repr=False)
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -60,6 +65,11 @@ class Schema:
         mask = np.zeros(self.width, dtype=bool)
         mask[list(self.levels)] = True
         return mask
+
+    @property
+    def float_bits(self) -> Array:
+        """As for a `Source`."""
+        return np.full(self.width, 64) if self.narrow_bits is None else self.narrow_bits
 
     @property
     def feature_counts(self) -> Array:
@@ -85,7 +95,7 @@ class Schema:
         if source.names is not None:
             check_distinct(source.names, source.names)
         levels: dict[int, tuple[Label, ...]] = {}
-        schema = cls(source.width, source.names, levels)
+        schema = cls(source.width, source.names, levels).with_float_bits(source.float_bits)
         for column in sorted({*np.flatnonzero(~source.holds_numbers).tolist(), *categorical}):
             kind = source.types.get(column, "text")
             kind = () if column in categorical and not isinstance(kind, tuple) else kind
@@ -93,13 +103,26 @@ class Schema:
             levels[column] = _learn_levels(cells, schema.name(column), kind, weights.sum())
         return schema
 
+    def with_float_bits(self, bits: Array) -> "Schema":
+        """For rows of which some had floats of these sizes."""
+        bits = np.minimum(self.float_bits, bits)
+        return replace(self, narrow_bits=bits) if (bits < 64).any() else self
+
     def state(self) -> dict[str, Any]:
-        return {"width": self.width, "names": self.names, "levels": [*self.levels.items()]}
+        state = {"width": self.width, "names": self.names, "levels": [*self.levels.items()]}
+        if self.narrow_bits is not None:
+            state["float_bits"] = self.narrow_bits.tolist()
+        if self.ranges is not None:
+            state["ranges"] = self.ranges.state()
+        return state
 
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> "Schema":
         names = None if state["names"] is None else tuple(state["names"])
-        return cls(state["width"], names, {column: tuple(own) for column, own in state["levels"]})
+        width, levels = state["width"], {column: tuple(own) for column, own in state["levels"]}
+        bits = np.array(state["float_bits"], int).reshape(width) if "float_bits" in state else None
+        ranges = TrainingRanges.restore(state["ranges"], width) if "ranges" in state else None
+        return cls(width, names, levels, bits, ranges)
 
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """Give the table, and the (row, column) places that are NaN for an unseen level."""
@@ -122,12 +145,12 @@ class Schema:
         if not self.levels and source.holds_numbers[positions].all():
             return self._finite(source.lazy_numbers(positions), source.index), unseen_cells
         readers = self._numeric_readers(source, positions)
-        unseen_levels = []
+        unseen_levels, bits = [], np.minimum(self.float_bits, source.float_bits[positions])
         for column, levels in self.levels.items():
             if not levels:
                 continue
             codes, values = _factorise(source.cells.iloc[:, positions[column]], self.name(column))
-            found = np.array([*locate(values, levels), -1])
+            found = np.append(locate_levels(values, levels, bits[column]), -1)
             readers[column] = _looking_up(np.where(found < 0, np.nan, found), codes)
             if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
                 unseen_levels.append(f"column {quote(self.name(column))}: {listing(new)}")

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import plain
 from bayesclf._data.lazy import Column, LazyMatrix, mapped
 from bayesclf._data.levels import ColumnType
+from bayesclf._data.precision import float_bits
 
 _FEW_CELLS = 100_000
 _NUMBER_KINDS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty"}
@@ -41,6 +44,13 @@ class Source:
         if self.is_sparse:
             return np.ones(self.width, dtype=bool)
         return np.array([dtype.kind in "biuf" for dtype in self.cells.dtypes], dtype=bool)
+
+    @cached_property
+    def float_bits(self) -> Array:
+        """For each column: 16 or 32 if it holds floats of that size, and otherwise 64."""
+        if self.is_sparse:
+            return np.full(self.width, 64)
+        return np.array([*map(float_bits, self.cells.dtypes)])
 
     @cached_property
     def types(self) -> dict[int, ColumnType]:
@@ -153,7 +163,7 @@ def check_distinct(names: tuple[str, ...], wanted: tuple[str, ...]) -> None:
 
 def _labelled_frame(X: Any) -> pd.DataFrame | None:
     if type(X).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+        X = _to_pandas(X)
     if isinstance(X, pd.Series) and X.name is not None:
         # X.iloc[0] is named by its row and indexed by the columns; X["age"] is the reverse.
         is_row = not isinstance(X.name, str) and X.index.inferred_type == "string"
@@ -164,6 +174,15 @@ def _labelled_frame(X: Any) -> pd.DataFrame | None:
     if records or isinstance(X, Mapping) or (isinstance(X, np.ndarray) and X.dtype.names):
         return frame_of(X, "X")
     return None
+
+
+def _to_pandas(table: Any) -> Any:
+    try:
+        return table.to_pandas()
+    except (NotImplementedError, ValueError) as error:
+        raise InputError(
+            f"X has a column of a type that pandas cannot hold ({error}). Cast it to floats."
+        ) from error
 
 
 def frame_of(given: Any, subject: str) -> pd.DataFrame:
@@ -210,14 +229,31 @@ def _check_size(shape: tuple[int, ...]) -> None:
 
 
 def _with_numeric_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give a numeric type to columns of Python objects that are all numbers."""
-    untyped = [position for position, dtype in enumerate(frame.dtypes) if dtype == np.dtype("O")]
+    """Give a numeric type to Arrow's decimals, and to Python objects that are all numbers."""
+    untyped = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
     if untyped:
         frame = frame.copy(deep=False)
     for position in untyped:
         column = frame.iloc[:, position]
-        kind = pd.api.types.infer_dtype(column.dropna())
-        if kind in _NUMBER_KINDS:
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is Decimal:
+            frame.isetitem(position, _decimals_as_floats(column))
+        elif column.dtype == object and (kind := _number_kind(column.dropna())):
             filled = column.where(column.notna(), np.nan)
             frame.isetitem(position, filled.astype("boolean" if kind == "boolean" else float))
     return frame
+
+
+def _number_kind(cells: pd.Series) -> str | None:
+    kind = pd.api.types.infer_dtype(cells)
+    if kind in _NUMBER_KINDS:
+        return kind
+    # Decimals among other numbers, as from a database or JSON. Booleans among them stay labels.
+    is_number = (isinstance(cell, Real | Decimal) and not isinstance(cell, bool) for cell in cells)
+    return kind if kind.startswith("mixed") and all(is_number) else None
+
+
+def _decimals_as_floats(column: pd.Series) -> Array:
+    import pyarrow as pa
+
+    # Arrow's direct cast can miss the nearest float, so that 0.3 would not equal 0.3.
+    return pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)

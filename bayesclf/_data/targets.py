@@ -34,7 +34,10 @@ def read_labels(y: Any, index: pd.Index) -> Array:
     kind = pd.api.types.infer_dtype(labels)
     if kind in ("string", "empty"):
         return labels
-    if kind not in ("boolean", "integer", "floating", "mixed-integer-float"):
+    if kind == "decimal":
+        whole = all(label.is_finite() and label == int(label) for label in labels)
+        labels = np.array([*map(int if whole else float, labels)])
+    elif kind not in ("boolean", "integer", "floating", "mixed-integer-float"):
         raise InputError(
             f"Unknown label type: {kind}. Labels must be all text, all whole numbers or all "
             "booleans; convert them, for instance with astype(str)."

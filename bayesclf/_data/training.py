@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote
+from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.levels import ColumnType
+from bayesclf._data.precision import without_rounding
 from bayesclf._data.row_numbers import warn_of_row_numbers
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
 from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
+from bayesclf._data.training_ranges import TrainingRanges, missing_shares
 
 SIDES = ("rest", "one")
 # Gives the columns that are to have levels even if they hold numbers
@@ -85,7 +87,19 @@ def read_training(
 ) -> TrainingData:
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
-    return _training(source, classes, codes, weights, categorical(source))
+    training = _training(source, classes, codes, weights, categorical(source))
+    warn_if_featureless(training)
+    return training
+
+
+def warn_if_featureless(training: TrainingData) -> None:
+    if not training.rows.ranges.varies.any():
+        schema = training.schema
+        warn(
+            f"No features are left, since every column is constant, empty or ignored "
+            f"({schema.mention(np.arange(schema.width))}). Only the class proportions are fitted, "
+            "and every row gets those. Add a column that varies."
+        )
 
 
 def read_partition(
@@ -119,9 +133,15 @@ def _training(
     for column, levels in schema.levels.items():
         if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
             types[column] = "ignored"
-    rows = Rows(schema.view(source, "", "")[0], y, weights, tuple(map(label_to_str, classes)))
+    table = schema.view(source, "", "")[0]
     if not source.is_sparse:
-        warn_of_row_numbers(schema, source, rows.ranges)
+        # Whatever asks if a column varies reads these.
+        table.ranges = without_rounding(table.ranges, source.float_bits)
+        warn_of_row_numbers(schema, source, table.ranges)
+    rows = Rows(table, y, weights, tuple(map(label_to_str, classes)))
+    missing = missing_shares(table, rows.ranges)
+    ranges = TrainingRanges.of(rows.ranges, missing, is_sparse=source.is_sparse)
+    schema = replace(schema, ranges=ranges)
     return TrainingData(schema, rows, classes, source.index, types)
 
 

@@ -1,5 +1,6 @@
 """Decision boundaries and linear coefficients."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ class LinearMixin:
 
         `params_["feature"]` names the features, among which are the dummies of text columns.
         """
-        return np.atleast_2d(_mean_of(fit_of(self), "coef"))
+        fit = fit_of(self)
+        if _read_by_a_selector():
+            _check_one_for_each_column(fit)
+        return np.atleast_2d(_mean_of(fit, "coef"))
 
     @property
     def intercept_(self) -> Array:
@@ -48,6 +52,34 @@ class LinearMixin:
         features = fit.design.features
         return Boundary(
             pd.DataFrame(square, features, features), pd.Series(linear, features), float(constant)
+        )
+
+
+def _read_by_a_selector() -> bool:
+    """Whether scikit-learn's feature selection is what reads `coef_`.
+
+    It takes the coefficients for those of the columns, and offers no tag to say otherwise.
+    """
+    frame = inspect.currentframe()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("sklearn.feature_selection"):
+            return True
+        if module.partition(".")[0] not in ("bayesclf", "sklearn"):
+            return False
+        frame = frame.f_back
+    return False
+
+
+def _check_one_for_each_column(fit: Fit) -> None:
+    schema = fit.design.schema
+    odd = np.flatnonzero(schema.feature_counts != 1)
+    if len(odd) or len(fit.design.features) != schema.width:
+        columns = odd if len(odd) else [*schema.levels] or np.arange(schema.width)
+        raise InputError(
+            f"Selecting by coef_ needs one coefficient for each column, which is not so for "
+            f"{schema.mention(columns)}. Turn text and categories into dummies first, with "
+            "OneHotEncoder or pandas.get_dummies, or leave them out of the selection."
         )
 
 

@@ -9,7 +9,6 @@ from scipy.special import expit, log_expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from bayesclf._core import compat
 from bayesclf._core.errors import InputError, UnavailableError, quote
@@ -20,7 +19,9 @@ from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.weighted_fit import fit_weighted
 from bayesclf._inference.fit import OneVsRestFit
+from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
 
 if TYPE_CHECKING:
@@ -161,16 +162,14 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
                 f"OneVsRest cannot wrap {quote(estimator)}. Give a classifier with predict_proba "
                 "or decision_function, such as LogisticRegression()."
             )
-        if sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):
-            raise InputError(f"{quote(estimator)} takes no sample_weight. Repeat the rows instead.")
         source = foreign_source(X)
         weights = read_weights(sample_weight, source.index)
         labels = read_labels(y, source.index)
         classes, codes = learn_classes(labels[weights > 0])
-        options = {} if sample_weight is None else {"sample_weight": weights}
+        given = None if sample_weight is None else weights
         members = [clone(estimator, safe=False) for _ in positives(len(classes))]
         for k, member in zip(positives(len(classes)), members, strict=True):
-            member.fit(X, (labels == classes[k]).astype(int), **options)
+            fit_weighted(member, X, (labels == classes[k]).astype(int), given)
         self.estimators_ = members
         self._class_proportions = np.bincount(codes, weights[weights > 0]) / weights.sum()
         self._set_fitted_attributes(classes, source)
@@ -182,7 +181,8 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             return super()._log_scores(X)
         index = foreign_source(X).index
         _gives_probabilities(self)
-        sides = [_foreign_log_proba(member, X) for member in self.estimators_]
+        with one_extrapolation_warning():  # a pipeline may end in one of ours
+            sides = [_foreign_log_proba(member, X) for member in self.estimators_]
         return one_vs_rest_scores(sides), self._class_proportions, index
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core import display
-from bayesclf._core.errors import InputError, NotFittedError, listing, named, quote, warn
+from bayesclf._core.errors import InputError, NotFittedError, listing, named, quietly, quote, warn
 from bayesclf._core.numerics import Array, log_sum_exp
 from bayesclf._core.resampling import resample_counts
 from bayesclf._data.labels import align
@@ -15,6 +15,7 @@ from bayesclf._data.probabilities import read_proportions
 from bayesclf._data.source import foreign_source
 from bayesclf._estimators.access import is_fitted, log_probabilities
 from bayesclf._estimators.predictor import Predictor
+from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf.decision._uncertainty import DrawSource, RowDraws
 
 
@@ -87,9 +88,10 @@ class Stack(Predictor):
         return model.predict_log_proba(X, self._by_class(prevalence))[:, self._order(name)]
 
     def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:
-        parts = [
-            np.log(w) + self._member_log_proba(k, X, prevalence) for k, w in self._used.items()
-        ]
+        with one_extrapolation_warning():
+            parts = [
+                np.log(w) + self._member_log_proba(k, X, prevalence) for k, w in self._used.items()
+            ]
         log_p = log_sum_exp(np.array(parts), axis=0)
         return log_p if log else np.exp(log_p), foreign_source(X).index
 
@@ -102,7 +104,8 @@ class Stack(Predictor):
             if source:
                 sources[name] = source, self._order(name)
             else:
-                p = np.exp(self._member_log_proba(name, X, prevalence))
+                with quietly():  # the mean probabilities have given any warning
+                    p = np.exp(self._member_log_proba(name, X, prevalence))
                 sources[name] = DrawSource.of_draws(p[None]), list(range(p.shape[1]))
                 points.append(name)
         if points:

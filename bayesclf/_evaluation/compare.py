@@ -1,7 +1,7 @@
 """A table that ranks classifiers by how well they predict rows that they have not seen."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from bayesclf._estimators.stack import check_named
 from bayesclf._evaluation import validation
 from bayesclf._evaluation.inputs import Data, fitted
 from bayesclf._evaluation.study import Study
+from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf.decision._loss import losses_for
 
 
@@ -67,7 +68,9 @@ def compare(
         if hasattr(ready[name], "classes_"):
             losses_for(loss, ready[name].classes_.tolist(), data.counted.index)
     study = Study(data, loss, folds, max_refits, random_state, held_out)
-    study.run(ready, fit=ready.get, context=_about, survive=())
+    # Folds give no such warning, and must not add to it.
+    with one_extrapolation_warning() if held_out else nullcontext():
+        study.run(ready, fit=ready.get, context=_about, survive=())
     return study.table()
 
 

@@ -18,6 +18,7 @@ from bayesclf._data.design.scaling import unit_sizes, unscaled_rows
 from bayesclf._data.lazy import Ranges
 from bayesclf._data.levels import ColumnType, in_order, joint_type
 from bayesclf._data.moments import Moments
+from bayesclf._data.precision import alike, distinguishable, locate_levels
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.training import TrainingData
@@ -67,6 +68,9 @@ class SufficientStatistics:
 
     def merged(self, other: Self) -> Self:
         """Of the rows of both, which have the same columns."""
+        schema = self.schema.with_float_bits(other.schema.float_bits)
+        bits = schema.float_bits
+        other = other._with_levels_of(schema)
         levels: dict[int, tuple[Any, ...]] = {}
         types: dict[int, ColumnType] = {}
         for column in sorted({*self.types, *other.types}):
@@ -77,10 +81,13 @@ class SufficientStatistics:
                 found = {label for side in sides for label in side.schema.levels.get(column, ())}
                 limits.LEVELS.check(len(found), f"Column {quote(self.schema.name(column))}")
                 levels[column] = () if kind == "ignored" else in_order(found, kind)
-        schema, classes = replace(self.schema, levels=levels), _union(self.classes, other.classes)
+        schema, classes = replace(schema, levels=levels), _union(self.classes, other.classes)
         ranges = self.ranges.merged(other.ranges)
         ends = np.array([*self.ranges[:2], *other.ranges[:2]])
-        inside = ((ends > ranges.low) & (ends < ranges.high)).any(axis=0)
+        # One part may have as float32 the two values that another has as float64.
+        at_an_end = alike(ends, ranges.low, bits) | alike(ends, ranges.high, bits)
+        at_an_end &= distinguishable(ranges.low, ranges.high, bits)
+        inside = ((ends > ranges.low) & (ends < ranges.high) & ~at_an_end).any(axis=0)
         first, second = (side._within(schema, classes, ranges) for side in (self, other))
         return replace(
             first,
@@ -136,6 +143,19 @@ class SufficientStatistics:
         widths = np.ones(self.schema.width, dtype=int)
         widths[list(self.schema.levels)] = [*map(len, self.schema.levels.values())]
         return widths
+
+    def _with_levels_of(self, schema: Schema) -> Self:
+        """With each float among its levels as that schema has it, if in another precision."""
+        levels, types = dict(self.schema.levels), dict(self.types)
+        for column, own in self.schema.levels.items():
+            known = schema.levels.get(column, ())
+            if not (known and own and all(isinstance(level, float) for level in (*own, *known))):
+                continue
+            found = locate_levels(own, known, schema.float_bits[column])
+            renamed = tuple(known[at] if at >= 0 else v for v, at in zip(own, found, strict=True))
+            if renamed != own and len(set(renamed)) == len(own):
+                levels[column], types[column] = renamed, ()
+        return replace(self, schema=replace(self.schema, levels=levels), types=types)
 
     def _has_values(self, column: int) -> bool:
         return self.types.get(column) == "ignored" or not np.isnan(self.ranges.low[column])

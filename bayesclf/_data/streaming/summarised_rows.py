@@ -15,12 +15,14 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._data.lazy import LazyMatrix
 from bayesclf._data.levels import check_labels, is_usable_text
 from bayesclf._data.moments import Moments
+from bayesclf._data.precision import without_rounding
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import PLACEHOLDER_INDEX
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.targets import check_classes
-from bayesclf._data.training import Categorical, TrainingData
+from bayesclf._data.training import Categorical, TrainingData, warn_if_featureless
+from bayesclf._data.training_ranges import TrainingRanges
 
 # The weight of a class that is declared but has no rows, which keeps logarithms finite
 _TRACE = 1e-300
@@ -109,7 +111,8 @@ class SummarisedRows(Rows):
 def training_from(statistics: SufficientStatistics, categorical: Categorical) -> TrainingData:
     """What `read_training` would give for all the rows at once."""
     check_classes(statistics.classes)
-    schema, (low, high, missing) = statistics.schema, statistics.ranges
+    schema = statistics.schema
+    low, high, missing = without_rounding(statistics.ranges, schema.float_bits)
     between = np.where(statistics.many_valued, low / 2 + high / 2, low)
     cells = np.array([low, high, between, np.where(missing, np.nan, low)])
     levels = {column: _levels(statistics, column) for column in schema.levels}
@@ -124,8 +127,20 @@ def training_from(statistics: SufficientStatistics, categorical: Categorical) ->
     names = tuple(map(label_to_str, statistics.classes))
     weights = np.maximum(statistics.sizes[0], _TRACE)
     rows = SummarisedRows(LazyMatrix.of(cells), np.arange(len(names)), weights, names, statistics)
-    schema = replace(schema, levels=dict(sorted(levels.items())))
-    return TrainingData(schema, rows, statistics.classes, PLACEHOLDER_INDEX, statistics.types)
+    is_sparse = schema.ranges is not None and schema.ranges.is_sparse
+    ranges = TrainingRanges.of(rows.ranges, _missing_shares(statistics), is_sparse=is_sparse)
+    schema = replace(schema, levels=dict(sorted(levels.items())), ranges=ranges)
+    training = TrainingData(schema, rows, statistics.classes, PLACEHOLDER_INDEX, statistics.types)
+    warn_if_featureless(training)
+    return training
+
+
+def _missing_shares(statistics: SufficientStatistics) -> Array:
+    shares = np.zeros(statistics.schema.width)
+    columns = np.intersect1d(statistics.schema.used, np.flatnonzero(statistics.ranges.has_missing))
+    filled = statistics.moments.counts[:, statistics.starts[columns]].sum(axis=0)
+    shares[columns] = 1 - filled / statistics.sizes[0].sum()
+    return shares
 
 
 def _levels(statistics: SufficientStatistics, column: int) -> tuple[Any, ...]:

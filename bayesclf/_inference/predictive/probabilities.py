@@ -19,6 +19,7 @@ from bayesclf._inference.capabilities import (
 )
 from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.predictive.extrapolation import warn_of_extrapolation
 from bayesclf._inference.protocol import Model
 from bayesclf.decision._uncertainty import too_few
 
@@ -29,6 +30,7 @@ def log_scores(fit: AnyFit, source: Source) -> Array:
     Those of one-vs-rest are each member's log probability of its own class.
     """
     table, index = fit.members[0].table(source), source.index
+    warn_of_extrapolation(fit.design, table, source)
 
     def of(member: Fit) -> Array:
         x = member.design.matrix(table, index)

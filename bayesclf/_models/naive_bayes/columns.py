@@ -11,6 +11,7 @@ from bayesclf._core.errors import InputError, quote
 from bayesclf._core.numerics import Array
 from bayesclf._data.design.in_place import refuse_negative_counts, refuse_other_than_binary
 from bayesclf._data.lazy import LazyMatrix
+from bayesclf._data.precision import without_rounding
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, refuse_sparse
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
@@ -36,7 +37,8 @@ def categorical_columns(families: Any, source: Source) -> Collection[int]:
     candidates = candidates[~_has_third_value(LazyMatrix.of(top))]
     values = source.lazy_numbers(candidates)
     low, high, _ = values.ranges
-    two_valued = values.ranges.varies & ~_has_third_value(values)
+    varies = without_rounding(values.ranges, source.float_bits[candidates]).varies
+    two_valued = varies & ~_has_third_value(values)
     # Declared 0/1 columns stay numbers, so that they can be given sparse at prediction.
     two_valued &= ~((declared[candidates] == "bernoulli") & (low == 0) & (high == 1))
     return {*candidates[two_valued].tolist(), *np.flatnonzero(declared == "categorical").tolist()}

@@ -1,0 +1,150 @@
+"""The warning of rows far outside the training data, as after a typing slip or a change of unit."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesclf._core import blocks
+from bayesclf._core.errors import quote, warn
+from bayesclf._core.numerics import Array, Matrix
+from bayesclf._data.labels import name_rows
+from bayesclf._data.lazy import column_ranges, take_columns
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import Source
+from bayesclf._data.training_ranges import TrainingRanges, mostly_zero
+
+# A cell is far if it lies this many times the width of the training range beyond it. In real,
+# skewed tables, held-out cells reach about 3.
+_WIDTHS = 5
+# A unit that is too large leaves positive numbers near 0, which is seldom that far. It shows in
+# that every row is this many times smaller than the least in training.
+_TIMES_SMALLER = 5
+# Fewer rows say nothing of a column as a whole: a single one often lacks a cell.
+_LEAST_ROWS = 3
+_CHANCE_OF_EMPTY = 1e-6
+_MOST_SHOWN = 6
+
+_gathered: ContextVar["dict[TrainingRanges, _Findings] | None"] = ContextVar("found", default=None)
+
+
+def warn_of_extrapolation(design: Any, table: Matrix, source: Source) -> None:
+    """For the table of some new rows. Fits from older files have no ranges, and give no warning."""
+    if (ranges := design.schema.ranges) is None or not table.shape[0] or not len(ranges.columns):
+        return
+    with one_extrapolation_warning() as gathered:
+        if ranges not in gathered:
+            gathered[ranges] = _Findings(design.schema, ranges, getattr(design, "count_vector", ()))
+        gathered[ranges].add(table, source)
+
+
+@contextmanager
+def one_extrapolation_warning() -> Iterator["dict[TrainingRanges, _Findings]"]:
+    """Warn at the end, once, for several classifiers or for rows that come a part at a time."""
+    if (gathered := _gathered.get()) is not None:
+        yield gathered
+        return
+    gathered = {}
+    token = _gathered.set(gathered)
+    try:
+        yield gathered
+    finally:
+        _gathered.reset(token)
+    faults = [*dict.fromkeys(fault for found in gathered.values() for fault in found.faults())]
+    if len(faults) > _MOST_SHOWN:
+        faults[_MOST_SHOWN:] = [f"and {len(faults) - _MOST_SHOWN:,} more columns"]
+    if faults:
+        warn(
+            f"Some rows are far outside the training data: {'; '.join(faults)}. They are scored, "
+            "but the results may be far off. Check the values and their units."
+        )
+
+
+class _Findings:
+    """What the rows so far show of one fit's columns. Its arrays follow `ranges.columns`."""
+
+    def __init__(self, schema: Schema, ranges: TrainingRanges, count_vector: Any) -> None:
+        self.schema, self.ranges = schema, ranges
+        measured = ~schema.has_levels
+        # Multinomial counts grow with their total, which may be any.
+        measured[np.asarray(count_vector, dtype=int)] = False
+        self.measured = measured[ranges.columns]
+        with np.errstate(over="ignore"):
+            margin = np.where(self.measured, _WIDTHS * (ranges.high - ranges.low), np.inf)
+            self.lower, self.upper = ranges.low - margin, ranges.high + margin
+        self.rows = 0
+        self.last_index: pd.Index | None = None
+        self.highest = np.full(len(ranges.columns), np.nan)  # NaN while a column is empty
+        self.far: dict[int, list[pd.Series]] = defaultdict(list)
+
+    def add(self, table: Matrix, source: Source) -> None:
+        if self.last_index is not None and self.last_index.equals(source.index):
+            return  # some calls score the same rows twice
+        self.rows, self.last_index = self.rows + table.shape[0], source.index
+        low, high = self._ends(table)
+        for at in np.flatnonzero(np.isnan(high)):
+            if self._has_unseen_levels(self.ranges.columns[at], source):
+                high[at] = 0.0
+        self.highest = np.fmax(self.highest, high)
+        if len(beyond := np.flatnonzero((low < self.lower) | (high > self.upper))):
+            self._add_far_cells(take_columns(table, self.ranges.columns[beyond]), beyond, source)
+
+    def faults(self) -> list[str]:
+        ranges, found = self.ranges, {}
+        for at, parts in self.far.items():
+            cells = pd.concat(parts)
+            value = (
+                f"{cells.iloc[0]:.6g}" if len(cells) == 1 else f"values such as {cells.iloc[0]:.6g}"
+            )
+            found[at] = f"has {value} in {name_rows(cells.index, slice(None))}"
+        if self.rows >= _LEAST_ROWS:
+            small = self.measured & (ranges.low > 0) & (self.highest < ranges.low / _TIMES_SMALLER)
+            for at in np.flatnonzero(small):
+                found[at] = f"is at most {self.highest[at]:.6g} in all {self.rows:,} rows"
+            empty = np.isnan(self.highest) & (ranges.missing**self.rows < _CHANCE_OF_EMPTY)
+            for at in np.flatnonzero(empty):
+                found[at] = f"is empty in all {self.rows:,} rows"
+        return [self._describe(at, fault) for at, fault in sorted(found.items())]
+
+    def _ends(self, table: Matrix) -> tuple[Array, Array]:
+        """Each column's least and greatest value."""
+        columns = self.ranges.columns
+        if not sparse.issparse(table):
+            ranges = column_ranges(table)  # which checking the table has found already
+            return ranges.low[columns], ranges.high[columns]
+        low, high = self.ranges.low.copy(), self.ranges.high.copy()
+        if (checked := self.measured & ~mostly_zero(low, high)).any():
+            ranges = column_ranges(take_columns(table, columns[checked]))
+            low[checked], high[checked] = ranges.low, ranges.high
+        return low, high
+
+    def _add_far_cells(self, cells: Matrix, beyond: Array, source: Source) -> None:
+        for rows in blocks.blocks(*cells.shape):
+            block = cells[rows].toarray() if sparse.issparse(cells) else cells[rows]
+            far = (block < self.lower[beyond]) | (block > self.upper[beyond])
+            for j in np.flatnonzero(far.any(axis=0)):
+                self.far[beyond[j]].append(
+                    pd.Series(block[far[:, j], j], source.index[rows][far[:, j]])
+                )
+
+    def _has_unseen_levels(self, column: int, source: Source) -> bool:
+        """Of a column that is all NaN in the table. Those levels have a warning of their own."""
+        if column not in self.schema.levels:
+            return False
+        cells = source.cells.iloc[:, self.schema.positions(source, "")[column]]
+        return any(str(value).strip() for value in cells.dropna().unique())
+
+    def _describe(self, at: int, fault: str) -> str:
+        column = self.ranges.columns[at]
+        low, high = self.ranges.low[at], self.ranges.high[at]
+        if levels := self.schema.levels.get(column):
+            known = f"{len(levels):,} levels in training"
+        else:
+            digits = 6 if f"{low:.6g}" != f"{high:.6g}" else 16
+            known = f"training range {low:.{digits}g} to {high:.{digits}g}"
+        return f"column {quote(self.schema.name(column))} {fault} ({known})"
