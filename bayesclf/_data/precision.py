@@ -55,12 +55,12 @@ def distinguishable(first: Array, second: Array, bits: Array) -> Array:
 def locate_levels(values: Sequence[Label], levels: Sequence[Label], bits: int) -> Array:
     """As `locate`, but a number also finds the one level that it equals in a narrower type."""
     found = np.array(locate(values, levels), dtype=int)
-    unknown = [at for at in np.flatnonzero(found < 0) if is_number(values[at])]
+    unknown = [at for at in np.flatnonzero(found < 0).tolist() if is_number(values[at])]
     numeric = np.flatnonzero([not isinstance(level, str) for level in levels])
     if not unknown or not len(numeric):
         return found
     numbers = np.array([float(values[at]) for at in unknown])
-    known = np.array([levels[at] for at in numeric], dtype=float)
+    known = np.array([float(levels[at]) for at in numeric.tolist()])
     keys = pd.Index(_rounded(known, bits))
     unique = ~keys.duplicated(keep=False)
     nearest = keys[unique].get_indexer(_rounded(numbers, bits))

@@ -109,7 +109,8 @@ class Schema:
         return replace(self, narrow_bits=bits) if (bits < 64).any() else self
 
     def state(self) -> dict[str, Any]:
-        state = {"width": self.width, "names": self.names, "levels": [*self.levels.items()]}
+        state: dict[str, Any] = {"width": self.width, "names": self.names}
+        state["levels"] = [*self.levels.items()]
         if self.narrow_bits is not None:
             state["float_bits"] = self.narrow_bits.tolist()
         if self.ranges is not None:

@@ -19,7 +19,7 @@ from bayesclf._data.source import is_dask
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.streaming.summarised_rows import training_from
 from bayesclf._data.targets import is_empty, read_labels
-from bayesclf._data.training import TrainingData, read_partition
+from bayesclf._data.training import TrainingData, read_partition, warn_if_featureless
 from bayesclf._inference.fit import Settings
 from bayesclf._io.partitions import Partitions
 from bayesclf.priors import Jeffreys
@@ -72,7 +72,9 @@ class ConjugateMixin:
 
 def read_partitions(classifier: Any, partitions: Partitions) -> TrainingData:
     statistics = partitions.fold(_summariser(classifier, None), SufficientStatistics.merged)
-    return replace(training_from(statistics, classifier._categorical_columns), fold=partitions.fold)
+    training = training_from(statistics, classifier._categorical_columns)
+    warn_if_featureless(training)
+    return replace(training, fold=partitions.fold)
 
 
 def check_streaming(classifier: Any, settings: Settings, how: str) -> None:
@@ -129,6 +131,7 @@ def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any)
         classifier._pending_rows = PendingRows(statistics, str(error))
         return
     classifier._set_fit(replace(fit, statistics=statistics))
+    warn_if_featureless(training)
     classifier._warn_of_bad_draws()
 
 

@@ -138,7 +138,8 @@ def test_unseen_levels_warn_once_and_score_as_missing(make):
     with pytest.warns(bc.BayesclfWarning, match="'colour': 'pink'.*'owner': 'maybe'") as caught:
         p = make().fit(X, y).predict_proba(X.assign(colour="pink", owner="maybe"))
     assert len(caught) == 1
-    close(p, tolerant(make).fit(X, y).predict_proba(X.assign(colour=None, owner=None)))
+    with pytest.warns(bc.BayesclfWarning, match="'colour' is empty"):
+        close(p, tolerant(make).fit(X, y).predict_proba(X.assign(colour=None, owner=None)))
 
 
 @every_model

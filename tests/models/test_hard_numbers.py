@@ -63,6 +63,7 @@ def test_a_flat_prior_gives_the_mle_of_a_covariance(engine, order):
 
 @pytest.mark.parametrize("kind", GENERATIVE)
 @pytest.mark.parametrize("x", [60, 1e4, 1e18, 1e200, -1e200])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_far_rows_keep_their_log_odds(kind, x):
     fitted = kind(method="mle").fit(GX, GY)
     log_p = fitted.predict_log_proba([[x]])[0]
@@ -71,12 +72,14 @@ def test_far_rows_keep_their_log_odds(kind, x):
 
 
 @pytest.mark.parametrize("make", ALL)
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_far_rows_sum_to_one(make):
     X, y = table("iris")
     rows = np.array([[1e4, -1e4, 1e4, 0], [1e200, 1, 1, 1], [1e308, -1e308, 1e308, -1e308]])
     close(make().fit(X.to_numpy(), y).predict_proba(rows).sum(axis=1), 1.0)
 
 
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_softmax_is_not_clipped():
     X, y = blobs(3, 1)
     fitted = bc.LogisticRegression().fit(X, y)

@@ -44,6 +44,7 @@ def test_an_empty_row_gets_the_class_prior(kind):
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
 @pytest.mark.parametrize("stretch", [1, 1e5])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_prediction_uses_the_marginal_density(kind, stretch):
     X, y = blobs(3, 4)
     fitted = kind().fit(X, y)

@@ -118,6 +118,7 @@ def test_columns_never_observed_together():
 
 @pytest.mark.parametrize("make", ALL)
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.filterwarnings("ignore:No features are left")
 def test_nothing_but_constants_gives_the_class_shares(make, engine):
     fitted = make(method="mle", engine=engine).fit(frame(a=[1] * 4, b=["u"] * 4), list("abbb"))
     close(fitted.predict_proba(frame(a=[5], b=["u"])), [[0.25, 0.75]])

@@ -40,6 +40,7 @@ def test_densities_are_scipys_with_missing_cells_integrated_out(shared):
 
 
 @pytest.mark.parametrize("size", [1e3, 1e9, 1e100])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_no_outlier_is_large_enough_to_sway_it(size):
     X, y = blobs(2, 2, rows=400)
     spoilt = np.vstack([X, [[size, -size]]]), np.append(y, 0)

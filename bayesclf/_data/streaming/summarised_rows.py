@@ -21,7 +21,7 @@ from bayesclf._data.schema import PLACEHOLDER_INDEX
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.targets import check_classes
-from bayesclf._data.training import Categorical, TrainingData, warn_if_featureless
+from bayesclf._data.training import Categorical, TrainingData
 from bayesclf._data.training_ranges import TrainingRanges
 
 # The weight of a class that is declared but has no rows, which keeps logarithms finite
@@ -130,9 +130,7 @@ def training_from(statistics: SufficientStatistics, categorical: Categorical) ->
     is_sparse = schema.ranges is not None and schema.ranges.is_sparse
     ranges = TrainingRanges.of(rows.ranges, _missing_shares(statistics), is_sparse=is_sparse)
     schema = replace(schema, levels=dict(sorted(levels.items())), ranges=ranges)
-    training = TrainingData(schema, rows, statistics.classes, PLACEHOLDER_INDEX, statistics.types)
-    warn_if_featureless(training)
-    return training
+    return TrainingData(schema, rows, statistics.classes, PLACEHOLDER_INDEX, statistics.types)
 
 
 def _missing_shares(statistics: SufficientStatistics) -> Array:

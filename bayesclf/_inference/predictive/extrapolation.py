@@ -104,10 +104,10 @@ class _Findings:
             found[at] = f"has {value} in {name_rows(cells.index, slice(None))}"
         if self.rows >= _LEAST_ROWS:
             small = self.measured & (ranges.low > 0) & (self.highest < ranges.low / _TIMES_SMALLER)
-            for at in np.flatnonzero(small):
+            for at in np.flatnonzero(small).tolist():
                 found[at] = f"is at most {self.highest[at]:.6g} in all {self.rows:,} rows"
             empty = np.isnan(self.highest) & (ranges.missing**self.rows < _CHANCE_OF_EMPTY)
-            for at in np.flatnonzero(empty):
+            for at in np.flatnonzero(empty).tolist():
                 found[at] = f"is empty in all {self.rows:,} rows"
         return [self._describe(at, fault) for at, fault in sorted(found.items())]
 
