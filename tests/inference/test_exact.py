@@ -44,6 +44,7 @@ def set_up(case, weights):
 
 
 @pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_the_predictive_is_scipys_student_t(shared):
     X, y = blobs(3, 3, 21)
     fitted = (bc.LDA if shared else bc.QDA)(method="exact").fit(X, y)
@@ -133,6 +134,8 @@ def test_the_draws_average_to_the_closed_form(name):
 
 
 @pytest.mark.parametrize("kind", GENERATIVE)
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
+@pytest.mark.filterwarnings("ignore:No features are left")
 def test_units_far_rows_and_useless_columns(kind):
     fitted = kind(method="exact").fit(GX, GY)
     at = column(2, 60, 1e18, 1e200, -1e300)

@@ -96,6 +96,7 @@ def test_long_documents_get_exact_draws(prevalence):
 
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA, bc.NaiveBayes])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_exact_draws_hold_for_wide_data_and_far_rows(kind):
     X, y = blobs(3, 40, 60)
     fitted = kind(method="exact", random_state=0).fit(X[:50], y[:50])
@@ -181,6 +182,7 @@ def test_labelled_draws_are_matched_by_class():
 
 
 @pytest.mark.parametrize("method", ["predict_interval", "predict_entropy", "predict_draws"])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_false_certainty_is_never_silent(method):
     with pytest.warns(bc.BayesclfWarning, match="point estimate"):
         getattr(bc.QDA().fit(GX, GY), method)([[2]])

@@ -141,6 +141,7 @@ def two_columns(command):
         ("4.940\t1,5", "0.5\t1,5", 4.94),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_the_last_line_may_settle_the_decimal_mark(two_columns, usual, last, first_k):
     Path("new.tsv").write_text(lines("k\ta", *[usual] * 200, last))
     two_columns("new.tsv", first_k)
@@ -153,6 +154,7 @@ def test_doubt_that_arises_late_loses_and_repeats_no_row(predict):
 @pytest.mark.parametrize(
     ("usual", "last", "first_k"), [("4.940", "4.940", 4.94), ("4,940", "1,234,567", 4940)]
 )
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_each_text_column_of_parquet_has_its_own_mark(two_columns, usual, last, first_k):
     pd.DataFrame({"a": "1,5", "k": [usual] * 200 + [last]}).to_parquet("new.parquet")
     two_columns("new.parquet", first_k)

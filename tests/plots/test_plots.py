@@ -135,6 +135,7 @@ def test_two_features_of_many_show_the_marginal_boundary_and_ellipses():
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
 @pytest.mark.parametrize("prior", ["weak", "flat"])
 @pytest.mark.parametrize("method", ["map", "exact"])
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_a_plotted_margin_is_the_model_with_the_other_cells_missing(kind, prior, method):
     table, labels = mixed()
     table.insert(0, "year", 2020)
