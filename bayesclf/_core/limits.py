@@ -41,3 +41,7 @@ NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher fal
 HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
 GROUPED = Limit(5_000, "effects and coefficients", "Merge the smallest groups.")
 CHAINS = Limit(256, "chains", "Ask for fewer chains.")
+UNPACKED = Limit(
+    1_000_000_000, "bytes or more when unpacked", "Unpack it yourself, or save a workbook as CSV."
+)
+ROW_CHARACTERS = 50_000_000  # in a text file; a row that runs on further has an open quote

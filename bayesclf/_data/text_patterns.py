@@ -10,12 +10,17 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 FEW_VALUES = 10
 
 
-def words_are_strays(is_number: Array, counts: Array) -> bool:
+def words_are_strays(is_number: Array, counts: Array, measured: bool = False) -> bool:
     """Whether the words among some distinct values, with these counts, are slips among numbers.
 
-    Categories such as 0, 1, 2, "3+" have few values, and their words are not rare.
+    Categories such as 0, 1, 2, "3+" have few values, and their words are not rare. Codes such as
+    1001, "B/7 204", "C 9" have many different words, and are not `measured` with fractions.
     """
     numbers, words = counts[is_number].sum(), counts[~is_number].sum()
     if words == 0 or numbers < words or numbers < 2:
         return False
-    return bool(words == 1 or words <= 0.05 * numbers or is_number.sum() > FEW_VALUES)
+    if words == 1 or words <= 0.05 * numbers:
+        return True
+    different_numbers, different_words = is_number.sum(), (~is_number).sum()
+    are_codes = not measured and different_words >= max(3, 0.1 * different_numbers)
+    return bool(different_numbers > FEW_VALUES and not are_codes)

@@ -306,7 +306,7 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("model", ["qda", "naive-bayes", "logistic", "one-vs-rest"])
 def test_the_command_fits_a_folder(model, folder, command, tmp_path, monkeypatch):
-    monkeypatch.setattr("bayesclf._io.tables.reader._TASK_CELLS", 600)
+    monkeypatch.setattr("bayesclf._io.tables.typed._TASK_CELLS", 600)
     frame, path = folder
     frame.to_csv(tmp_path / "all.csv", index=False)
     for data, out in ((path, "parts.nc"), (tmp_path / "all.csv", "all.nc")):

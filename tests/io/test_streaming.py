@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,17 +13,20 @@ from support import close, table
 from test_tables import CLEAN, PENGUINS, SPELLINGS, lines
 
 import bayesclf as bc
-from bayesclf._io.tables import text
-from bayesclf._io.tables.columns import Column, Conventions, PlainColumn, Typing
-from bayesclf._io.tables.labelled import Reader
+from bayesclf._io.tables import delimited, labelled, layout, reader
+from bayesclf._io.tables.columns import Conventions, Typing, type_columns
+from bayesclf._io.tables.plain import read_plain
 
 
 @pytest.fixture(autouse=True)
 def small_parts(tmp_path, monkeypatch):
-    """Parts of fifty rows, the fewest there can be, from pieces that split characters."""
+    """Parts of fifty rows, from pieces that split characters."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Reader.parts_like, "__defaults__", ((), (), 50))
-    monkeypatch.setattr(text, "_PIECE_BYTES", 3_001)
+    monkeypatch.setattr(labelled, "_PART_CELLS", 1_000)
+    monkeypatch.setattr(reader, "_JOINED_CELLS", 1_000)
+    monkeypatch.setattr(layout, "_TAIL_ROWS", 50)
+    monkeypatch.setattr(delimited, "_SAMPLE_SIZE", 1_500)
+    monkeypatch.setattr(delimited, "_PIECE_SIZE", 3_001)
 
 
 def parse(output):
@@ -111,9 +115,10 @@ def test_a_change_of_habit_between_parts_is_refused(predict, first, last):
 
 
 @pytest.mark.parametrize("rows", [99, 100, 101, 149, 150])
-def test_totals_are_judged_by_the_whole_file(predict, rows):
-    assert len(predict(["1"] * rows + ["Total;9"])) == rows
-    assert len(predict(["Total;1"] + ["1"] * (rows - 1) + ["Total;9"])) == rows + 1
+def test_totals_are_judged_wherever_the_last_part_starts(predict, rows):
+    assert len(predict(["1"] * rows + [f"Total;{rows}"])) == rows
+    assert len(predict(["1"] * rows + ["Total;2"])) == rows + 1
+    assert len(predict(["1"] * (rows - 1) + ["Total;1", f"Total;{rows}"])) == rows + 1
 
 
 @pytest.fixture
@@ -206,16 +211,37 @@ CELLS = st.one_of(
 )
 def test_plain_columns_are_read_as_any_other(columns, missing):
     typing = Typing(missing=missing)
-    for cells in [["1.5", "NA"], *columns]:
-        if plain := PlainColumn.read("x", cells, typing, Conventions()):
-            full, conventions = (
-                Column("x", cells, list(range(len(cells))), typing),
-                (Conventions(), Conventions()),
-            )
-            assert full.is_numeric
+    for texts in [["1.5", "NA"], ["2,5", "1,234", ""], *columns]:
+        cells, lines = pa.chunked_array([texts]), np.arange(len(texts))
+        plain = read_plain(cells, typing)
+        assert plain or texts in columns
+        if plain and not np.isnan(plain.values).all():
+            quick, full = Conventions(), Conventions()
             np.testing.assert_array_equal(
-                plain.numbers(conventions[0], ";"), full.numbers(conventions[1], ";"), strict=True
+                type_columns({"x": plain}, lines, ";", typing, quick)["x"],
+                type_columns({"x": cells}, lines, ";", typing, full)["x"],
+                strict=True,
             )
-            assert conventions[0] == conventions[1]
-            assert plain.missing_words == full.missing_words
-            assert set(plain.decimal_marks) == set(full.decimal_marks)
+            assert quick == full
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [
+        ("7", "2,5", [7, 2.5]),
+        ("7", "007", ["7", "007"]),
+        ("1.5", "1,234", [1.5, 1234]),
+        ("1.5", "NA", [1.5, np.nan]),
+        ("", "1.5", [np.nan, 1.5]),
+    ],
+)
+def test_a_whole_table_is_typed_by_its_last_part_too(usual, last, expected):
+    Path("new.csv").write_text(lines("k;x", *[f"a;{usual}"] * 200, *[f"a;{last}"] * 200))
+    np.testing.assert_array_equal(bc.read_table("new.csv")["x"], np.repeat(expected, 200))
+
+
+def test_lines_are_counted_through_empty_ones_and_cells_of_several():
+    rows = ['1.5,"two\r\nlines"', "", '2.5,"a, b"'] * 400
+    Path("new.csv").write_text(lines("x,note", *rows, "one,c"), newline="")
+    with pytest.raises(ValueError, match="'one' on line 1602"):
+        bc.read_table("new.csv")

@@ -13,7 +13,8 @@ from bayesclf._core.names import MODELS, MORE_MODELS
 def bayesclf() -> None:
     """Probabilistic classifiers, and decisions under unequal costs.
 
-    DATA is a CSV, TSV, xlsx or Parquet file with a header row.
+    DATA is a table: CSV or other text, a workbook, Parquet, Feather, Stata or SAS, perhaps
+    compressed.
     """
 
 

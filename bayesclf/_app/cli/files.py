@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from bayesclf._app.cli.messages import tell
-from bayesclf._core.errors import InputError, listing, named, quote, warn
+from bayesclf._core.errors import InputError, listing, named, quietly, quote, warn
 from bayesclf._io.partitions import Partition, Partitions, require
 from bayesclf._io.tables.agreement import Choice, choices
 from bayesclf._io.tables.labelled import Reader, feature_names
-from bayesclf._io.tables.reader import parquet_runs
+from bayesclf._io.tables.typed import parquet_runs
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _SECONDS_TO_CONNECT = 15
 
 
@@ -40,12 +41,15 @@ def partitions(
     paths: Sequence[str], reader: Reader, target: str, drop: Sequence[str], *, imputing: bool
 ) -> Partitions:
     require("dask")
-    columns = reader.column_names(paths[0], [target, *drop])
-    features = feature_names(paths[0], columns, [target, *drop])
     reader = replace(reader, on_note=_note, typing=replace(reader.typing, one_of_many=True))
+    parts = reader.read(paths[0], in_parts=True, required=[target, *drop], wanted=lambda _: False)
+    with quietly(), closing(parts):
+        columns = [*next(parts).frame.columns]
+    features = feature_names(paths[0], columns, [target, *drop])
+    typing = {"required": [target, *features], "wanted": lambda name: name not in drop}
 
     def read(path: str, row_groups: range | None) -> tuple[Any, Any, list[Choice]]:
-        table = reader.part(path, [target, *features], drop, row_groups)
+        (table,) = reader.read(path, False, row_groups, **typing)
         frame = table.frame
         if extra := [name for name in frame.columns if name not in columns]:
             raise InputError(
@@ -107,13 +111,19 @@ def _files_at(given: str) -> list[Path]:
 
     matched = [*filter(is_data, matches)]
     inside = {file for match in matches for file in match.rglob("*") if is_data(file)} - {*matched}
-    if others := sorted(file.name for file in inside if file.suffix.lower() not in _SUFFIXES):
+    if others := sorted(file.name for file in inside if not _is_table(file)):
         warn(f"{path}: only {listing(_SUFFIXES)} files are read, so not {listing(others)}.")
-    files = sorted(matched + [file for file in inside if file.suffix.lower() in _SUFFIXES])
+    files = sorted(matched + [file for file in inside if _is_table(file)])
     folders = {part for file in files for part in file.relative_to(root).parts[:-1]}
     if keys := sorted({folder.partition("=")[0] for folder in folders if "=" in folder}):
         warn(f"{path}: folder names are not read as {named('column', keys)}. Put it in the files.")
     return files
+
+
+def _is_table(file: Path) -> bool:
+    if file.suffix.lower() in _COMPRESSED:
+        file = file.with_suffix("")
+    return file.suffix.lower() in _SUFFIXES
 
 
 def _note(path: Any, note: str) -> None:

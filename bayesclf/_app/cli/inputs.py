@@ -9,15 +9,16 @@ from bayesclf._app.cli.messages import tell
 from bayesclf._core.errors import InputError
 from bayesclf._data.labels import locate
 from bayesclf._io.tables.columns import Typing
+from bayesclf._io.tables.grid import Format
 from bayesclf._io.tables.labelled import Reader, imputation_note
-from bayesclf._io.tables.reader import Format
 
 
 def with_reader(given: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments, with any flags of `read_table` made into `reader`."""
     if "decimal" not in (flags := dict(given)):
         return flags
-    form = Format(**{name: flags.pop(name) for name in Format.__dataclass_fields__})
+    places = ("separator", "encoding", "sheet", "header_line", "keep_blank_rows")
+    form = Format(**{name: flags.pop(name) for name in places}, header=not flags.pop("no_header"))
     columns = {name: flags.pop(name, ()) for name in ("missing", "text", "numeric")}
     typing = Typing(flags.pop("decimal"), **columns)
     reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)

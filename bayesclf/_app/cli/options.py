@@ -24,6 +24,7 @@ def reading(command: Command) -> Command:
         click.option("--encoding", help="The text encoding, such as cp1250."),
         click.option("--sheet", help="The sheet of a workbook."),
         click.option("--header-line", type=click.IntRange(1), help="The line of the column names."),
+        click.option("--no-header", is_flag=True, help="No names: the columns are x0, x1, ..."),
         click.option(
             "--missing", multiple=True, metavar="WORD", help="Also means a missing value."
         ),

@@ -143,12 +143,17 @@ def _test_file(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Its rows, and those of the `ids` that it has."""
     text, numbers = ([target], []) if isinstance(training.classes[0], str) else ([], [target])
+
+    def read(verbatim: list[str]) -> pd.DataFrame:
+        (frame,) = reader.parts_like(path, training.schema, verbatim, numbers, in_parts=False)
+        return frame
+
     if ids:
         try:
-            return reader.like(path, training.schema, [*text, *ids], numbers), [*ids]
+            return read([*text, *ids]), [*ids]
         except InputError:
             pass  # any other fault comes again below
-    return reader.like(path, training.schema, text, numbers), []
+    return read(text), []
 
 
 def _checked(test: Labelled, training: TrainingData) -> Labelled:

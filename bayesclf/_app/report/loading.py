@@ -24,7 +24,9 @@ def loading_code(findings: Findings, reader: Reader, notebook: Path) -> str:
     options = asdict(reader.form) | {
         name: getattr(reader.typing, name) for name in ("decimal", "missing", "text", "numeric")
     }
-    options = {name: value for name, value in options.items() if value}
+    options = {name: value for name, value in options.items() if value and name != "header"}
+    if not reader.form.header:
+        options["header"] = False
     lines = [f"features = {literal(list(inputs.train.X.columns))}"]
     for suffix, part in {"": inputs.train, "_test": inputs.test}.items():
         if part is None:

@@ -1,76 +1,82 @@
 """Numbers as people write them, with a decimal point or a decimal comma."""
 
-import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bayesclf._io.tables.grid import Cell
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesclf._core.numerics import Array
+from bayesclf._io.tables.grid import NUMBER_TAG, untagged
 
 _GROUP_SPACES = " '\u00a0\u2009\u202f\u2019"
-_UNIT = "[$\u20ac\u00a3\u00a5%]"
-_WITH_UNIT = re.compile(rf"([+-]?)(?:({_UNIT})\s*(.+)|(.+?)\s*({_UNIT}))")
-_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
-
-
-def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}{_GROUP_SPACES}]\d{{3}})+"
-    digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    return re.compile(rf"[+-]?{digits}(?:[eE][+-]?\d+)?", re.ASCII)
-
-
+_UNITS = "$\u20ac\u00a3\u00a5%"
+_WITH_UNIT = rf"^([+-]?)(?:[{_UNITS}][\s\pZ]*(.+)|(.+?)[\s\pZ]*[{_UNITS}])$"
 # The typographic minus, and the full-width digits and signs of East Asian keyboards
 _TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
-_POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
-_FROM_POINT = str.maketrans("", "", "," + _GROUP_SPACES)
-_FROM_COMMA = str.maketrans(",", ".", "." + _GROUP_SPACES)
-
-# For cells on lines of their own. A plain number is no code, so has no leading zero or 16 digits.
-_PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?"
-NOT_PLAIN = re.compile(rf"^(?!{_PLAIN}$).*", re.ASCII | re.MULTILINE)
-PROVES_POINT = re.compile(
-    rf"^(?!-?[1-9]\d{{0,2}}\.\d{{3}}(?!\d))(?=.*\.){_PLAIN}$", re.ASCII | re.MULTILINE
-)
 
 
-class Reading(NamedTuple):
-    """A cell's value with a decimal point and with a decimal comma; None where it is no number."""
+class PlainNumbers(NamedTuple):
+    """A column that can be read in only one way, and so need not be kept as text."""
 
-    point: float | None
-    comma: float | None
-    unit: str = ""
+    values: Array
+    marks: set[str]  # the decimal mark, if they prove one
+    words: set[str]  # that stand for missing cells
+
+
+class Readings(NamedTuple):
+    """Each cell's value with a decimal point and with a decimal comma; NaN for no number."""
+
+    point: Array
+    comma: Array
+    units: Array
 
     @property
-    def is_number(self) -> bool:
-        return self.point is not None or self.comma is not None
+    def is_number(self) -> Array:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
 
     @property
-    def proves(self) -> str | None:
-        """The decimal mark, if only one fits."""
-        if (self.point is None) == (self.comma is None):
-            return None
-        return "." if self.comma is None else ","
+    def is_ambiguous(self) -> Array:
+        return (self.point < self.comma) | (self.point > self.comma)
 
-    @property
-    def is_ambiguous(self) -> bool:
-        return self.proves is None and self.point != self.comma
+    def proves(self, mark: str) -> Array:
+        """Where only this decimal mark fits."""
+        return self.is_number & np.isnan(self.comma if mark == "." else self.point)
 
-    def value(self, decimal: str) -> float | None:
-        number = self.point if decimal == "." else self.comma
-        return number / 100 if number is not None and self.unit == "%" else number
+    def values(self, mark: str) -> Array:
+        return (self.point if mark == "." else self.comma) / np.where(self.units == "%", 100, 1)
+
+    def likely_values(self, mark: str | None = None) -> Array:
+        """With the mark that each cell proves, or else with this one."""
+        commas = ~self.proves(".") if mark == "," else self.proves(",")
+        return np.where(commas, self.values(","), self.values("."))
 
 
-def read_number(cell: Cell) -> Reading:
-    if isinstance(cell, float):
-        return Reading(cell, cell)
-    text, unit = cell if cell.isascii() else cell.translate(_TO_ASCII), ""
-    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-        text = f"-{text[1:-1]}"
-    if not text[-1:].isdigit() or not text[:1].isdigit():
-        if _INFINITY.fullmatch(text):
-            return Reading(float(text), float(text))
-        if match := _WITH_UNIT.fullmatch(text):
-            text, unit = match[1] + (match[3] or match[4]), match[2] or match[5]
-    return Reading(
-        float(text.translate(_FROM_POINT)) if _POINT.fullmatch(text) else None,
-        float(text.translate(_FROM_COMMA)) if _COMMA.fullmatch(text) else None,
-        unit,
-    )
+def matches(cells: pa.Array, pattern: str) -> Array:
+    return np.array(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def read_numbers(cells: Any) -> Readings:
+    if not isinstance(cells, pa.Array):
+        cells = pa.array(cells, pa.string())
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pa.array([cell.translate(_TO_ASCII) for cell in cells.to_pylist()])
+    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")  # an accountant's minus
+    units = np.full(len(cells), "", dtype="U1")
+    if matches(cells, _WITH_UNIT).any():
+        for unit in _UNITS:
+            units[np.array(pc.match_substring(cells, unit))] = unit
+        cells = pc.replace_substring_regex(cells, _WITH_UNIT, r"\1\2\3")
+    return Readings(_read(cells, ".", ","), _read(cells, ",", "."), units)
+
+
+def _read(cells: pa.Array, mark: str, group: str) -> Array:
+    groups = f"[{group}{_GROUP_SPACES}]"
+    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+"
+    fits = matches(cells, rf"[+-]?(?:(?:{digits})(?:[eE][+-]?\d+)?|(?i:inf|infinity))")
+    plain = pc.replace_substring_regex(cells.filter(fits), rf"^\+|{groups}", "")
+    values = np.full(len(cells), np.nan)
+    values[fits] = pc.replace_substring(plain, ",", ".").cast(pa.float64())
+    tagged = np.array(pc.starts_with(cells, NUMBER_TAG))
+    values[tagged] = untagged(cells.filter(tagged)).cast(pa.float64())
+    return values

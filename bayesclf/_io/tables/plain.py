@@ -1,0 +1,111 @@
+"""A shortcut for numbers as programs write them, taken only where `Column` would agree."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesclf._core import blocks
+from bayesclf._core.numerics import Array
+from bayesclf._io.tables.columns import Conventions, Typing, is_missing_word
+from bayesclf._io.tables.layout import Layout
+from bayesclf._io.tables.numbers import PlainNumbers
+
+_SAMPLE_CELLS = 100
+_PROOF = re.compile(r"-?(?![1-9]\d{0,2}[.,]\d{3}(?!\d))\d+([.,])\d+(?:[eE][+-]?\d+)?")
+# A point where none is expected must spoil the number.
+_TO_POINT = {",": bytes.maketrans(b",.", b".?"), "": bytes.maketrans(b".", b"?")}
+
+
+def convert_plain(part: Layout, typing: Typing, conventions: Conventions) -> Layout:
+    def convert(name: str) -> None:
+        plain = read_plain(part.columns[name], typing)
+        if plain is None or np.isnan(plain.values).all() or conventions.units.get(name):
+            return
+        if _agree(plain, typing.decimal, conventions.marks.get(name)):
+            part.columns[name] = plain
+
+    names = [name for name in part.columns if name and typing.wanted(name)]
+    blocks.run(convert, [name for name in names if not typing.declares_text(name)])
+    return part
+
+
+def read_plain(column: pa.ChunkedArray, typing: Typing) -> PlainNumbers | None:
+    cells = column.combine_chunks()
+    _, offsets, content = cells.buffers()
+    if not len(cells) or not content:
+        return PlainNumbers(np.full(len(cells), np.nan), set(), set())
+    bounds = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    starts, lengths, codes = bounds[:-1], np.diff(bounds), np.frombuffer(content, np.uint8)
+
+    def is_digit(places: Array) -> Array:
+        found = codes.take(places, mode="clip")
+        return (found >= ord("0")) & (found <= ord("9"))
+
+    zeros = starts[(codes.take(starts, mode="clip") == ord("0")) & (lengths > 1)]
+    is_long = lengths.max() > 15 and pc.ascii_is_decimal(cells).filter(lengths > 15).true_count
+    if is_long or is_digit(zeros + 1).any():
+        return None  # perhaps codes
+    filled = is_digit(bounds[1:] - 1) & (lengths > 0)
+    words = cells[:0]
+    if not filled.all():
+        words = cells.filter(~filled).unique()
+        words = words.filter(~typing.declares_missing(words))
+        if not is_missing_word(words).all():
+            return None
+    first = (cells[at].as_py() for at in np.flatnonzero(filled)[:_SAMPLE_CELLS])
+    mark = next((found[1] for found in map(_PROOF.fullmatch, first) if found), "")
+    if mark != ".":
+        content = pa.py_buffer(content.to_pybytes().translate(_TO_POINT[mark]))
+    validity = pa.array(filled).buffers()[1]
+    numbers = pa.StringArray.from_buffers(len(cells), pa.py_buffer(bounds), content, validity)
+    try:
+        values = np.asarray(numbers.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    if np.isin(values, typing.missing_numbers).any() or any("," in x for x in typing.missing):
+        return None
+    return PlainNumbers(values, {*mark}, {*words.to_pylist()})
+
+
+def joined(parts: Iterator[Layout], typing: Typing) -> Layout | None:
+    """The parts as one table; None if a column that has lost its text turns out to need it."""
+    columns, first_lines, notes = convert_plain(next(parts), typing, Conventions())
+    plain = {name: own for name, own in columns.items() if isinstance(own, PlainNumbers)}
+    # Unlike an array, a bytearray grows without being copied.
+    values = {name: bytearray(own.values) for name, own in plain.items()}
+    chunks = {name: own.chunks for name, own in columns.items() if name not in plain}
+    lines, doubtful = [first_lines], []
+
+    def extend(item: tuple[str, pa.ChunkedArray]) -> None:
+        name, cells = item
+        if name not in plain:
+            chunks[name] += cells.chunks
+        elif (more := read_plain(cells, typing)) and _agree(
+            more, typing.decimal, *plain[name].marks
+        ):
+            values[name] += more.values.data
+            plain[name].marks.update(more.marks)
+            plain[name].words.update(more.words)
+        else:
+            doubtful.append(name)
+
+    for part in parts:
+        if part.columns.keys() != columns.keys():
+            return None
+        blocks.run(extend, [*part.columns.items()])
+        if doubtful:
+            return None
+        lines.append(part.lines)
+        notes = part.notes
+    columns |= {
+        name: own._replace(values=np.frombuffer(values[name])) for name, own in plain.items()
+    }
+    columns |= {name: pa.chunked_array(own, pa.string()) for name, own in chunks.items()}
+    return Layout(columns, np.concatenate(lines), notes)
+
+
+def _agree(plain: PlainNumbers, *marks: str | None) -> bool:
+    return len({*plain.marks, *marks} - {None}) < 2

@@ -1,0 +1,110 @@
+"""From a workbook to the grid of its data sheet."""
+
+import posixpath
+import re
+import zipfile
+from typing import IO, Any
+from xml.etree import ElementTree
+
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote, warn
+from bayesclf._data.labels import label_to_str
+from bayesclf._io.tables.grid import NUMBER_TAG, Grid, blocks_of
+from bayesclf._io.tables.numbers import read_numbers
+
+_NOTES = r"(?i)\b(notes?|read.?me|info\w*|about|cover|contents|codebook|dictionary|metadata)\b"
+# In the XML of an xlsx sheet
+_CELL = r'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"'
+_FILLED = _CELL + r"[^>]*(?<!/)><(?!/)"
+_FORMULA = r"<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[\w:]+>)"
+_ERROR = _CELL + rf'[^>]* t="e"[^>]*>(?:{_FORMULA})?<(?:\w+:)?v>([^<]+)'
+_UNCOMPUTED = _CELL + rf'(?![^>]* t="str")[^>]*>{_FORMULA}(?!<(?:\w+:)?v>[^<])'
+_MOST_CELLS_UNCHECKED = 1_000_000
+
+
+def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
+    book = CalamineWorkbook.from_filelike(stream)
+    if name is None:
+        name = _data_sheet(book, stream)
+    elif name not in (names := book.sheet_names):
+        hint = did_you_mean(name, names)
+        raise InputError(f"It has no sheet {quote(name)}, only {listing(names)}.{hint}")
+    source = _checked_source(stream, name)
+    sheet = book.get_sheet_by_name(name)
+    rows = [[*map(_as_text, row)] for row in sheet.to_python(skip_empty_area=False)]
+    # The library gives an empty cell both for an error and for a formula without its value.
+    for letters, line, error in re.findall(_ERROR, source):
+        rows[int(line) - 1][_column_number(letters) - 1] = error
+    if cells := [*map("".join, re.findall(_UNCOMPUTED, source))]:
+        warn(
+            f"The formulas in {named('cell', cells)} have no stored value, and are read as "
+            "missing. Open the workbook in a spreadsheet program, and save it."
+        )
+    merged = []
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if top < len(rows) and any(rows[top][left : left + 1]) and sum(map(bool, rows[top])) > 1:
+            merged.append(top + 1)
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
+    note = f"Merged cells start on {named('line', sorted({*merged}))}. Each fills its first column."
+    return Grid(blocks_of(enumerate(rows, 1)), None, [note] if merged else [])
+
+
+def _data_sheet(book: CalamineWorkbook, stream: IO[bytes]) -> str:
+    """The first visible sheet that is as like a table as any."""
+    names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    likeness, heights = {}, {}
+    for name in names if len(names) > 1 else ():
+        _checked_source(stream, name)
+        if rows := (sheet := book.get_sheet_by_name(name)).to_python(nrows=50):
+            columns = [
+                [_as_text(c) for c in column if c != ""] for column in zip(*rows, strict=True)
+            ]
+            has_data = any(_is_data(column[1:]) for column in columns)
+            likeness[name] = (min(len(rows), sheet.width, 2), not re.search(_NOTES, name), has_data)
+            heights[name] = sheet.height
+    best = max(likeness, key=likeness.__getitem__, default=[*names, *book.sheet_names][0])
+    if heights and heights[best] < min(30, max(heights.values()) / 10):
+        raise InputError(f"Any of the sheets {listing(heights)} may be the table. Use --sheet.")
+    if len(heights) > 1:
+        warn(f"Of the sheets {listing(heights)}, {quote(best)} is read. Choose with --sheet.")
+    return best
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Notes hold few numbers, and do not repeat themselves."""
+    distinct_words = len({*cells}) - read_numbers([*{*cells}]).is_number.sum()
+    return len(cells) > 1 and distinct_words <= len(cells) / 3
+
+
+def _checked_source(stream: IO[bytes], name: str) -> str:
+    """The XML of an xlsx sheet, refused if a stray cell would make the library fill a vast area."""
+    if (
+        not zipfile.is_zipfile(stream)
+        or "xl/workbook.xml" not in zipfile.ZipFile(stream).namelist()
+    ):
+        return ""
+    parts = zipfile.ZipFile(stream)
+    sheets = ElementTree.fromstring(parts.read("xl/workbook.xml")).findall(".//{*}sheet")
+    (sheet,) = (each for each in sheets if each.get("name") == name)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(parts.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    source = parts.read(posixpath.join("/xl", target)[1:]).decode(errors="replace")
+    if cells := re.findall(_FILLED, source):
+        widest = max({letters for letters, _ in cells}, key=_column_number)
+        if _column_number(widest) * int(cells[-1][1]) > _MOST_CELLS_UNCHECKED + 20 * len(cells):
+            raise InputError(
+                f"Sheet {quote(name)} is nearly empty, yet has cells as far as column {widest} "
+                f"and {''.join(cells[-1])}. Clear any stray cell, or choose another --sheet."
+            )
+    return source
+
+
+def _column_number(letters: str) -> int:
+    return sum(26**at * (ord(letter) - ord("A") + 1) for at, letter in enumerate(letters[::-1]))
+
+
+def _as_text(value: Any) -> str:
+    return NUMBER_TAG + label_to_str(value) if type(value) in (int, float) else str(value)
