@@ -19,7 +19,7 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.qda import QDA
 from bayesclf._estimators.robust import RobustDiscriminant
-from bayesclf._inference.archive import check_values, from_archive, load_arguments
+from bayesclf._inference.archive import check_state, check_values, from_archive, load_arguments
 from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit
 from bayesclf._io import model_file
 from bayesclf._io.files import PathLike
@@ -99,6 +99,7 @@ def _rebuild(archive: model_file.Archive) -> Classifier:
     settings = blank._checked_settings()
 
     def member(number: int, labels: Any) -> Fit:
+        check_state(archive, number)
         return from_archive(archive, number, labels, settings, blank._model_type)
 
     fit: AnyFit

@@ -38,6 +38,8 @@ def save(fit: AnyFit, path: PathLike, reading: Mapping[str, Any] | None = None) 
     """Write a fit, and how the command line read the file that it was fitted on."""
     metadata, arrays = archive = to_archive(fit, with_draws=stores_draws(fit))
     try:
+        for number in range(len(fit.members)):
+            check_state(archive, number)
         check_values(fit, archive)
     except InputError as error:
         raise InputError(
@@ -130,8 +132,14 @@ def from_archive(
     return Fit(model, posterior, settings, classes, state["shares"], fingerprint, statistics)
 
 
+def check_state(archive: Archive, number: int) -> None:
+    """Refuse a member before `from_archive` can fail on it with a less helpful error."""
+    schema = Schema.restore(archive.metadata["schema"])
+    stored_values.check_state(_part(archive, number, "state"), schema, f"m{number}_state_")
+
+
 def check_values(fit: AnyFit, archive: Archive) -> None:
-    """Refuse the archive of this fit if an array has a wrong shape or impossible numbers."""
+    """Refuse the archive of this fit if any other array has a wrong shape or impossible numbers."""
     with np.errstate(all="ignore"):
         for number, member in enumerate(fit.members):
             parts = {part: _part(archive, number, part) for part in _PARTS}

@@ -30,6 +30,7 @@ _FAMILIES = {
 class Rule(NamedTuple):
     holds: Callable[[Array], object]  # everywhere, if it gives an array
     demand: str
+    finite: bool = True
 
 
 def _is_semidefinite(matrices: Array, size: Array | float) -> bool:
@@ -64,7 +65,8 @@ def _are_tables(values: Array, sizes: Array) -> bool:
     return bool((values >= 0).all() and (abs(sums - 1) <= _ROUNDING).all())
 
 
-_FINITE = Rule(np.isfinite, "finite")
+_FINITE = Rule(lambda _: True, "finite")
+_ANY = _FINITE._replace(finite=False)
 _POSITIVE = Rule(lambda values: values > 0, "above 0")
 _NOT_NEGATIVE = Rule(lambda values: values >= 0, "0 or more")
 _WHOLE = Rule(lambda values: values.dtype.kind in "iu" or not values.size, "whole numbers")
@@ -86,7 +88,12 @@ _RULES = {
         "shared": _FLAG,
         "df": _NOT_NEGATIVE,
         "smoothing": _NOT_NEGATIVE,
-        "poisson_mean": _NOT_NEGATIVE,
+        "poisson_mean": _POSITIVE,
+        "grouping": Rule(
+            lambda own: own[1] > 0 and own[2] >= 0 and own[3] in (0, 1),
+            "a column, two scales and a flag",
+        ),
+        "probe": _ANY,
         "sample": Rule(lambda own: _WHOLE.holds(own) and own.min() >= 0, "whole, and 0 or more"),
     },
     "draws": {
@@ -99,17 +106,22 @@ _RULES = {
         "multinomial_probability": _SHARES,
         "poisson_rate": _NOT_NEGATIVE,
     },
-    "stats": {"ess": _POSITIVE},
     "tally": dict.fromkeys(["class_sizes", "counts", *_FAMILIES], _NOT_NEGATIVE),
     "summary": {
         "sizes": _NOT_NEGATIVE,
         "counts": _NOT_NEGATIVE,
         "gaps": _FLAG,
         "many_valued": _FLAG,
+        # In these, NaN means that a value is unknown or was never needed.
+        "squares": Rule(lambda own: ~(own < 0), _NOT_NEGATIVE.demand, finite=False),
+        "log_factorials": _ANY,
+        "high": _ANY,
     },
 }
-# Here NaN means that a value is unknown, or was never needed.
-_MAY_BE_UNKNOWN = {"summary": ("low", "high", "log_factorials", "squares"), "state": ("probe",)}
+_FIXED_STATE_SHAPES: Shapes = {"grouping": (4,), "sample": (3,)}
+_FIXED_STATE_SHAPES |= dict.fromkeys(["spread", "shared", "df", "smoothing"], ())
+# Those that the diagnostics read
+_STATISTICS = {"mcmc": ("diverging", "energy"), "laplace": ("ess", "pareto_k")}
 
 
 def check_shares(shares: Array, classes: int) -> None:
@@ -118,28 +130,59 @@ def check_shares(shares: Array, classes: int) -> None:
     _require(_SHARES.holds(shares), "shares", _SHARES.demand)
 
 
+def check_state(state: Mapping[str, Array], schema: Schema, prefix: str) -> None:
+    """Refuse the state of a member unless a design and a model can be made from it."""
+    roles = {name: own for name, own in state.items() if name.endswith("_columns")}
+    lists = {name: (own.size,) for name, own in roles.items()}
+    _check_shapes(state, {"coded_columns": (0,)} | lists, prefix)
+    present = {name: shape for name, shape in _FIXED_STATE_SHAPES.items() if name in state}
+    _check_shapes(state, present, prefix)
+    scales = [name for name in state if name.endswith((".scale", ".prior_scale", ".sd"))]
+    _check_values(state, _RULES["state"] | dict.fromkeys(scales, _NOT_NEGATIVE), prefix)
+
+    if "grouping" in state:
+        roles["grouping"] = state["grouping"][:1]
+    taken = np.concatenate([*roles.values()])
+    distinct = len(np.unique(taken)) == len(taken)
+    names = " and ".join(prefix + name for name, own in roles.items() if own.size)
+    _require(distinct and np.isin(taken, schema.used).all(), names, "different columns in use")
+
+    coded = state["coded_columns"]
+    features = int(schema.feature_counts[coded].sum())
+    _check_shapes(state, {"scale": coded.shape, "centre": (features,)}, prefix)
+
+
 def check_member(fit: Fit, parts: Mapping[str, Mapping[str, Array]], prefix: str) -> None:
-    """Refuse the arrays that stand for this fit unless they could be a fit's."""
+    """Refuse the other arrays of a member, which are held to its model."""
     shapes, rules = _expected_shapes(fit, parts), _expected_values(fit, parts)
     for part, arrays in parts.items():
-        for name, shape in shapes[part].items():
-            if name not in arrays:
-                raise InputError(f"the array {prefix}{part}_{name} is missing")
-            if arrays[name].shape != shape:
-                raise InputError(
-                    f"the values of {prefix}{part}_{name} do not fit the model: their shape is "
-                    f"{arrays[name].shape}, not {shape}"
-                )
-        for name, values in arrays.items():
-            stored = f"{prefix}{part}_{name}"
-            _require(values.dtype.kind in "biuf", stored, "numbers")
-            # A sampler's statistics are infinite where it diverged.
-            if part != "stats" and name not in _MAY_BE_UNKNOWN.get(part, ()):
-                _require(_FINITE.holds(values), stored, _FINITE.demand)
-            if rule := rules[part].get(name):
-                _require(rule.holds(values), stored, rule.demand)
-    _check_columns(fit.design.schema, parts["state"], prefix)
+        _check_shapes(arrays, shapes[part], f"{prefix}{part}_")
+        if part != "state":
+            _check_values(arrays, rules[part], f"{prefix}{part}_")
+    for part in ("draws", "tally"):
+        if extra := sorted(parts[part].keys() - shapes[part].keys()):
+            raise InputError(f"the model has no use for the array {prefix}{part}_{extra[0]}")
     _check_by_use(fit)
+
+
+def _check_shapes(arrays: Mapping[str, Array], shapes: Shapes, prefix: str) -> None:
+    for name, shape in shapes.items():
+        if name not in arrays:
+            raise InputError(f"the array {prefix}{name} is missing")
+        if arrays[name].shape != shape:
+            raise InputError(
+                f"the values of {prefix}{name} do not fit the model: their shape is "
+                f"{arrays[name].shape}, not {shape}"
+            )
+
+
+def _check_values(arrays: Mapping[str, Array], rules: Mapping[str, Rule], prefix: str) -> None:
+    for name, values in arrays.items():
+        _require(values.dtype.kind in "biuf", prefix + name, "numbers")
+        rule = rules.get(name, _FINITE)
+        if rule.finite:
+            _require(np.isfinite(values), prefix + name, "finite")
+        _require(rule.holds(values), prefix + name, rule.demand)
 
 
 def _require(holds: object, name: str, demand: str) -> None:
@@ -149,8 +192,7 @@ def _require(holds: object, name: str, demand: str) -> None:
 
 def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Shapes]:
     classes, model, state = len(fit.classes), fit.model.shapes, parts["state"]
-    coded = state["coded_columns"]
-    optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3), "grouping": (4,)}
+    optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
     if "guess" in state and "precision" in model:
@@ -158,16 +200,14 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
         groups = model["precision"][:1] if state["guess"].shape[:-2] > (1,) else (1,)
         optional["guess"] = (*groups[: state["guess"].ndim - 2], *model["precision"][1:])
     shapes: dict[str, Shapes] = {part: {} for part in parts}
-    shapes["state"] = {
-        "shares": (classes,),
-        "scale": (len(coded),),
-        "centre": (int(fit.design.schema.feature_counts[coded].sum()),),
-    } | {name: shape for name, shape in optional.items() if name in state}
+    shapes["state"] = {name: shape for name, shape in optional.items() if name in state}
+    shapes["state"]["shares"] = (classes,)
     if not (parts["draws"] or parts["tally"]) or min(sample := fit.posterior.shape) < 1:
         raise InputError("it holds no draws")
     if parts["draws"]:
         shapes["draws"] = {name: (*sample, *shape) for name, shape in model.items()}
-    shapes["stats"] = dict.fromkeys(parts["stats"], sample)
+    needed = _STATISTICS.get(fit.posterior.method, ())
+    shapes["stats"] = dict.fromkeys([*needed, *parts["stats"]], sample)
     if parts["tally"]:
         full = "precision" in model
         shapes["tally"] = {
@@ -201,13 +241,8 @@ def _expected_values(
         draws["level_probability"] = Rule(lambda own: _are_tables(own, sizes), _SHARES.demand)
     if isinstance(fit.model, HasUserCode):
         draws.clear()  # its variables mean what its author likes
-    for name in state:
-        if name.endswith((".scale", ".prior_scale", ".sd")):
-            rules["state"][name] = _NOT_NEGATIVE
-    rules["state"]["grouping"] = Rule(
-        lambda own: own[0] % 1 == 0 and own.min() >= 0 and own[1] > 0 and own[3] in (0, 1),
-        "a column, two scales and a flag",
-    )
+    # A sampler's statistics may be infinite where it diverged.
+    rules["stats"] = dict.fromkeys(parts["stats"], _ANY) | {"ess": _POSITIVE}
     for name in ("bernoulli_feature", "level", "multinomial_feature"):
         rules["tally"][name] = Rule(
             lambda own: (own[0] >= 0) & (own[0] <= own[1] * (1 + _ROUNDING)),
@@ -218,8 +253,7 @@ def _expected_values(
     if summary:
         rules["summary"] |= {
             "scatter": _sums_of_squares(summary["sizes"][0].sum()),
-            "squares": Rule(lambda own: ~(own < 0), _NOT_NEGATIVE.demand),
-            "low": Rule(lambda own: ~(own > summary["high"]), "at most the greatest values"),
+            "low": Rule(lambda own: ~(own > summary["high"]), "at most the greatest", finite=False),
         }
     return rules
 
@@ -234,17 +268,6 @@ def _sums_of_squares(weight: float) -> Rule:
         return _is_semidefinite(values, size)
 
     return Rule(holds, "sums of squares, with no negative variance")
-
-
-def _check_columns(schema: Schema, state: Mapping[str, Array], prefix: str) -> None:
-    """No column may be out of range, or have two roles."""
-    roles = {name: own for name, own in state.items() if name.endswith("_columns")}
-    if "grouping" in state:
-        roles["grouping"] = state["grouping"][:1]
-    taken = np.concatenate([*roles.values()])
-    distinct = len(np.unique(taken)) == len(taken)
-    names = " and ".join(f"{prefix}state_{name}" for name, own in roles.items() if len(own))
-    _require(distinct and np.isin(taken, schema.used).all(), names, "different columns in use")
 
 
 def _check_by_use(fit: Fit) -> None:

@@ -92,6 +92,10 @@ def test_the_command_line_warns_too(altered, command, tmp_path):
         ("lda", "m0_state_scale", last(np.inf), "finite"),
         ("lda", "m0_state_centre", last(np.nan), "finite"),
         ("lda", "m0_state_centre", lambda centre: np.tile(centre, 2), "shape"),
+        ("lda", "m0_state_scale", lambda scale: scale[1:], "shape"),
+        ("lda", "m0_state_coded_columns", last(99), "different columns"),
+        ("lda", "m0_state_coded_columns", None, "missing"),
+        ("logistic", "m0_stats_diverging", None, "missing"),
         ("lda", "m0_state_spread", np.negative, "above 0"),
         ("lda", "m0_state_coded_columns", last(-1), "different columns"),
         ("lda", "m0_state_coded_columns", last(0), "different columns"),
@@ -108,7 +112,7 @@ def test_the_command_line_warns_too(altered, command, tmp_path):
         ("naive-bayes", "m0_draws_multinomial_probability", doubled, "sum to 1"),
         ("naive-bayes", "m0_draws_poisson_rate", np.negative, "0 or more"),
         ("naive-bayes", "m0_state_smoothing", np.negative, "0 or more"),
-        ("naive-bayes", "m0_state_poisson_mean", np.negative, "0 or more"),
+        ("naive-bayes", "m0_state_poisson_mean", last(0.0), "above 0"),
         ("naive-bayes", "m0_state_poisson_columns", last(0), "different columns"),
         ("naive-bayes", "m0_summary_sizes", np.negative, "0 or more"),
         ("naive-bayes", "m0_summary_squares", np.negative, "0 or more"),
@@ -140,6 +144,11 @@ def test_the_command_line_warns_too(altered, command, tmp_path):
 def test_impossible_numbers_are_refused_by_name(altered, model, array, change, phrase):
     with refused("altered.nc", "damaged", array, phrase):
         bc.load(altered(model, array, change))
+
+
+def test_a_model_that_has_lost_a_term(altered):
+    with refused("altered.nc", "no use for", "m0_draws_effect"):
+        bc.load(altered("multilevel-map", "m0_state_grouping"))
 
 
 def test_a_singular_precision(altered):
