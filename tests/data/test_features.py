@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from support import ALL, close, refused
@@ -61,6 +62,8 @@ SELECTORS = [
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_selection_refuses_a_column_of_several_dummies_and_the_remedy_works(selector):
     X, y = shops("abc")
+    if isinstance(selector, RFE) and tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10):
+        pytest.skip("This RFE itself refuses text, before any fit.")
     with refused("column 'shop'", "get_dummies"):
         selector.fit(X, y).transform(X)
     assert "x" in selector.fit(pd.get_dummies(X, dtype=float), y).get_feature_names_out()

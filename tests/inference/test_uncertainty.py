@@ -23,7 +23,9 @@ POSTERIORS = {
 def beta():
     """A constant feature leaves p(Yes) ~ Beta(3, 7)."""
     fitted = bc.NaiveBayes(method="exact", draws=25_000, random_state=0)
-    return fitted.fit([[1]] * 8, ["Yes"] * 2 + ["No"] * 6), stats.beta(3, 7)
+    with pytest.warns(bc.BayesclfWarning, match="No features are left"):
+        fitted.fit([[1]] * 8, ["Yes"] * 2 + ["No"] * 6)
+    return fitted, stats.beta(3, 7)
 
 
 def test_the_interval_and_entropy_of_a_beta_posterior(beta):
