@@ -80,6 +80,27 @@ def contrasts(size: int) -> Array:
     return -linalg.helmert(size)
 
 
+def from_contrasts(values: Array) -> Array:
+    """The last axis times `contrasts`, in time that grows only with its length."""
+    over_first = contrasts_over_first(values, values.shape[-1])
+    first = -over_first.sum(axis=-1, keepdims=True) / (values.shape[-1] + 1)
+    return np.concatenate([first, first + over_first], axis=-1)
+
+
+def contrasts_over_first(values: Tensor, size: int) -> Tensor:
+    """By how much each later entry of `from_contrasts` exceeds the first, for `size` contrasts."""
+    rank = np.arange(1.0, 1 + size)
+    scaled = values / np.sqrt(rank * (rank + 1))
+    return rank * scaled + scaled.cumsum(axis=-1)
+
+
+def to_contrasts(values: Array) -> Array:
+    """The transpose of `from_contrasts`."""
+    rank = np.arange(1.0, values.shape[-1])
+    earlier = values[..., :-1].cumsum(axis=-1)
+    return (rank * values[..., 1:] - earlier) / np.sqrt(rank * (rank + 1))
+
+
 def symmetric_inverse(matrices: Array) -> Array:
     """Invert positive definite matrices (..., d, d); raise LinAlgError for any others."""
     root = np.linalg.inv(np.linalg.cholesky(matrices))

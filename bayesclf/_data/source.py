@@ -149,8 +149,8 @@ def foreign_source(X: Any) -> Source:
 def refuse_sparse(table: Any) -> None:
     if sparse.issparse(table):
         raise InputError(
-            "Only NaiveBayes with families='bernoulli', 'multinomial' or 'poisson' takes sparse "
-            "input. Choose one of those, or pass X.toarray()."
+            "Only LogisticRegression, and NaiveBayes with families='bernoulli', 'multinomial' or "
+            "'poisson', take sparse input. Choose one of those, or pass X.toarray()."
         )
 
 

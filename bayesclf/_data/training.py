@@ -10,6 +10,7 @@ import pandas as pd
 from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data.labels import label_to_str
+from bayesclf._data.lazy import Ranges, mapped
 from bayesclf._data.levels import ColumnType
 from bayesclf._data.precision import without_rounding
 from bayesclf._data.row_numbers import warn_of_row_numbers
@@ -38,6 +39,23 @@ class TrainingData:
         names = rest_and_one(self.classes[k])
         rows = replace(self.rows, y=(self.rows.y == k).astype(int), classes=tuple(names))
         return replace(self, rows=rows, classes=names)
+
+    def ignoring(self, columns: list[int]) -> "TrainingData":
+        """With these columns as empty as an identifier's."""
+        width, (low, high, has_missing) = self.schema.width, self.rows.ranges
+        is_ignored = np.isin(np.arange(width), columns)
+
+        def emptied(cells: Array) -> Array:
+            return np.where(is_ignored, np.nan, cells)
+
+        cells = mapped(self.rows.cells, emptied, width)
+        # Found again, they would cost a pass and count rounding as variation.
+        cells.ranges = Ranges(emptied(low), emptied(high), has_missing | is_ignored)
+        levels = {**self.schema.levels, **dict.fromkeys(columns, ())}
+        ranges = self.schema.ranges and self.schema.ranges.without(columns)
+        schema = replace(self.schema, levels=levels, ranges=ranges)
+        types = {**self.types, **dict.fromkeys(columns, "ignored")}
+        return replace(self, schema=schema, rows=replace(self.rows, cells=cells), types=types)
 
     def with_sides(self) -> "TrainingData":
         """With the names that all the binary models of one-vs-rest can share."""

@@ -32,6 +32,12 @@ class TrainingRanges:
             np.flatnonzero(kept), ranges.low[kept], ranges.high[kept], missing[kept], is_sparse
         )
 
+    def without(self, columns: list[int]) -> Self:
+        kept = ~np.isin(self.columns, columns)
+        arrays = (self.columns, self.low, self.high, self.missing)
+        columns_kept, low, high, missing = (values[kept] for values in arrays)
+        return type(self)(columns_kept, low, high, missing, self.is_sparse)
+
     def state(self) -> dict[str, Any]:
         arrays = {
             name: getattr(self, name).tolist() for name in ("columns", "low", "high", "missing")

@@ -240,7 +240,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """What scikit-learn shows in Jupyter, unless it is set to display text."""
         return display.card(self, self._optional_fit())
 
-    # A public class writes `_make_model`, and may write the next three.
+    # A public class writes `_make_model`, and may write the next four.
 
     def _make_model(self, training: TrainingData, prior: Any) -> Any:
         """The model for these rows. `prior` is the setting, or None if it is flat."""
@@ -252,6 +252,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _categorical_columns(self, source: Source) -> Collection[int]:
         """Columns to be given levels even if they hold numbers."""
         return ()
+
+    def _usable(self, training: TrainingData, prior: Any) -> TrainingData:
+        """Without any columns that would do the model harm under this prior."""
+        return training
 
     def _statistics_to_keep(self, training: TrainingData) -> Any:
         """What `partial_fit` will need of rows that were fitted in memory."""
@@ -268,10 +272,11 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
         if not (is_dask(X) or isinstance(X, Partitions)):
-            return read_training(X, y, sample_weight, self._categorical_columns)
+            training = read_training(X, y, sample_weight, self._categorical_columns)
+            return self._usable(training, given.prior)
         streaming.check_streaming(self, given, "a fit on Dask's parts")
         partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
-        return streaming.read_partitions(self, partitions)
+        return self._usable(streaming.read_partitions(self, partitions), given.prior)
 
     def _fit_to(self, training: TrainingData, given: Settings, stream: int = 0) -> Fit:
         return fitting.fit_model(self._make_model(training, given.prior), training, given, stream)

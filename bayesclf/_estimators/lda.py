@@ -11,6 +11,7 @@ from bayesclf._estimators.linear import LinearMixin
 from bayesclf._estimators.streaming import ConjugateMixin
 from bayesclf._models.gaussian import streaming
 from bayesclf._models.gaussian.model import Gaussian
+from bayesclf._models.shared.many_levels import without_many_levels
 from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
@@ -28,6 +29,11 @@ class LDA(ConjugateMixin, GenerativeMixin, LinearMixin, Classifier):
     _kind, _model_type = "lda", Gaussian
     _methods = _streaming_methods = METHODS
     _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
+
+    def _usable(self, training: TrainingData, prior: Any) -> TrainingData:
+        if prior != "weak":
+            return training
+        return without_many_levels(training, "LDA", linear=True)
 
     def _make_model(self, training: TrainingData, prior: Any) -> Gaussian:
         return Gaussian.from_data(training, prior, shared=True, at_mode=self.method == "map")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from bayesclf._core.errors import InputError
 from bayesclf._data.design.scaling import check_cells, imputing_design
@@ -18,6 +19,8 @@ class LogisticRegression(LinearMixin, Classifier):
     """Logistic regression for two classes, softmax regression for more.
 
     `params_` holds `coef` and `intercept`. For two classes they give the log-odds of the second.
+    Under the default prior, the levels of a text column that has more than ten are partially
+    pooled. Sparse input stays sparse.
 
     Parameters
     ----------
@@ -54,6 +57,11 @@ class LogisticRegression(LinearMixin, Classifier):
         )
         self.missing = missing
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _check_settings(self) -> None:
         super()._check_settings()
         if isinstance(self.prior, Horseshoe) and self.method != "mcmc":
@@ -67,6 +75,11 @@ class LogisticRegression(LinearMixin, Classifier):
         return Logistic.from_data(training, design, prior)
 
     def _summarise(self, training: TrainingData) -> SufficientStatistics:
+        if training.rows.is_sparse:
+            raise InputError(
+                "Logistic regression takes sparse input only in memory. Pass X.compute(), or "
+                "make the parts dense."
+            )
         # A column that is empty here may be so throughout, and is then left out.
         check_cells(training, np.flatnonzero(~np.isnan(training.rows.ranges.low)), self.missing)
         return SufficientStatistics.of(training, "squares")

@@ -11,6 +11,7 @@ from bayesclf._estimators.linear import LinearMixin
 from bayesclf._estimators.streaming import ConjugateMixin
 from bayesclf._models.gaussian import streaming
 from bayesclf._models.gaussian.model import Gaussian
+from bayesclf._models.shared.many_levels import without_many_levels
 from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
@@ -29,6 +30,11 @@ class QDA(ConjugateMixin, GenerativeMixin, Classifier):
     _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
 
     boundary = LinearMixin.boundary
+
+    def _usable(self, training: TrainingData, prior: Any) -> TrainingData:
+        if prior != "weak":
+            return training
+        return without_many_levels(training, "QDA", linear=False)
 
     def _make_model(self, training: TrainingData, prior: Any) -> Gaussian:
         return Gaussian.from_data(training, prior, shared=False, at_mode=self.method == "map")

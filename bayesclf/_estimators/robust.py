@@ -7,6 +7,7 @@ from bayesclf._data.training import TrainingData
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._models.robust.model import Robust
+from bayesclf._models.shared.many_levels import without_many_levels
 from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
@@ -61,6 +62,11 @@ class RobustDiscriminant(GenerativeMixin, Classifier):
             raise InputError(f"shared={quote(self.shared)} cannot be used. Give True or False.")
         if self.df is not None:
             check_number("df", self.df)
+
+    def _usable(self, training: TrainingData, prior: Any) -> TrainingData:
+        if prior != "weak":
+            return training
+        return without_many_levels(training, "RobustDiscriminant", linear=False)
 
     def _make_model(self, training: TrainingData, prior: Any) -> Robust:
         return Robust.from_data(training, prior, shared=bool(self.shared), df=self.df)

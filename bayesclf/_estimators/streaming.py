@@ -123,7 +123,7 @@ def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any)
     statistics = earlier.merged(new) if earlier else new
     try:
         training = training_from(statistics, classifier._categorical_columns)
-        fit = classifier._fit_to(training, settings)
+        fit = classifier._fit_to(classifier._usable(training, settings.prior), settings)
     except TooFewRowsError as error:
         # An earlier fit would no longer be that of all the rows.
         for name in ("classes_", "prior_", "_fit", "_cache"):

@@ -46,9 +46,14 @@ def model_rows(model: Model, training: TrainingData, settings: Settings) -> Rows
         # Even the smallest model keeps several statistics for each draw.
         numbers = prod(settings.shape) * (size + 10)
         limits.DRAWN_NUMBERS.check(numbers, "The posterior")
-    rows = design_rows(model.design, training.rows, training.index)
+    return rows_under(model.design, training)
+
+
+def rows_under(design: Design, training: TrainingData) -> Rows:
+    """The training rows with a design's matrix, which can be read again if they lie in parts."""
+    rows = design_rows(design, training.rows, training.index)
     if isinstance(rows, SummarisedRows) and (fold := training.fold):
-        read = partial(_partition_rows, model.design, rows.statistics.classes, rows.y, rows.classes)
+        read = partial(_partition_rows, design, rows.statistics.classes, rows.y, rows.classes)
         rows.visit = lambda work: fold(lambda *partition: work(read(*partition)), blocks.add)
     return rows
 

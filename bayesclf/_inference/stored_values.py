@@ -94,6 +94,8 @@ _RULES = {
             "a column, two scales and a flag",
         ),
         "probe": _ANY,
+        "level_smoothing": _POSITIVE,
+        "learnt_scales": _NOT_NEGATIVE,
         "sample": Rule(lambda own: _WHOLE.holds(own) and own.min() >= 0, "whole, and 0 or more"),
     },
     "draws": {
@@ -195,6 +197,8 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
     optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
+    optional["learnt_scales"] = (fit.design.width,)
+    optional["level_smoothing"] = model.get("level_probability", ())
     if "guess" in state and "precision" in model:
         # One guess may serve every class.
         groups = model["precision"][:1] if state["guess"].shape[:-2] > (1,) else (1,)

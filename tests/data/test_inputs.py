@@ -248,7 +248,6 @@ def test_sparse_input_too_large_to_be_dense(family):
         (pd.DataFrame({"t": pd.date_range("2020", periods=4)}), GY, None, "days since"),
         (pd.DataFrame({"n": ["0", "2", "oops", "5"]}), GY, None, "'oops' in row 2"),
         (pd.DataFrame({"n": ["0.5", "2", "3", "5"]}), GY, None, "stored as text"),
-        (sparse.csr_array(GX), GY, None, "sparse"),
         (GX, GY[:3], None, "4 rows"),
         (GX, np.eye(4), None, "one value for each row"),
         (GX, ["a"] * 4, None, "only one class"),
@@ -264,6 +263,12 @@ def test_sparse_input_too_large_to_be_dense(family):
 def test_bad_data_is_refused(make, X, y, weights, phrase):
     with refused(phrase):
         make().fit(X, y, weights)
+
+
+@pytest.mark.parametrize("make", [*GENERATIVE, bc.RobustDiscriminant])
+def test_normal_classes_refuse_sparse_input(make):
+    with refused("LogisticRegression", "sparse"):
+        make().fit(sparse.csr_array(GX), GY)
 
 
 @every_model
@@ -349,7 +354,7 @@ def levels(count):
     [
         (bc.LDA(), (np.zeros((2000, 1)), np.arange(2000)), "2,000 classes"),
         (bc.NaiveBayes(), levels(10_001), "10,001 levels"),
-        (bc.LogisticRegression(), levels(9_000), "8,999 dummy features"),
+        (bc.LogisticRegression(method="mle"), levels(9_000), "8,999 dummy features"),
         (bc.LDA(), (np.arange(80_000.0).reshape(4, -1), GY), "20,000 features"),
         (bc.QDA(), (np.arange(80_000.0).reshape(20, -1), np.arange(20) % 10), "parameters"),
         (bc.QDA(method="mcmc", draws=10**9), (GX, GY), "fewer draws"),

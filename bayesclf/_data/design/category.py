@@ -10,9 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from bayesclf._core.numerics import Array, Tensor, contrasts
+from bayesclf._core.numerics import Array, Tensor, contrasts, contrasts_over_first
 from bayesclf._data.design.term import Encoder, FixedEffect
 from bayesclf._data.lazy import Ranges
+from bayesclf._data.schema import Schema
+
+# With more levels than this, a column's own noise outweighs the weak priors.
+FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,14 @@ class Category(FixedEffect):
     scale: Array  # (1,)
 
     kind = "category"
+
+    @classmethod
+    def standardised(cls, schema: Schema, column: int, totals: Array) -> Self:
+        """With contrasts whose mean is 0 and mean variance 1, given the weight of each level."""
+        shares = totals / totals.sum()
+        # The sum over pairs of levels, since 1 - shares would round away a slight rest.
+        variance = 2 * shares[1:] @ shares[:-1].cumsum() / (len(shares) - 1)
+        return cls(schema, np.array([column]), shares[1:], np.sqrt([variance]))
 
     @property
     def width(self) -> int:
@@ -36,7 +48,7 @@ class Category(FixedEffect):
         return lambda block: by_level.take(np.fmax(block[:, column], -1).astype(int), axis=0)
 
     def coefficients(self, slopes: Tensor) -> Tensor:
-        return slopes @ self._mixing.T
+        return contrasts_over_first(slopes, self.width) / self.scale
 
     def deviations(self, x: Tensor) -> Tensor:
         return x @ np.linalg.inv(self._mixing)

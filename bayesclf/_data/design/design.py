@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core.numerics import Array, Matrix, Tensor
-from bayesclf._data.design.category import Category
+from bayesclf._data.design.category import FEW_LEVELS, Category
 from bayesclf._data.design.constant import Constant
 from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.design.term import Encoder, FixedEffect, Offset, RandomEffect, Term, ZMatrix
@@ -41,7 +41,11 @@ class Design:
     def table(self, source: Source, estimator: str, *, refuse_missing: bool = False) -> Matrix:
         """New rows, held to the training columns. `estimator` is for messages."""
         table, unseen = self.schema.view(source, estimator, self._unseen_policy)
-        if refuse_missing and not source.is_sparse and table.ranges.has_missing[self.varying].any():
+        if refuse_missing and source.is_sparse:
+            self.schema.refuse_cells(
+                table, np.isnan, source.index, CANNOT_INTEGRATE_OUT, self.varying
+            )
+        elif refuse_missing and table.ranges.has_missing[self.varying].any():
             empty = np.vstack([np.isnan(table[at]) for at in table.blocks])
             empty[tuple(unseen.T)] = False
             self.schema.refuse_cells(
@@ -55,7 +59,19 @@ class Design:
         ranges = column_ranges(table)
         if isinstance(table, LazyMatrix) and self._changes_nothing:
             return table
-        return mapped(table, self._encoder(ranges), sum(term.width for term in self.terms))
+        return mapped(table, self.encoder(ranges), sum(term.width for term in self.terms))
+
+    def encoder(self, ranges: Ranges) -> Encoder:
+        """From some rows of a dense table with these ranges to those rows of the matrix."""
+        encoders = [term.encoder(ranges) for term in self._in_matrix]
+        to_impute = len([*self.slices()]) if self.impute and ranges.has_missing.any() else 0
+
+        def encode(block: Array) -> Array:
+            parts = [encoder(block) for encoder in encoders] or [np.empty((len(block), 0))]
+            parts[:to_impute] = [split_missing(part)[0] for part in parts[:to_impute]]
+            return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+        return encode
 
     def z_matrices(self, x: Array) -> list[tuple[RandomEffect, ZMatrix]]:
         """Of each random effect, for rows of the matrix."""
@@ -84,6 +100,10 @@ class Design:
     @cached_property
     def random_effects(self) -> list[RandomEffect]:
         return [term for term in self.terms if isinstance(term, RandomEffect)]
+
+    @property
+    def many_levels(self) -> list[tuple[Category, slice]]:
+        return [(term, at) for term, at in self.slices(Category) if term.width + 1 > FEW_LEVELS]
 
     @property
     def all_fixed(self) -> bool:
@@ -188,17 +208,6 @@ class Design:
         if self.impute:
             return "are scored as the average of the training levels"
         return "are treated as missing"
-
-    def _encoder(self, ranges: Ranges) -> Encoder:
-        encoders = [term.encoder(ranges) for term in self._in_matrix]
-        to_impute = len([*self.slices()]) if self.impute and ranges.has_missing.any() else 0
-
-        def encode(block: Array) -> Array:
-            parts = [encoder(block) for encoder in encoders] or [np.empty((len(block), 0))]
-            parts[:to_impute] = [split_missing(part)[0] for part in parts[:to_impute]]
-            return np.hstack(parts) if len(parts) > 1 else parts[0]
-
-        return encode
 
     @property
     def _changes_nothing(self) -> bool:

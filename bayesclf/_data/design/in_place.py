@@ -32,7 +32,7 @@ class InPlaceDesign(InvertibleDesign):
         if self.width == table.shape[1]:
             return super().matrix(table)
         refuse_sparse(table)
-        encode = self._encoder(column_ranges(table))
+        encode = self.encoder(column_ranges(table))
 
         def standardise(block: Array) -> Array:
             x = block.copy()

@@ -79,6 +79,5 @@ class InvertibleDesign(Design):
         """The design of some numeric columns, and where their standardised features stand here."""
         for term, at in self.slices(Numbers):
             kept = np.flatnonzero(np.isin(term.columns, columns))
-            some = Numbers(self.schema, term.columns[kept], term.centre[kept], term.scale[kept])
-            return replace(self, terms=(some,)), at.start + kept
+            return replace(self, terms=(term.only(kept),)), at.start + kept
         return replace(self, terms=()), np.empty(0, dtype=int)

@@ -11,7 +11,7 @@ from bayesclf._data.design.term import Encoder, FixedEffect
 from bayesclf._data.lazy import Ranges, take_columns
 
 # Rows further out than this many standard deviations would overflow sums of products.
-_FARTHEST = 1e290
+FARTHEST = 1e290
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Numbers(FixedEffect):
 
     def encoder(self, ranges: Ranges) -> Encoder:
         with np.errstate(over="ignore"):
-            far = ((ranges.size[self.columns] + abs(self.centre)) / self.scale > _FARTHEST).any()
+            far = ((ranges.size[self.columns] + abs(self.centre)) / self.scale > FARTHEST).any()
 
         def encode(block: Array) -> Array:
             with np.errstate(over="ignore"):
                 x = by_column(np.subtract, take_columns(block, self.columns), self.centre)
                 by_column(np.divide, x, self.scale, in_place=True)
-            return np.clip(x, -_FARTHEST, _FARTHEST, out=x) if far else x
+            return np.clip(x, -FARTHEST, FARTHEST, out=x) if far else x
 
         return encode
 
@@ -59,6 +59,10 @@ class Numbers(FixedEffect):
     @property
     def log_jacobians(self) -> Array:
         return -np.log(self.scale)
+
+    def only(self, kept: Array) -> Self:
+        """The term of the columns that a mask or some positions pick."""
+        return type(self)(self.schema, self.columns[kept], self.centre[kept], self.scale[kept])
 
     def rescaled(self, shift: Array, factor: Array) -> Self:
         """The term whose features are (these - shift) / factor."""

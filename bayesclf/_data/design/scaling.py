@@ -8,14 +8,15 @@ import pandas as pd
 
 from bayesclf._core import limits
 from bayesclf._core.numerics import Array, ratio
+from bayesclf._data.design.category import Category
 from bayesclf._data.design.design import CANNOT_INTEGRATE_OUT, Design
 from bayesclf._data.design.in_place import InPlaceDesign
 from bayesclf._data.design.invertible import InvertibleDesign
+from bayesclf._data.design.sparse_features import SparseFeatures
 from bayesclf._data.design.state import terms_of_columns
 from bayesclf._data.lazy import Ranges
 from bayesclf._data.rows import Products, Rows, Unscaled
 from bayesclf._data.schema import Schema
-from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
 
 AnyDesign = TypeVar("AnyDesign", bound=Design)
@@ -26,14 +27,25 @@ _ORDINARY_EXPONENT = 200
 
 def imputing_design(training: TrainingData, columns: Array, missing: str) -> Design:
     """For a model that takes the features as given, so cannot integrate out a missing one."""
+    schema, rows = training.schema, training.rows
     check_cells(training, columns, missing)
-    design = _standardised(training.schema, training.rows, columns, "squares")
-    return Design(design.schema, design.terms, impute=True)
+    if rows.is_sparse:
+        return Design(schema, terms_of_columns(schema, columns, *_sparse_moments(rows)), True)
+    # Counting levels is far quicker than coding them.
+    counted = columns[schema.has_levels[columns] & rows.ranges.varies[columns]]
+    rest = _standardised(schema, rows, np.setdiff1d(columns, counted), "squares").terms
+    totals = rows.level_totals(counted, 1 + schema.feature_counts[counted]) if len(counted) else []
+    categories = [
+        Category.standardised(schema, column, by_class.sum(axis=0))
+        for column, by_class in zip(counted, totals, strict=True)
+    ]
+    varying = [term for term in rest if term.width] + categories
+    return Design(schema, (*varying, *(term for term in rest if not term.width)), impute=True)
 
 
 def check_cells(training: TrainingData, columns: Array, missing: str) -> None:
-    refuse_sparse(table := training.rows.cells)
     if missing != "impute" and training.rows.ranges.has_missing[columns].any():
+        table = training.rows.cells
         training.schema.refuse_cells(table, np.isnan, training.index, CANNOT_INTEGRATE_OUT, columns)
 
 
@@ -61,6 +73,8 @@ def design_rows(design: Design, rows: Rows, index: pd.Index) -> Rows:
     if matrix is rows.cells and not design.width:
         return rows  # with the results of its earlier passes
     coded = replace(rows, cells=matrix)
+    if isinstance(matrix, SparseFeatures):
+        return coded
     if design.width and len(design.column_terms) == len(design.terms):
         coded.unscaled = _unscaled(design, rows)
     if isinstance(design, InPlaceDesign):
@@ -100,6 +114,25 @@ def _standardised(
     design, features = unscaled_rows(schema, rows, columns)
     mean, variance = features.moments(products).overall()
     return _rescaled(design, mean, np.sqrt(_pooled(design, variance, np.ones(design.width))))
+
+
+def _sparse_moments(rows: Rows) -> tuple[Array, Array]:
+    """The mean and standard deviation of each column of a sparse table; 0 if it is constant."""
+    table, ranges, unit = rows.cells, rows.ranges, unit_sizes(rows.ranges)
+    missing = np.isnan(table.data)
+    cells = np.where(missing, 0.0, table.data) / unit[table.indices]
+    weights = rows.weights.repeat(np.diff(table.indptr))
+
+    def sums(values: Array | float) -> Array:
+        return np.bincount(table.indices, weights * values, table.shape[1])
+
+    # A full column must have no zeros at all, whatever rounding does to the sums of weights.
+    has_zeros = np.bincount(table.indices, minlength=table.shape[1]) < table.shape[0]
+    zeros = np.where(has_zeros, np.maximum(rows.weights.sum() - sums(1.0), 0.0), 0.0)
+    counts = zeros + sums(~missing)
+    mean = ratio(sums(cells), counts)
+    squares = sums(~missing * (cells - mean[table.indices]) ** 2) + zeros * mean**2
+    return mean * unit, np.where(ranges.varies, np.sqrt(ratio(squares, counts)) * unit, 0.0)
 
 
 def _unscaled(design: Design, rows: Rows) -> Unscaled:

@@ -72,8 +72,9 @@ class SummarisedRows(Rows):
             # Of two numbers, the mean tells how often each occurs.
             low, high = (ends[column] / statistics.unit[column] for ends in statistics.ranges[:2])
             above = (moments.rough[:, at] - low + moments.error[:, at]) / (high - low)
-            shares = np.hstack([1 - above, above]).clip(0, 1)
-        return moments.counts[:, at] * shares
+            shares = np.hstack([1 - above, above])
+        # Rounding must not give an absent level a negative count.
+        return moments.counts[:, at] * shares.clip(0, 1)
 
     def log_factorials(self, each: Array, together: Array) -> Array:
         found = np.zeros(len(self.statistics.log_factorials))
@@ -145,8 +146,8 @@ def _levels(statistics: SufficientStatistics, column: int) -> tuple[Any, ...]:
     labels, name = statistics.schema.levels[column], statistics.schema.name(column)
     if statistics.types[column] == "ignored":
         warn(
-            f"Column {quote(name)} stays ignored, as `fit` took it for an identifier. Drop it, or "
-            'to use it, give it the type "category" and start again.'
+            f"Column {quote(name)} stays ignored, since `fit` left it out and kept nothing of it. "
+            "Drop it, or start again with partial_fit alone, which judges it by all the rows."
         )
     if labels and statistics.types[column] == "text":
         moments, at = statistics.moments, statistics.entries(column)

@@ -7,6 +7,7 @@ from bayesclf._core import blocks
 from bayesclf._core.errors import InputError, warn
 from bayesclf._core.numerics import Array, Matrix, batches, log_normalise, normalise, safe_log
 from bayesclf._core.resampling import effective_size
+from bayesclf._data.design.sparse_features import numbers_to_score, rows_to_score
 from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import row_numbers
 from bayesclf._data.rows import Rows
@@ -72,13 +73,13 @@ def mean_scores(
     score, size = model.scorer(posterior.pooled, with_common=with_common), posterior.size
 
     def at_the_point(at: slice) -> None:
-        found = score(x[at])
+        found = score(rows_to_score(x, at))
         relative[at] = found.relative[0]
         if with_common:
             common[at] = found.common
 
     def averaged(at: slice) -> None:
-        by_draw, common[at] = score(x[at])
+        by_draw, common[at] = score(rows_to_score(x, at))
         top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
         scaled = np.exp(by_draw - top)
         relative[at] = safe_log(scaled.mean(axis=0)) + top
@@ -87,10 +88,11 @@ def mean_scores(
             scaled *= np.exp(peaks - peaks.max(axis=1, keepdims=True))
             poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
 
+    numbers = numbers_to_score(x)
     if size == 1:
-        blocks.run(at_the_point, blocks.blocks(rows, max(row_numbers(x), model.classes), 256))
+        blocks.run(at_the_point, blocks.blocks(rows, max(numbers, model.classes), 256))
     else:
-        blocks.run(averaged, list(batches(rows, size * model.classes + int(row_numbers(x)))))
+        blocks.run(averaged, list(batches(rows, size * model.classes + int(numbers))))
     if poor.any():
         warn(
             f"The prediction for {name_rows(index, poor)} rests on only a few draws, since no "

@@ -8,6 +8,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import quietly
 from bayesclf._core.numerics import Array, Matrix, log_normalise
 from bayesclf._core.resampling import resample_counts
+from bayesclf._data.design.sparse_features import rows_to_score
 from bayesclf._data.lazy import row_numbers, split_missing
 from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import Source
@@ -52,7 +53,7 @@ def _of_one_model(fit: Fit, source: Source, log_shift: Array | None) -> DrawSour
     x_per_draw = int(row_numbers(x)) // posterior.size
 
     def some_rows(rows: slice) -> RowDraws:
-        block = x[rows]
+        block = rows_to_score(x, rows)
         scores = score(block).relative
         if not is_generative(model) and log_shift is None and posterior.size > 1:
             return RowDraws(scores, np.full(block.shape[0], ess))

@@ -12,6 +12,7 @@ from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalis
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows, imputing_design
 from bayesclf._data.rows import Rows
+from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
 from bayesclf._models.custom.definition import CustomModel, OtherCodeError, dump_definition
@@ -34,6 +35,7 @@ class Custom:
 
     @classmethod
     def from_data(cls, training: TrainingData, definition: CustomModel, missing: str) -> "Custom":
+        refuse_sparse(training.rows.cells)
         design = imputing_design(training, training.schema.used, missing)
         if not design.width:
             raise InputError("No column varies, so the model would have no input. Add one.")

@@ -14,7 +14,7 @@ from bayesclf._models.logistic.density import LogPosterior, hessian
 # Past this, forming the Hessian costs more than multiplying by it.
 _DENSE_PARAMETERS = 600
 _LIGHT_PARAMETERS, _FORMABLE_PARAMETERS = 50, 1_500
-_PRECONDITIONED_FEATURES = 2_000
+PRECONDITIONED_FEATURES = 2_000
 _FEW_NUMBERS = 200_000
 # A preconditioner costs as much as one product with the Hessian for every so many features.
 _FEATURES_PER_PRODUCT = 30
@@ -131,26 +131,42 @@ class Curvature:
 
     @cached_property
     def _own_preconditioner(self) -> LinearOperator | None:
-        """The inverse that the Hessian would have if all rows doubted the same classes."""
         density, width = self.density, self.theta.shape[1]
-        if width > min(_PRECONDITIONED_FEATURES, len(density.rows.y)):
+        if width > min(PRECONDITIONED_FEATURES, len(density.rows.y)):
             return None
 
-        def terms(block: Array, p: Array, weights: Array) -> tuple[Array, Array]:
-            half = density.phi(block, self._centre) * np.sqrt(_variance(p, weights))
-            return half @ half.T, np.diag(p @ weights) - (p * weights) @ p.T
+        def terms(block: Array, p: Array, weights: Array) -> tuple[Array, ...]:
+            return kronecker_sums(density.phi(block, self._centre), p, weights)
 
         features, classes = self._sum(terms)
-        by_feature, feature_axes = np.linalg.eigh(features / self._total_variance)
-        by_class, class_axes = np.linalg.eigh(density.basis @ classes @ density.basis.T)
-        values = np.outer(by_class, by_feature).clip(0) + density.penalty @ feature_axes**2
-        values = np.maximum(values, 1e-12 * values.max())
+        inverse = kronecker_inverse(features, classes, density.basis, density.penalty)
+        return LinearOperator(
+            (self.theta.size, self.theta.size),
+            lambda vector: inverse(vector.reshape(self.theta.shape)).ravel(),
+            dtype=float,
+        )
 
-        def inverse(vector: Array) -> Array:
-            rotated = class_axes.T @ vector.reshape(values.shape) @ feature_axes
-            return (class_axes @ (rotated / values) @ feature_axes.T).ravel()
 
-        return LinearOperator((values.size, values.size), inverse, dtype=float)
+def kronecker_sums(phi: Array, p: Array, weights: Array) -> tuple[Array, Array]:
+    """The products of phi (feature, row) in the rows that are in doubt, and those of classes."""
+    half = phi * np.sqrt(_variance(p, weights))
+    return half @ half.T, np.diag(p @ weights) - (p * weights) @ p.T
+
+
+def kronecker_inverse(
+    features: Array, classes: Array, basis: Array, penalty: Array
+) -> Callable[[Array], Array]:
+    """From those sums, the inverse of the Hessian if all rows doubted the same classes."""
+    # The first feature is 1, so its product is the rows' total variance.
+    by_feature, feature_axes = np.linalg.eigh(features / features[0, 0])
+    by_class, class_axes = np.linalg.eigh(basis @ classes @ basis.T)
+    values = np.outer(by_class, by_feature).clip(0) + penalty @ feature_axes**2
+    values = np.maximum(values, 1e-12 * values.max())
+
+    def inverse(gradient: Array) -> Array:
+        return class_axes @ (class_axes.T @ gradient @ feature_axes / values) @ feature_axes.T
+
+    return inverse
 
 
 def _variance(p: Array, weights: Array) -> Array:

@@ -126,11 +126,10 @@ class LogPosterior:
 
     def at(self, theta: Array) -> Point:
         own = np.empty(len(self.rows.y))
-        terms = _binary_terms if len(self.basis) == 1 else self._softmax_terms
 
         def sums(at: slice) -> tuple[Array, Array]:
             block, weights = self.given.rows.cells[at], self.rows.weights[at]
-            own[at], pull = terms(self.linear(theta, block), self.rows.y[at])
+            own[at], pull = row_terms(self.linear(theta, block), self.rows.y[at], self.basis)
             pull *= weights
             return weights @ own[at], self.summed(pull, block)
 
@@ -208,17 +207,6 @@ class LogPosterior:
         total = blocks.fold(products, self.blocks_for(copies=1), operator.add)
         return float(np.linalg.eigvalsh(total)[0] / 2)
 
-    def _softmax_terms(self, linear: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's own log probability, and minus its gradient (contrast, row)."""
-        scores = self.basis.T @ linear
-        scores -= scores.max(axis=0)
-        truth = y * len(y) + np.arange(len(y))
-        own, p = scores.take(truth), np.exp(scores, out=scores)
-        total = p.sum(axis=0)
-        p /= total
-        p.ravel()[truth] -= 1
-        return own - np.log(total), self.basis @ p
-
 
 def over_rows(rows: Rows, work: Callable[[LogPosterior], tuple[Array, ...]]) -> tuple[Array, ...]:
     """Sums that `work` takes of the log-likelihood of rows, which may lie on other machines."""
@@ -234,6 +222,20 @@ def derivatives(rows: Rows, theta: Array) -> Derivatives:
     """Of the log-likelihood at one theta (contrast, 1 + d), in one pass over the rows."""
     value, gradient, curvature = over_rows(rows, lambda density: density.derivatives(theta))
     return Derivatives(float(value), gradient, curvature)
+
+
+def row_terms(linear: Array, y: Array, basis: Array) -> tuple[Array, Array]:
+    """Each row's own log probability and minus its gradient, from scores (contrast, row)."""
+    if len(basis) == 1:
+        return _binary_terms(linear, y)
+    scores = basis.T @ linear
+    scores -= scores.max(axis=0)
+    truth = y * len(y) + np.arange(len(y))
+    own, p = scores.take(truth), np.exp(scores, out=scores)
+    total = p.sum(axis=0)
+    p /= total
+    p.ravel()[truth] -= 1
+    return own - np.log(total), basis @ p
 
 
 def _binary_terms(log_odds: Array, y: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._data.design.design import Design
+from bayesclf._data.design.sparse_features import SparseFeatures
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
@@ -17,6 +18,7 @@ from bayesclf._models.logistic.priors import jeffreys
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
 from bayesclf._models.logistic.sampled_newton import find_mode
+from bayesclf._models.logistic.sparse_mode import SparseLogPosterior, find_sparse_mode
 from bayesclf._models.shared.newton import Derivatives, maximise
 
 # Where Newton's method takes more steps than this, the classes are all but separated.
@@ -30,6 +32,7 @@ class FixedEffectsSolver:
     design: Design
     rows: Rows
     prior: CoefficientPrior
+    near: Array | None = None  # a theta near the mode, if one is known
 
     @property
     def density(self) -> LogPosterior:
@@ -53,9 +56,16 @@ class FixedEffectsSolver:
             separation.check_overlap(self.rows, self.design)
 
     def mode(self) -> Parameters:
-        if self.rows.in_memory and self.prior.penalty is not None:
-            return split(find_mode(self.density))
-        return self._unpack(self._maximise()[0])
+        return split(self.theta())
+
+    def theta(self) -> Array:
+        """The mode, as one array."""
+        penalty = self.prior.penalty
+        if penalty is None or not self.rows.in_memory:
+            return self._maximise()[0].reshape(self.prior.contrasts, -1)
+        if isinstance(self.rows.cells, SparseFeatures) and self.prior.given is not None:
+            return find_sparse_mode(SparseLogPosterior(self.rows, penalty), self._first_guess)
+        return find_mode(self.density, start=self.near)
 
     def laplace_target(self) -> LaplaceTarget | None:
         rows, prior, shape = self.rows, self.prior, self._start.shape
@@ -72,7 +82,7 @@ class FixedEffectsSolver:
             _, pull, bend = prior.derivatives(vectors.mean(axis=0).reshape(shape))
             return gradient + pull, curvature + bend
 
-        mode = np.column_stack([*self.mode().values()]).ravel()
+        mode = self.theta().ravel()
         usable = None if isinstance(prior, StudentTPrior) else averages
         return LaplaceTarget(mode, averages(mode[None])[1], log_density, self._unpack, usable)
 
@@ -86,7 +96,8 @@ class FixedEffectsSolver:
                 return jeffreys.penalised(rows, theta)
             return derivatives(rows, theta).plus(self.prior.derivatives(theta))
 
-        if (key := ("mode", repr(self.prior.given))) not in rows.cache:
+        key = ("mode", repr(self.prior.given), np.asarray(self.prior.penalty, float).tobytes())
+        if key not in rows.cache:
             effort: tuple[float, int] = (1e-20, 2_000) if self._firth else (1e-15, steps)
             rows.cache[key] = maximise(at, start.ravel(), *effort)
         return rows.cache[key]
@@ -98,8 +109,14 @@ class FixedEffectsSolver:
     @property
     def _start(self) -> Array:
         """The theta from which a method that forms whole Hessians sets out, if it may."""
+        limits.HESSIAN.check(self.prior.contrasts * (1 + self.design.width), "The model")
+        return self._first_guess
+
+    @property
+    def _first_guess(self) -> Array:
+        if self.near is not None:
+            return self.near
         theta = np.zeros((self.prior.contrasts, 1 + self.design.width))
-        limits.HESSIAN.check(theta.size, "The model")
         log_proportions = np.log(np.maximum(self.rows.class_proportions, 1e-12))
         theta[:, 0] = 2 * class_basis(len(log_proportions)) @ log_proportions
         return theta

@@ -9,8 +9,8 @@ For standardised features x, with K classes and the rows of B spanning the K-vec
 B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
 scales. No class is a reference, and for K = 2 the log-odds are what stands before B.
 
-Each other prior has a file in `priors`. The multilevel model is this one with a random effect in
-its design; `random_effects` has their priors.
+Each other prior has a file in `priors`, as has the default's learnt scale for many levels. The
+multilevel model is this one with a random effect in its design; `random_effects` has their priors.
 """
 
 from collections.abc import Mapping
@@ -23,19 +23,22 @@ from numpy.random import Generator
 
 from bayesclf import priors
 from bayesclf._core.errors import InputError
-from bayesclf._core.numerics import Array, Tensor, log_normalise, products_with_draws
+from bayesclf._core.numerics import Array, Matrix, Tensor, log_normalise
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.scaling import design_rows
+from bayesclf._data.design.sparse_design import SparseDesign
+from bayesclf._data.design.sparse_features import linear_products
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
-from bayesclf._models.logistic import random_effects
+from bayesclf._models.logistic import pooling, random_effects
 from bayesclf._models.logistic.density import class_basis
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
 from bayesclf._models.logistic.priors.horseshoe import HorseshoePrior
 from bayesclf._models.logistic.priors.jeffreys import JeffreysPrior
+from bayesclf._models.logistic.priors.learnt_scales import LearntScalesPrior
 from bayesclf._models.logistic.priors.named_normal import NamedNormalPrior
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
@@ -44,6 +47,8 @@ from bayesclf._models.shared.linear import linear_estimates
 if TYPE_CHECKING:
     import pymc as pm
 
+# Up to here, whole Hessians of dense dummies are quicker than products with sparse ones.
+_DENSE_PARAMETERS = 100
 _PRIORS = {
     type(None): CoefficientPrior,
     priors.Normal: NormalPrior,
@@ -58,6 +63,7 @@ class Logistic:
     design: Design
     classes: int
     prior: Any
+    learnt_scales: Array | None = None  # of the weights; 0 where the prior's own scale holds
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pymc as pm
@@ -83,23 +89,28 @@ class Logistic:
         return model
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
-        of_features = products_with_draws(*self.linear_scores(draws, np))
+        of_features = linear_products(*self.linear_scores(draws, np))
 
-        def score(x: Array) -> Scores:
-            scores = of_features(x[:, : self.design.width])
+        def score(x: Matrix) -> Scores:
+            scores = of_features(x)
             if not self.design.all_fixed:
                 scores = random_effects.log_probabilities(self.design, draws, scores, x)
             elif with_common or len(scores) > 1:
                 # Before draws are averaged, each must have its own normaliser.
                 scores = log_normalise(scores)
-            return Scores(scores, np.zeros(len(x)))
+            return Scores(scores, np.zeros(x.shape[0]))
 
         return score
 
     @classmethod
     def from_data(cls, training: TrainingData, design: Design, prior: Any) -> Self:
-        """`prior` is the user's setting. Any sd that a random effect leaves open is found here."""
-        model = cls(design, len(training.classes), priors.Normal() if prior == "weak" else prior)
+        """`prior` is the user's setting. Any scale that the rows must give is found here."""
+        design = _kept_sparse(design, len(training.classes))
+        model = cls(design, len(training.classes), prior)
+        if prior == "weak":
+            pooling.warn_of_rare_dummies(training, design)
+            scales = pooling.pooling_scales(training, design)
+            model = replace(model, prior=priors.Normal(), learnt_scales=scales)
         model = replace(model, prior=model.coefficient_prior.resolve_prior(training.rows))
         if isinstance(prior, priors.Jeffreys) and not design.all_fixed:
             raise InputError("Jeffreys' prior allows no random effect or offset. Use another.")
@@ -113,6 +124,8 @@ class Logistic:
 
     @cached_property
     def coefficient_prior(self) -> CoefficientPrior:
+        if self.learnt_scales is not None:
+            return LearntScalesPrior(self.prior, self.design, self.classes - 1, self.learnt_scales)
         named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
         kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
         return (NamedNormalPrior if named else kind)(self.prior, self.design, self.classes - 1)
@@ -149,11 +162,12 @@ class Logistic:
         return lines
 
     def state(self) -> dict[str, Array]:
-        return {}
+        return {} if self.learnt_scales is None else {"learnt_scales": self.learnt_scales}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        return cls(Design(stored.schema, stored.terms, impute=True), stored.classes, stored.prior)
+        design = _kept_sparse(Design(stored.schema, stored.terms), stored.classes)
+        return cls(design, stored.classes, stored.prior, stored.state.get("learnt_scales"))
 
     def linear_scores(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
         """The slopes (..., class, d) and intercepts (..., class) in each class's log score."""
@@ -211,4 +225,10 @@ class Logistic:
             lambda term: random_effects.with_prior_times(term, factor)
         )
         prior = self.coefficient_prior.times(factor)
-        return prior and replace(self, design=design, prior=prior)
+        learnt = None if self.learnt_scales is None else self.learnt_scales / factor**0.5
+        return prior and replace(self, design=design, prior=prior, learnt_scales=learnt)
+
+
+def _kept_sparse(design: Design, classes: int) -> SparseDesign:
+    large = (classes - 1) * (1 + design.width) > _DENSE_PARAMETERS
+    return SparseDesign(design.schema, design.terms, impute=True, sparse_levels=large)

@@ -4,6 +4,7 @@ With many rows it starts from the mode of a sample of them, and keeps to that sa
 as long as its steps converge quickly. The gradient is always that of all the rows.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,8 +17,8 @@ from bayesclf._models.logistic.density import LogPosterior, Point
 from bayesclf._models.shared.newton import stopped_short
 
 # For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
-_AIM, _ACCEPT, _AIM_OF_SAMPLE = 1e-15, 1e-9, 1e-4
-_MOST_STEPS = 300
+AIM, ACCEPT, _AIM_OF_SAMPLE = 1e-15, 1e-9, 1e-4
+MOST_STEPS = 300
 SAMPLING_STEP = 8
 # A sample may lack a level or be separated, and this much prior precision still gives it a mode.
 _SAMPLE_PENALTY = 0.1
@@ -26,14 +27,14 @@ _MOST_DRIFT = 3.0
 _LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
 
 
-def find_mode(density: LogPosterior, steps: int = _MOST_STEPS) -> Array:
+def find_mode(density: LogPosterior, steps: int = MOST_STEPS, start: Array | None = None) -> Array:
     """The theta (contrast, 1 + d) that minimises the loss."""
     # The test for separation may have found it already.
     cache, key = density.rows.cache, ("mode", density.penalty.tobytes())
     if key not in cache:
         # Towards separation a trial step can overflow, and is then turned down like any bad one.
         with np.errstate(over="ignore", invalid="ignore"):
-            cache[key] = _descend(density, _AIM, steps)[0]
+            cache[key] = _descend(density, AIM, steps, start)[0]
     return cache[key].copy()
 
 
@@ -43,8 +44,10 @@ def _can_sample(density: LogPosterior) -> bool:
     return len(density.rows.y) >= SAMPLING_STEP * least
 
 
-def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curvature]:
-    here, sample, curvature = _start(density)
+def _descend(
+    density: LogPosterior, aim: float, steps: int, start: Array | None = None
+) -> tuple[Array, Curvature]:
+    here, sample, curvature = _start(density) if start is None else (density.at(start), None, None)
     previous = np.inf
     for _ in range(steps):
         if not (sample and curvature) or _drift(density, here, curvature) > _MOST_DRIFT:
@@ -57,11 +60,11 @@ def _descend(density: LogPosterior, aim: float, steps: int) -> tuple[Array, Curv
             return here.theta + step, curvature
         if sample and decrement > previous / _LEAST_GAIN:
             sample, previous = None, np.inf
-        elif there := _search(density, here, step, decrement, previous, 1 if sample else 60):
+        elif there := line_search(density.at, here, step, decrement, previous, 1 if sample else 60):
             here, previous = there, decrement
         elif sample:
             sample, previous = None, np.inf
-        elif decrement <= _ACCEPT * here.loss:
+        elif decrement <= ACCEPT * here.loss:
             # Rounding error now hides any fall in the loss; the gradient decides.
             return here.theta + step, curvature
         else:
@@ -90,15 +93,20 @@ def _drift(density: LogPosterior, here: Point, curvature: Curvature) -> float:
     return (np.abs(here.theta - curvature.theta) @ density.extent).max()
 
 
-def _search(
-    density: LogPosterior, here: Point, step: Array, decrement: float, previous: float, tries: int
+def line_search(
+    at: Callable[[Array], Point],
+    here: Point,
+    step: Array,
+    decrement: float,
+    previous: float,
+    tries: int,
 ) -> Point | None:
     """The first point along the step, halved again and again, that is clearly better."""
     # While the gradient is small and shrinking fast, a fall that rounding hides is no failure.
-    closing_in = decrement <= min(_ACCEPT * here.loss, previous / _LEAST_GAIN)
+    closing_in = decrement <= min(ACCEPT * here.loss, previous / _LEAST_GAIN)
     slack = 1e-12 * here.loss if closing_in else 0.0
     for length in 0.5 ** np.arange(tries):
-        there = density.at(here.theta + length * step)
+        there = at(here.theta + length * step)
         # A step that serves most rows can fling a few to where the curvature vanishes.
         flung = there.own < -4
         gentle = (there.own[flung] > 2 * here.own[flung] - 4).all()

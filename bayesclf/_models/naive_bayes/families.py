@@ -7,6 +7,8 @@ With smoothing a, the priors are chosen so that the mode adds a to every count:
     multinomial   probability[k]    ~ Dirichlet(1 + a, ..., 1 + a)     over all its columns
     poisson       rate[k, j]        ~ Gamma(1 + a, a / overall mean)
 
+By default, a column of many levels has an a for each class and level; see `pooling`.
+
 Each PyMC model observes the totals of each class. They have the likelihood of the single cells, up
 to a constant, and let sparse input stay sparse.
 """
@@ -168,14 +170,23 @@ class _Tables(Family):
     def _occurred(self, rows: Rows) -> Array:
         """The same in each class (class, entry)."""
 
+    @property
+    def added(self) -> Array:
+        """What the mode adds to the counts: (entry,) or (class, entry)."""
+        return np.full(self.sizes.sum(), self.smoothing)
+
     def _count(self, rows: Rows) -> tuple[Array, Array]:
         counts = self._occurred(rows)
-        totals = np.add.reduceat(counts, np.cumsum(self.sizes) - self.sizes, axis=1)
-        return counts, np.repeat(totals, self.sizes, axis=1)
+        return counts, self._table_totals(counts)
+
+    def _table_totals(self, values: Array) -> Array:
+        """For each entry along the last axis, the sum over its table."""
+        totals = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, axis=-1)
+        return np.repeat(totals, self.sizes, axis=-1)
 
     def mode(self, rows: Rows) -> Array:
         counts, totals = self.sufficient_statistics(rows)
-        return (counts + self.smoothing) / (totals + self.smoothing * self.sizes.repeat(self.sizes))
+        return (counts + self.added) / (totals + self._table_totals(self.added))
 
     def build(self, rows: Rows) -> Tensor:
         import pymc as pm
@@ -188,7 +199,8 @@ class _Tables(Family):
         for size in np.unique(self.sizes):
             name = f"{type(self).__name__.lower()}_{size}"
             alike = counts[:, size_of_entry == size].reshape(classes, -1, size)
-            p = pm.Dirichlet(name, np.full(alike.shape, 1.0 + self.smoothing))
+            added = np.broadcast_to(self.added, counts.shape)[:, size_of_entry == size]
+            p = pm.Dirichlet(name, 1.0 + added.reshape(alike.shape))
             whole = _whole_part(name, alike, pt.log(p))
             pm.Multinomial(f"{name}_totals", whole.sum(axis=-1), p, observed=whole)
             parts.append(p.reshape((classes, -1)))
@@ -201,15 +213,33 @@ class _Tables(Family):
         return lambda table: log_product(self.occurrences(table))
 
     def factor(self, occurred: Array, chances: Array) -> Factor:
-        alpha = 1 + self.smoothing + occurred
+        alpha = 1 + self.added + occurred
         return Dirichlet(self.parameter, self.occurrences, alpha, self.sizes)
 
     def describe_prior(self) -> str:
         return f"{self.parameter} ~ Dirichlet({1 + self.smoothing:g}, ..., {1 + self.smoothing:g})"
 
 
+@dataclass(frozen=True)
 class Categorical(_Tables):
+    level_smoothing: Array | None = None  # (class, entry): from `pooling`, in place of `smoothing`
+
     parameter, dim = "level_probability", "level"
+
+    @property
+    def added(self) -> Array:
+        return super().added if self.level_smoothing is None else self.level_smoothing
+
+    def describe_prior(self) -> str:
+        lines, tables = [], np.split(self.added, np.cumsum(self.sizes)[:-1], axis=-1)
+        for column, added in zip(self.columns, tables, strict=True):
+            if (added != self.smoothing).any():
+                lines.append(
+                    f"{self.parameter} of {self.schema.name(column)} ~ Dirichlet(1 + the counts of "
+                    f"{added.sum():.4g} made-up rows), a number learnt from the real ones"
+                )
+        usual = super().describe_prior()
+        return "\n".join([*lines, f"any other {usual}"]) if lines else usual
 
     @cached_property
     def sizes(self) -> Array:
@@ -316,13 +346,17 @@ class Poisson(Family):
 
 
 def discrete_families(
-    schema: Schema, columns: Mapping[str, Array], smoothing: float, poisson_mean: Array
+    schema: Schema,
+    columns: Mapping[str, Array],
+    smoothing: float,
+    poisson_mean: Array,
+    level_smoothing: Array | None,
 ) -> list[Family]:
     """Those that have columns."""
     a = np.float64(smoothing)  # PyTensor would store a Python float such as 3.5 in single precision
     families = [
         Bernoulli(schema, columns["bernoulli"], a),
-        Categorical(schema, columns["categorical"], a),
+        Categorical(schema, columns["categorical"], a, level_smoothing),
         Multinomial(schema, columns["multinomial"], a),
         Poisson(schema, columns["poisson"], a, poisson_mean),
     ]

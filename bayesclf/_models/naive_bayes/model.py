@@ -30,8 +30,9 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
 from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._models.naive_bayes import pooling
 from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
-from bayesclf._models.naive_bayes.families import Family, Poisson, discrete_families
+from bayesclf._models.naive_bayes.families import Categorical, Family, Poisson, discrete_families
 from bayesclf._models.shared import auto_prior
 from bayesclf._models.shared.conjugate import ConjugatePosterior, Factor
 from bayesclf._models.shared.conjugate_normal import NormalGamma
@@ -54,6 +55,7 @@ class NaiveBayesModel:
     conjugate_prior: ConjugatePrior
     smoothing: float
     poisson_mean: Array
+    level_smoothing: Array | None = None  # for each level, if some columns have many
 
     generative = True
 
@@ -156,6 +158,9 @@ class NaiveBayesModel:
         design = InPlaceDesign(schema, normal.terms, discrete=columns)
         amount = float(prior is not None) if smoothing is None else float(smoothing)
         model = cls(design, len(rows.classes), conjugate_prior, amount, mean)
+        if prior == "weak" and smoothing is None:
+            levels = Categorical(schema, columns["categorical"], amount)
+            return replace(model, level_smoothing=pooling.level_smoothing(levels, rows))
         if prior != "auto":
             return model
         rows = design_rows(design, rows, training.index)
@@ -166,8 +171,8 @@ class NaiveBayesModel:
 
     @cached_property
     def families(self) -> list[Family]:
-        design = self.design
-        return discrete_families(design.schema, design.discrete, self.smoothing, self.poisson_mean)
+        settings = self.smoothing, self.poisson_mean, self.level_smoothing
+        return discrete_families(self.design.schema, self.design.discrete, *settings)
 
     @property
     def prior(self) -> Any:
@@ -202,6 +207,8 @@ class NaiveBayesModel:
 
     def state(self) -> dict[str, Array]:
         arrays = {"smoothing": np.array(self.smoothing), "poisson_mean": self.poisson_mean}
+        if self.level_smoothing is not None:
+            arrays["level_smoothing"] = self.level_smoothing
         columns = {f"{name}_columns": own for name, own in self.design.discrete.items()}
         return self.conjugate_prior.state() | arrays | columns
 
@@ -210,7 +217,8 @@ class NaiveBayesModel:
         state, prior = stored.state, ConjugatePrior.restore(stored)
         columns = {name: state[f"{name}_columns"] for name in FAMILIES[1:]}
         design = InPlaceDesign(stored.schema, stored.terms, discrete=columns)
-        return cls(design, stored.classes, prior, float(state["smoothing"]), state["poisson_mean"])
+        smoothing, by_level = float(state["smoothing"]), state.get("level_smoothing")
+        return cls(design, stored.classes, prior, smoothing, state["poisson_mean"], by_level)
 
     def check_data(self, rows: Rows) -> None:
         if self.prior is None and self.design.width:
@@ -281,7 +289,10 @@ class NaiveBayesModel:
         if self.prior is None and not self.smoothing:
             return None
         stronger = self.conjugate_prior.times(factor)
-        return replace(self, conjugate_prior=stronger, smoothing=factor * self.smoothing)
+        model = replace(self, conjugate_prior=stronger, smoothing=factor * self.smoothing)
+        if self.level_smoothing is None:
+            return model
+        return replace(model, level_smoothing=factor * self.level_smoothing)
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes if sparse.issparse(x) else self.classes * (1 + self.design.width)

@@ -103,33 +103,38 @@ class NormalPrior(ScaledPrior):
 
     @property
     def penalty(self) -> Array | None:
-        return self._precisions
+        return self.precisions
 
     def log_density(self, theta: Array) -> Array:
-        return -(self._precisions * theta**2).sum(axis=(1, 2)) / 2
+        return -(self.precisions * theta**2).sum(axis=(1, 2)) / 2
 
     def derivatives(self, theta: Array) -> Derivatives:
-        precisions = np.tile(self._precisions, self.contrasts)
+        precisions = np.tile(self.precisions, self.contrasts)
         value = self.log_density(theta[None])[0]
         return Derivatives(value, -precisions * theta.ravel(), np.diag(precisions))
 
     def draw(self, rng: Generator, size: int) -> Parameters:
-        shape = (size, self.contrasts, len(self._precisions))
-        return split(rng.normal(0.0, self._precisions**-0.5, shape))
+        shape = (size, self.contrasts, len(self.precisions))
+        return split(rng.normal(0.0, self.precisions**-0.5, shape))
 
     def _slopes(self) -> dict[str, Tensor]:
         import pymc as pm
 
-        scale = np.float64(self.given.scale)
-        return {"weights": pm.Normal("weights", 0.0, scale, shape=self.shapes["weights"])}
+        return {"weights": pm.Normal("weights", 0.0, self._scales, shape=self.shapes["weights"])}
 
     def _describe_slopes(self) -> list[str]:
         return [f"coef of the log-odds ~ Normal(0, {self.given.scale:g} / sd)"]
 
     @property
-    def _precisions(self) -> Array:
-        scales = [self.given.intercept_scale, self.given.scale]
-        return np.repeat(np.array(scales, dtype=float) ** -2, [1, self.design.width])
+    def precisions(self) -> Array:
+        """Of the bias and of each weight."""
+        scales = np.broadcast_to(self._scales, self.design.width)
+        return np.append(self.given.intercept_scale, scales) ** -2
+
+    @property
+    def _scales(self) -> Any:
+        """That of all the weights, or one for each."""
+        return np.float64(self.given.scale)
 
 
 def split(theta: Array) -> dict[str, Array]:
