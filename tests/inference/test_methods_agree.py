@@ -104,6 +104,7 @@ def test_a_poor_approximation_warns_and_its_draws_do_not_pass_for_independent():
     assert az.ess(draws) < distinct
 
 
+@pytest.mark.filterwarnings("ignore:Some rows are far outside")
 def test_even_a_hopeless_approximation_predicts_from_many_draws():
     X, y = load_digits(return_X_y=True)
     with pytest.warns(bc.BayesclfWarning, match="Pareto k"):
