@@ -93,6 +93,8 @@ def opening_as(kind: str) -> Iterator[None]:
     except BaseException as error:  # a panic in a Rust library is no Exception
         cause = str(error).partition("\n")[0]
         remedy = "Save it without a password" if "password" in cause else "Export it again"
+        if isinstance(error, UnicodeError):
+            remedy = "Name its --encoding"
         raise InputError(f"It cannot be opened as {kind} ({cause}). {remedy}.") from error
 
 

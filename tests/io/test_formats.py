@@ -101,6 +101,12 @@ def test_row_names_as_r_writes_them(separator, quoting):
     pd.testing.assert_frame_equal(read(content), named)
 
 
+def test_what_r_prints_and_tables_of_words():
+    printed = "  Sepal.Length Species\n1          5.1  setosa\n2          4.9  setosa\n"
+    assert read(printed).to_dict("list") == {"Sepal.Length": [5.1, 4.9], "Species": ["setosa"] * 2}
+    assert read("a\tb\nr\tx\tu\ns\ty\tu\n").to_dict("list") == {"a": ["x", "y"], "b": ["u", "u"]}
+
+
 def test_rows_split_at_a_decimal_comma_have_no_row_names():
     with refused("Line 2 has 3 cells"):
         read("x,y\n4,5,u\n2,25,v\n7,5,u\n")
@@ -326,6 +332,8 @@ def test_an_error_in_a_workbook_is_refused_as_in_text(error):
     with refused(f"'{error}' on line 3"):
         read_book(book)
     np.testing.assert_array_equal(read_book(book, missing=error)["x"], [1.5, np.nan, -3.25])
+    book["Data"]["A3"], book["Data"]["C4"] = 0, error
+    assert "Errors in cell 'C4'" in notes(read_book(book))
 
 
 def test_a_formula_without_its_value_gets_a_warning():

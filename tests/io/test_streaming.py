@@ -240,6 +240,12 @@ def test_a_whole_table_is_typed_by_its_last_part_too(usual, last, expected):
     np.testing.assert_array_equal(bc.read_table("new.csv")["x"], np.repeat(expected, 200))
 
 
+def test_a_missing_code_may_first_come_in_a_later_part():
+    Path("new.csv").write_text(lines("k;x", *["a;1,5"] * 200, "a;-999,0", "a;1,234"))
+    found = bc.read_table("new.csv", missing=-999)["x"]
+    np.testing.assert_array_equal(found, [1.5] * 200 + [np.nan, 1.234])
+
+
 def test_lines_are_counted_through_empty_ones_and_cells_of_several():
     rows = ['1.5,"two\r\nlines"', "", '2.5,"a, b"'] * 400
     Path("new.csv").write_text(lines("x,note", *rows, "one,c"), newline="")

@@ -241,8 +241,9 @@ def type_columns(
         if isinstance(own, PlainNumbers):
             typed[name], conventions.units[name] = _whole_if_possible(own.values), ""
             missing |= own.words
-            for mark in own.marks:
-                conventions.proven.add(conventions.marks.setdefault(name, mark))
+            if own.mark:
+                conventions.marks[name] = own.mark
+                conventions.proven.add(own.mark)
         elif typing.wanted(name):
             columns.append(column := Column(name, own, lines, typing))
             if column.is_numeric and column.has_values:

@@ -33,7 +33,9 @@ _QUOTED = '"[^"]*(?:""[^"]*)*"'
 
 
 def read_text(stream: IO[bytes], separator: str | None, encoding: str | None) -> Grid:
-    separator, notes = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator), []
+    notes = []
+    if separator in ("tab", "\\t"):
+        separator = "\t"
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"The separator {quote(separator)} cannot be used. Give one character.")
     if encoding is None:
@@ -134,9 +136,8 @@ def _quotes_are_plain(text: str, separator: str) -> bool:
     codes = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
     quotes = np.flatnonzero(codes == ord('"'))
     outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
-    return len(quotes) % 2 == 0 and not outside.tobytes().translate(
-        None, f'{separator}"\r\n'.encode()
-    )
+    others = outside.tobytes().translate(None, delete=f'{separator}"\r\n'.encode())
+    return len(quotes) % 2 == 0 and not others
 
 
 def _split(text: str, content: bytes, separator: str, line: int, breaks: int) -> Iterable[pa.Table]:
@@ -211,8 +212,8 @@ def _regular_rows(text: str, separator: str) -> int:
     return len(_usual(split))
 
 
-def _alignment(text: str, gap: str) -> tuple[int, int] | None:
-    """The regular rows and numeric columns that a gap gives; None if it only parts words."""
+def _alignment(text: str, gap: str) -> tuple[int, int, bool] | None:
+    """How like a table a gap makes the text; None if it only parts the words of one column."""
     rows = _sample(_with_tabs(text, gap), "\t")
     usual = _usual(rows[::-1])
     if len(usual) < max(1, 0.8 * len(rows) - 3) or len(usual[0]) < 2:
@@ -221,4 +222,5 @@ def _alignment(text: str, gap: str) -> tuple[int, int] | None:
     numeric = sum(read_numbers(cells).is_number.mean() > 0.5 for cells in columns)
     is_plain = text.count("  ") > len(rows) / 2 or '" "' in text
     is_likely = numeric and len(rows[0]) > 1 and len(usual) >= max(2, 0.9 * len(rows) - 1)
-    return (len(usual), int(numeric)) if is_plain or is_likely else None
+    has_header = len(rows[0]) >= len(usual[0]) - 1
+    return (len(usual), int(numeric), has_header) if is_plain or is_likely else None

@@ -217,6 +217,8 @@ def _header_position(rows: list[list[str]]) -> int:
     first = here.index(next(filter(None, here)))
     over_row_labels = counts[at - 1] == counts[at] - 1 and above[first : first + 1] == [""]
     is_data = read_numbers(here).is_number.any() or _looks_like_data(here, rows[at + 1 :])
+    if len(above) == len(here) - 1:  # as from R, and then one value that recurs is enough
+        is_data = is_data or any({*here} & {*row} - {""} for row in rows[at + 1 :] if row != here)
     return at - 1 if over_row_labels or (counts[at - 1] > 1 and is_data) else at
 
 

@@ -20,7 +20,7 @@ class PlainNumbers(NamedTuple):
     """A column that can be read in only one way, and so need not be kept as text."""
 
     values: Array
-    marks: set[str]  # the decimal mark, if they prove one
+    mark: str  # the decimal mark that they prove, or ""
     words: set[str]  # that stand for missing cells
 
 

@@ -20,23 +20,25 @@ _TO_POINT = {",": bytes.maketrans(b",.", b".?"), "": bytes.maketrans(b".", b"?")
 
 
 def convert_plain(part: Layout, typing: Typing, conventions: Conventions) -> Layout:
+    """The part, with the text of each plain column replaced by its numbers."""
+
     def convert(name: str) -> None:
-        plain = read_plain(part.columns[name], typing)
-        if plain is None or np.isnan(plain.values).all() or conventions.units.get(name):
+        if typing.declares_text(name) or conventions.units.get(name):
             return
-        if _agree(plain, typing.decimal, conventions.marks.get(name)):
+        plain = read_plain(part.columns[name], typing, conventions.marks.get(name, ""))
+        if plain and not np.isnan(plain.values).all():
             part.columns[name] = plain
 
-    names = [name for name in part.columns if name and typing.wanted(name)]
-    blocks.run(convert, [name for name in names if not typing.declares_text(name)])
+    blocks.run(convert, [name for name in part.columns if name and typing.wanted(name)])
     return part
 
 
-def read_plain(column: pa.ChunkedArray, typing: Typing) -> PlainNumbers | None:
+def read_plain(column: pa.ChunkedArray, typing: Typing, mark: str = "") -> PlainNumbers | None:
+    """Given any decimal mark that earlier rows have proven. This looks at the cells' bytes."""
     cells = column.combine_chunks()
     _, offsets, content = cells.buffers()
     if not len(cells) or not content:
-        return PlainNumbers(np.full(len(cells), np.nan), set(), set())
+        return PlainNumbers(np.full(len(cells), np.nan), mark, set())
     bounds = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
     starts, lengths, codes = bounds[:-1], np.diff(bounds), np.frombuffer(content, np.uint8)
 
@@ -56,7 +58,9 @@ def read_plain(column: pa.ChunkedArray, typing: Typing) -> PlainNumbers | None:
         if not is_missing_word(words).all():
             return None
     first = (cells[at].as_py() for at in np.flatnonzero(filled)[:_SAMPLE_CELLS])
-    mark = next((found[1] for found in map(_PROOF.fullmatch, first) if found), "")
+    mark = mark or _proven_mark(first, typing)
+    if mark and typing.decimal not in (None, mark):
+        return None
     if mark != ".":
         content = pa.py_buffer(content.to_pybytes().translate(_TO_POINT[mark]))
     validity = pa.array(filled).buffers()[1]
@@ -65,9 +69,18 @@ def read_plain(column: pa.ChunkedArray, typing: Typing) -> PlainNumbers | None:
         values = np.asarray(numbers.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    if np.isin(values, typing.missing_numbers).any() or any("," in x for x in typing.missing):
+    if any("," in word for word in typing.missing):  # whose value depends on the mark
         return None
-    return PlainNumbers(values, {*mark}, {*words.to_pylist()})
+    if typing.missing_numbers:
+        values = np.where(np.isin(values, typing.missing_numbers), np.nan, values)
+    return PlainNumbers(values, mark, {*words.to_pylist()})
+
+
+def _proven_mark(cells: Iterator[str], typing: Typing) -> str:
+    for proof in filter(None, map(_PROOF.fullmatch, cells)):
+        if float(proof[0].replace(",", ".")) not in typing.missing_numbers:
+            return proof[1]
+    return ""
 
 
 def joined(parts: Iterator[Layout], typing: Typing) -> Layout | None:
@@ -83,12 +96,9 @@ def joined(parts: Iterator[Layout], typing: Typing) -> Layout | None:
         name, cells = item
         if name not in plain:
             chunks[name] += cells.chunks
-        elif (more := read_plain(cells, typing)) and _agree(
-            more, typing.decimal, *plain[name].marks
-        ):
+        elif more := read_plain(cells, typing, plain[name].mark):
             values[name] += more.values.data
-            plain[name].marks.update(more.marks)
-            plain[name].words.update(more.words)
+            plain[name] = more._replace(words=plain[name].words | more.words)
         else:
             doubtful.append(name)
 
@@ -100,12 +110,9 @@ def joined(parts: Iterator[Layout], typing: Typing) -> Layout | None:
             return None
         lines.append(part.lines)
         notes = part.notes
-    columns |= {
-        name: own._replace(values=np.frombuffer(values[name])) for name, own in plain.items()
-    }
-    columns |= {name: pa.chunked_array(own, pa.string()) for name, own in chunks.items()}
+    for name in columns:
+        if name in plain:
+            columns[name] = plain[name]._replace(values=np.frombuffer(values[name]))
+        else:
+            columns[name] = pa.chunked_array(chunks[name], pa.string())
     return Layout(columns, np.concatenate(lines), notes)
-
-
-def _agree(plain: PlainNumbers, *marks: str | None) -> bool:
-    return len({*plain.marks, *marks} - {None}) < 2

@@ -157,7 +157,7 @@ def _spell_as(required: Collection[str], present: list[str]) -> tuple[list[str],
         alike = [other for other in spare if other.casefold() == name.casefold()]
         if len(alike) != 1:
             hint = did_you_mean(name, spare)
-            if not hint and len(present) == 1:
+            if not hint and len([*filter(None, present)]) == 1:
                 hint = " If that is several names in one, give the --separator."
             raise InputError(
                 f"It has no column {quote(name)}, only {listing(filter(None, present), 12)}.{hint}"

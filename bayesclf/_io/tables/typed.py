@@ -27,7 +27,7 @@ _READERS: dict[str, Callable[[IO[bytes], str | None], Any]] = {
         file, format="sas7bdat", encoding=encoding or "infer"
     ),
     "SAS transport": lambda file, encoding: pd.read_sas(
-        file, format="xport", encoding=encoding or "latin1"
+        file, format="xport", encoding=encoding or "utf-8"
     ).replace(_SAS_ZERO, 0.0),
 }
 

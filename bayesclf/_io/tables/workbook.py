@@ -13,13 +13,15 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._io.tables.grid import NUMBER_TAG, Grid, blocks_of
 from bayesclf._io.tables.numbers import read_numbers
 
-_NOTES = r"(?i)\b(notes?|read.?me|info\w*|about|cover|contents|codebook|dictionary|metadata)\b"
+_NOTES = r"(?i)notes?|read.?me|info|about|cover|contents|codebook|(data.)?dictionary|metadata"
 # In the XML of an xlsx sheet
 _CELL = r'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"'
 _FILLED = _CELL + r"[^>]*(?<!/)><(?!/)"
 _FORMULA = r"<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[\w:]+>)"
 _ERROR = _CELL + rf'[^>]* t="e"[^>]*>(?:{_FORMULA})?<(?:\w+:)?v>([^<]+)'
-_UNCOMPUTED = _CELL + rf'(?![^>]* t="str")[^>]*>{_FORMULA}(?!<(?:\w+:)?v>[^<])'
+_NO_VALUE = r"(?!<(?:\w+:)?v>[^<])"
+_EMPTY_TEXT = rf'[^>]* t="str"[^>]*>{_FORMULA}<(?:\w+:)?v'
+_UNCOMPUTED = _CELL + rf"(?!{_EMPTY_TEXT})[^>]*>{_FORMULA}{_NO_VALUE}"
 _MOST_CELLS_UNCHECKED = 1_000_000
 
 
@@ -34,8 +36,11 @@ def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
     sheet = book.get_sheet_by_name(name)
     rows = [[*map(_as_text, row)] for row in sheet.to_python(skip_empty_area=False)]
     # The library gives an empty cell both for an error and for a formula without its value.
-    for letters, line, error in re.findall(_ERROR, source):
+    notes, errors = [], re.findall(_ERROR, source)
+    for letters, line, error in errors:
         rows[int(line) - 1][_column_number(letters) - 1] = error
+    if cells := [letters + line for letters, line, error in errors if error != "#N/A"]:
+        notes.append(f"Errors in {named('cell', cells)} are read as words, unless --missing.")
     if cells := [*map("".join, re.findall(_UNCOMPUTED, source))]:
         warn(
             f"The formulas in {named('cell', cells)} have no stored value, and are read as "
@@ -47,8 +52,10 @@ def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
             merged.append(top + 1)
             for row in rows[top : bottom + 1]:
                 row[left] = rows[top][left]
-    note = f"Merged cells start on {named('line', sorted({*merged}))}. Each fills its first column."
-    return Grid(blocks_of(enumerate(rows, 1)), None, [note] if merged else [])
+    if merged:
+        lines = named("line", sorted({*merged}))
+        notes.append(f"Merged cells start on {lines}. Each value fills the first of its columns.")
+    return Grid(blocks_of(enumerate(rows, 1)), None, notes)
 
 
 def _data_sheet(book: CalamineWorkbook, stream: IO[bytes]) -> str:
@@ -62,7 +69,11 @@ def _data_sheet(book: CalamineWorkbook, stream: IO[bytes]) -> str:
                 [_as_text(c) for c in column if c != ""] for column in zip(*rows, strict=True)
             ]
             has_data = any(_is_data(column[1:]) for column in columns)
-            likeness[name] = (min(len(rows), sheet.width, 2), not re.search(_NOTES, name), has_data)
+            likeness[name] = (
+                min(len(rows), sheet.width, 2),
+                not re.fullmatch(_NOTES, name),
+                has_data,
+            )
             heights[name] = sheet.height
     best = max(likeness, key=likeness.__getitem__, default=[*names, *book.sheet_names][0])
     if heights and heights[best] < min(30, max(heights.values()) / 10):
