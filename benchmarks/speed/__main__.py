@@ -13,12 +13,14 @@ from importlib.metadata import version
 import against_samplers
 import against_sklearn
 import growth
+import reading
 import starting
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bambi", default=sys.executable, help="a Python with Bambi and nutpie")
+    parser.add_argument("--earlier", help="a checkout of an earlier release, for `reading`")
     parser.add_argument("parts", nargs="*")
     given = parser.parse_args()
     parts = {
@@ -29,6 +31,7 @@ def main():
         "nuts": growth.generative_nuts,
         "intervals": growth.intervals,
         "streaming": growth.streaming,
+        "reading": partial(reading.million_rows, given.earlier),
         "starting": starting.commands,
         "compiling": starting.compiling,
     }

@@ -225,8 +225,10 @@ def _by_frequency(values: Array) -> list[str]:
 
 
 def _whole_if_possible(numbers: Array) -> Array:
-    whole = np.array_equal(numbers, np.trunc(numbers)) and (np.abs(numbers) < 2**53).all()
-    return numbers.astype(np.int64) if whole else numbers
+    for some in (numbers[:100], numbers):  # the first few usually settle it
+        if not (np.array_equal(some, np.trunc(some)) and (np.abs(some) < 2**53).all()):
+            return numbers
+    return numbers.astype(np.int64)
 
 
 def type_columns(

@@ -51,19 +51,18 @@ def read_plain(column: pa.ChunkedArray, typing: Typing, mark: str = "") -> Plain
     if is_long or is_digit(zeros + 1).any():
         return None  # perhaps codes
     filled = is_digit(bounds[1:] - 1) & (lengths > 0)
-    words = cells[:0]
+    words, validity = cells[:0], None
     if not filled.all():
+        validity = pa.array(filled).buffers()[1]
         words = cells.filter(~filled).unique()
         words = words.filter(~typing.declares_missing(words))
         if not is_missing_word(words).all():
             return None
-    first = (cells[at].as_py() for at in np.flatnonzero(filled)[:_SAMPLE_CELLS])
-    mark = mark or _proven_mark(first, typing)
+    mark = mark or _proven_mark(cells.take(np.flatnonzero(filled)[:_SAMPLE_CELLS]), typing)
     if mark and typing.decimal not in (None, mark):
         return None
     if mark != ".":
         content = pa.py_buffer(content.to_pybytes().translate(_TO_POINT[mark]))
-    validity = pa.array(filled).buffers()[1]
     numbers = pa.StringArray.from_buffers(len(cells), pa.py_buffer(bounds), content, validity)
     try:
         values = np.asarray(numbers.cast(pa.float64()))
@@ -76,8 +75,8 @@ def read_plain(column: pa.ChunkedArray, typing: Typing, mark: str = "") -> Plain
     return PlainNumbers(values, mark, {*words.to_pylist()})
 
 
-def _proven_mark(cells: Iterator[str], typing: Typing) -> str:
-    for proof in filter(None, map(_PROOF.fullmatch, cells)):
+def _proven_mark(cells: pa.Array, typing: Typing) -> str:
+    for proof in filter(None, map(_PROOF.fullmatch, cells.to_pylist())):
         if float(proof[0].replace(",", ".")) not in typing.missing_numbers:
             return proof[1]
     return ""
