@@ -6,10 +6,11 @@ import arviz as az
 import dask.dataframe as dd
 import nbformat
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
-from support import DATA, G_AT_2, GX, GY, LX, LY, close, mixed, table
+from support import DATA, G_AT_2, GX, GY, LX, LY, close, mixed, refused, table
 from threadpoolctl import threadpool_limits
 
 import bayesclf as bc
@@ -45,6 +46,16 @@ def test_each_format_reads_as_pandas_reads_it():
         assert bc.read_table(name).to_numpy().tolist() == frame.to_numpy().tolist()
     read = bc.read_table("windows.csv", decimal=",")
     assert read.to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+def test_a_stray_cell_in_a_workbook_does_not_end_the_process():
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [1, "a"], [2, "b"]):
+        book.active.append(row)
+    book.active["XFD1048576"] = "stray"
+    book.save("book.xlsx")
+    with refused("XFD1048576"):
+        bc.read_table("book.xlsx")
 
 
 def test_the_commands_fit_and_predict(command):

@@ -67,8 +67,10 @@ def test_file_names_from_another_system(command, monkeypatch):
     monkeypatch.setattr(page, "_SECTIONS", {})
     Path(f"{BROKEN}.csv").write_bytes((DATA / "pima_train.csv").read_bytes())
     data = [f"{BROKEN}.csv", "--target", "type", "--model", "lda", "--method", "map"]
-    status, _, errors = command("fit", *data, "--missing", BROKEN, "--out", f"{BROKEN}.nc")
+    status, _, errors = command("fit", *data, "--out", f"{BROKEN}.nc")
     assert (status, f"Wrote {SPELT}.nc" in errors) == (0, True)
     assert command("predict", f"{BROKEN}.nc", data[0])[0] == 0
+    status, _, errors = command("predict", f"{BROKEN}.nc", data[0], "--missing", BROKEN)
+    assert (status, "not valid Unicode" in errors) == (1, True)
     assert command("report", *data)[0] == 0
     assert f"{SPELT}.csv" in Path("report.html").read_text()
