@@ -136,7 +136,7 @@ def check_state(state: Mapping[str, Array], schema: Schema, prefix: str) -> None
     """Refuse the state of a member unless a design and a model can be made from it."""
     roles = {name: own for name, own in state.items() if name.endswith("_columns")}
     lists = {name: (own.size,) for name, own in roles.items()}
-    _check_shapes(state, {"coded_columns": (0,)} | lists, prefix)
+    _check_shapes(state, {"coded_columns": (0,), **lists}, prefix)
     present = {name: shape for name, shape in _FIXED_STATE_SHAPES.items() if name in state}
     _check_shapes(state, present, prefix)
     scales = [name for name in state if name.endswith((".scale", ".prior_scale", ".sd"))]
@@ -193,43 +193,55 @@ def _require(holds: object, name: str, demand: str) -> None:
 
 
 def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Shapes]:
-    classes, model, state = len(fit.classes), fit.model.shapes, parts["state"]
+    if not (parts["draws"] or parts["tally"]) or min(fit.posterior.shape) < 1:
+        raise InputError("it holds no draws")
+    sample, needed = fit.posterior.shape, _STATISTICS.get(fit.posterior.method, ())
+    draws = {name: (*sample, *shape) for name, shape in fit.model.shapes.items()}
+    return {
+        "state": _state_shapes(fit, parts["state"]),
+        "draws": draws if parts["draws"] else {},
+        "stats": dict.fromkeys([*needed, *parts["stats"]], sample),
+        "tally": _tally_shapes(fit) if parts["tally"] else {},
+        "summary": _summary_shapes(fit),
+    }
+
+
+def _state_shapes(fit: Fit, state: Mapping[str, Array]) -> Shapes:
+    classes = len(fit.classes)
     optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
-    optional["learnt_scales"] = (fit.design.width,)
-    optional["level_smoothing"] = model.get("level_probability", ())
-    if "guess" in state and "precision" in model:
-        # One guess may serve every class.
-        groups = model["precision"][:1] if state["guess"].shape[:-2] > (1,) else (1,)
-        optional["guess"] = (*groups[: state["guess"].ndim - 2], *model["precision"][1:])
-    shapes: dict[str, Shapes] = {part: {} for part in parts}
-    shapes["state"] = {name: shape for name, shape in optional.items() if name in state}
-    shapes["state"]["shares"] = (classes,)
-    if not (parts["draws"] or parts["tally"]) or min(sample := fit.posterior.shape) < 1:
-        raise InputError("it holds no draws")
-    if parts["draws"]:
-        shapes["draws"] = {name: (*sample, *shape) for name, shape in model.items()}
-    needed = _STATISTICS.get(fit.posterior.method, ())
-    shapes["stats"] = dict.fromkeys([*needed, *parts["stats"]], sample)
-    if parts["tally"]:
-        full = "precision" in model
-        shapes["tally"] = {
-            "class_sizes": (classes,),
-            "log_constant": (),
-            "counts": (classes,) if full else model["mu"],
-            "means": model["mu"],
-            "squares": model["precision" if full else "mu"],
-        } | {name: (2, *model[own]) for name, own in _FAMILIES.items() if own in model}
-    if fit.statistics:
-        width = fit.design.schema.width
-        entries = fit.statistics.entries(width - 1).stop
-        summary: Shapes = {"sizes": (2, classes), "log_factorials": (width + 1,)}
-        summary |= dict.fromkeys(["low", "high", "gaps", "many_valued"], (width,))
-        summary |= dict.fromkeys(["counts", "rough", "error", "squares"], (classes, entries))
-        if "precision" in model:
-            summary["scatter"] = (model["precision"][0], entries, entries)
-        shapes["summary"] = summary
+    if "guess" in state and "precision" in fit.model.shapes:
+        groups, d, _ = fit.model.shapes["precision"]
+        one_for_all = state["guess"].shape in ((d, d), (1, d, d))
+        optional["guess"] = state["guess"].shape if one_for_all else (groups, d, d)
+    present = {name: shape for name, shape in optional.items() if name in state}
+    return {"shares": (classes,), **present}
+
+
+def _tally_shapes(fit: Fit) -> Shapes:
+    classes, model = len(fit.classes), fit.model.shapes
+    full = "precision" in model
+    return {
+        "class_sizes": (classes,),
+        "log_constant": (),
+        "counts": (classes,) if full else model["mu"],
+        "means": model["mu"],
+        "squares": model["precision" if full else "mu"],
+        **{name: (2, *model[own]) for name, own in _FAMILIES.items() if own in model},
+    }
+
+
+def _summary_shapes(fit: Fit) -> Shapes:
+    if not fit.statistics:
+        return {}
+    classes, width = len(fit.classes), fit.design.schema.width
+    entries = fit.statistics.entries(width - 1).stop
+    shapes: Shapes = {"sizes": (2, classes), "log_factorials": (width + 1,)}
+    shapes |= dict.fromkeys(["low", "high", "gaps", "many_valued"], (width,))
+    shapes |= dict.fromkeys(["counts", "rough", "error", "squares"], (classes, entries))
+    if "precision" in fit.model.shapes:
+        shapes["scatter"] = (fit.model.shapes["precision"][0], entries, entries)
     return shapes
 
 
