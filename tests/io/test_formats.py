@@ -187,7 +187,7 @@ def test_written_cells_read_back_exactly():
     rng = np.random.default_rng(0)
     numbers = [*rng.normal(size=97) * 10.0 ** rng.integers(-300, 300, 97), 1.0, 0.0, 1e12]
     frame = pd.DataFrame({'a, "b"': ["x,y", 'say "hi"', "two\nlines", "é"] * 25, "p": numbers})
-    found = pd.read_csv(io.StringIO(to_csv(frame)), float_precision="round_trip")
+    found = pd.read_csv(io.StringIO(to_csv(frame)), converters={"p": float})
     pd.testing.assert_frame_equal(found, frame, check_exact=True)
     assert to_csv(pd.DataFrame({"id": [None, "=1"], "p": [1.0, 0.0]})) == "id,p\n,1.0\n'=1,0.0\n"
 
