@@ -48,6 +48,11 @@ def test_each_format_reads_as_pandas_reads_it():
     assert read.to_numpy().tolist() == frame.to_numpy().tolist()
 
 
+def test_the_encoding_of_a_short_file_is_found(tmp_path):
+    (tmp_path / "short.csv").write_bytes("x,y\n2,½".encode("utf-16-le"))
+    assert bc.read_table("short.csv")["y"].tolist() == ["½"]
+
+
 def test_a_stray_cell_in_a_workbook_does_not_end_the_process():
     book = openpyxl.Workbook()
     for row in (["x", "y"], [1, "a"], [2, "b"]):
