@@ -209,6 +209,8 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
 def _state_shapes(fit: Fit, state: Mapping[str, Array]) -> Shapes:
     classes = len(fit.classes)
     optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
+    optional["learnt_scales"] = (fit.design.width,)
+    optional["level_smoothing"] = fit.model.shapes.get("level_probability", ())
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
     if "guess" in state and "precision" in fit.model.shapes:

@@ -17,10 +17,10 @@ EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 
 @pytest.fixture
 def altered(tmp_path):
-    """Copy a released file without its checksum, with one array or some metadata changed."""
+    """Copy a file without its checksum, with one array or some metadata changed."""
 
-    def copy(model, array=None, change=None, **metadata):
-        content = io.BytesIO((RELEASED / f"{model}.nc").read_bytes()[:-80])
+    def copy(model, array=None, change=None, folder=RELEASED, **metadata):
+        content = io.BytesIO((folder / f"{model}.nc").read_bytes()[:-80])
         with h5py.File(content, "r+") as file:
             stored = json.loads(file.attrs["bayesclf"])
             for key, value in metadata.items():
@@ -144,6 +144,23 @@ def test_the_command_line_warns_too(altered, command, tmp_path):
 def test_impossible_numbers_are_refused_by_name(altered, model, array, change, phrase):
     with refused("altered.nc", "damaged", array, phrase):
         bc.load(altered(model, array, change))
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"), [(np.negative, "must be"), (lambda v: v[..., :1], "shape")]
+)
+@pytest.mark.parametrize(
+    ("make", "array"),
+    [
+        (bc.LogisticRegression, "m0_state_learnt_scales"),
+        (bc.NaiveBayes, "m0_state_level_smoothing"),
+    ],
+)
+def test_what_pools_many_levels(altered, tmp_path, make, array, change, phrase):
+    X = pd.DataFrame({"shop": [f"shop {row % 15}" for row in range(300)]})
+    make().fit(X, np.arange(300) % 2).save(tmp_path / "pooled.nc")
+    with refused("altered.nc", array, phrase):
+        bc.load(altered("pooled", array, change, folder=tmp_path))
 
 
 def test_a_model_that_has_lost_a_term(altered):
