@@ -138,3 +138,20 @@ def test_the_command_names_the_line(command, tmp_path):
     status, output, errors = command("predict", tmp_path / "model.nc", tmp_path / "new.csv")
     assert (status, len(output.splitlines())) == (0, len(OLD) + 1)
     assert "'age' has 550 in line 5 (training range 21 to 63)" in errors
+
+
+def test_the_command_warns_once_of_a_file_that_it_reads_in_parts(command, tmp_path):
+    bc.LDA().fit(X, Y).save(tmp_path / "model.nc")
+    OLD.iloc[np.arange(40_000) % len(OLD)].to_csv(tmp_path / "new.csv", index=False)
+    errors = command("predict", tmp_path / "model.nc", tmp_path / "new.csv")[2]
+    assert errors.count("far outside") == 1
+    assert "and 115 more" in errors
+
+
+def test_a_report_warns_once_of_its_test_rows():
+    test = OLD[:40].assign(skin=np.nan, type=TEST_Y)
+    with pytest.warns(bc.BayesclfWarning) as caught:
+        bc.report(X.assign(type=Y), "type", test=test, models=["lda", "naive-bayes"])
+    (message,) = [str(each.message) for each in caught if "far outside" in str(each.message)]
+    assert AGE in message
+    assert "'skin' is empty in all 40 rows" in message

@@ -17,6 +17,7 @@ from bayesclf._estimators.access import fit_of
 from bayesclf._estimators.loading import load_with_reading
 from bayesclf._evaluation import zoo
 from bayesclf._inference import archive
+from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf._io.files import check_output, write_atomically
 from bayesclf._io.tables.labelled import Reader
 from bayesclf._io.tables.reader import in_file
@@ -131,10 +132,11 @@ def predict(
         if imputes:
             note_imputation(missing_cells)
 
-    if out:
-        write_atomically(out, pieces())
-    else:
-        output.write(pieces())
+    with one_extrapolation_warning():
+        if out:
+            write_atomically(out, pieces())
+        else:
+            output.write(pieces())
 
 
 def compare(

@@ -14,6 +14,7 @@ from bayesclf._app.report.formatting import count, percent
 from bayesclf._core.errors import quietly
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source
+from bayesclf._inference.predictive.extrapolation import no_extrapolation_warning
 from bayesclf.decision._loss import LossMatrix
 from bayesclf.plots._canvas import short
 
@@ -40,7 +41,8 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
             loss = LossMatrix(losses, problem.actions, list(inputs.classes))
-            decided = best.classifier.decide(X, loss, uncertainty=True)
+            with no_extrapolation_warning():
+                decided = best.classifier.decide(X, loss, uncertainty=True)
             shown["stability"] = decided["stability"].to_numpy()
             words += (
                 " Stability is the share of the posterior that backs the action, and its lowest is "
@@ -48,7 +50,8 @@ def least_certain(findings: Findings) -> Iterator[Any]:
             )
         else:
             caption += " These are from the fit to all the rows, so lean towards the true class."
-        gallery.append(picture(lambda: plots.intervals(best.classifier, X, y), caption))
+        with no_extrapolation_warning():
+            gallery.append(picture(lambda: plots.intervals(best.classifier, X, y), caption))
     yield Text(words)
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
 

@@ -65,6 +65,16 @@ def one_extrapolation_warning() -> Iterator["dict[TrainingRanges, _Findings]"]:
         )
 
 
+@contextmanager
+def no_extrapolation_warning() -> Iterator[None]:
+    """For rows of which the user has had it. Other warnings still come through."""
+    token = _gathered.set({})
+    try:
+        yield
+    finally:
+        _gathered.reset(token)
+
+
 class _Findings:
     """What the rows so far show of one fit's columns. Its arrays follow `ranges.columns`."""
 
