@@ -94,13 +94,14 @@ def _refuse_numbers_as_text(
         return
     numbers = np.array([is_number(value) for value in values], dtype=bool)
     otherwise = 'or if the values are categories give the column the type "category"'
-    if text_patterns.words_are_strays(numbers, counts):
+    has_fractions = any("." in str(values[at]) for at in np.flatnonzero(numbers))
+    if text_patterns.words_are_strays(numbers, counts, has_fractions):
         stray = np.flatnonzero(~numbers)[0]
         raise InputError(
             f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
             f"{where(stray)}. Correct it or mark it as missing, {otherwise}."
         )
-    measured = len(values) > text_patterns.FEW_VALUES or any("." in str(value) for value in values)
+    measured = len(values) > text_patterns.FEW_VALUES or has_fractions
     if numbers.all() and measured:
         raise InputError(
             f"Column {quote(name)} holds numbers stored as text. Convert them with "

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from bayesclf._core.errors import InputError, named
 from bayesclf._core.numerics import Array
+from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import plain
 from bayesclf._data.lazy import Column, LazyMatrix, mapped
 from bayesclf._data.levels import ColumnType
@@ -154,6 +155,7 @@ def refuse_sparse(table: Any) -> None:
         )
 
 
+@refusing_surrogates()
 def check_distinct(names: tuple[str, ...], wanted: tuple[str, ...]) -> None:
     index = pd.Index(names)
     repeated = index[index.duplicated() & index.isin(wanted)].unique()

@@ -14,6 +14,8 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import FEW_DISTINCT, locate, name_rows, warn_of_look_alikes
 from bayesclf._data.source import is_dask
 
+_MOST_WEIGHT = 1e100
+
 
 def read_labels(y: Any, index: pd.Index) -> Array:
     """One label for each row, as an array of text, whole numbers or booleans."""
@@ -131,6 +133,11 @@ def read_weights(sample_weight: Any, index: pd.Index) -> Array:
         raise InputError(
             f"sample_weight is negative, missing or not a finite number in "
             f"{name_rows(index, bad)}. A weight says how many times a row counts: use 0 or more."
+        )
+    if (huge := weights > _MOST_WEIGHT).any():
+        raise InputError(
+            f"sample_weight is above {_MOST_WEIGHT:g} in {name_rows(index, huge)}, where sums "
+            "would overflow. A weight says how many times a row counts: scale them down."
         )
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a positive weight.")

@@ -10,7 +10,7 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 FEW_VALUES = 10
 
 
-def words_are_strays(is_number: Array, counts: Array, measured: bool = False) -> bool:
+def words_are_strays(is_number: Array, counts: Array, measured: bool) -> bool:
     """Whether the words among some distinct values, with these counts, are slips among numbers.
 
     Categories such as 0, 1, 2, "3+" have few values, and their words are not rare. Codes such as

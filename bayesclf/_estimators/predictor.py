@@ -13,6 +13,7 @@ from bayesclf._core import blocks, limits
 from bayesclf._core.errors import check_share
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._core.public_pickles import reduce_by_public_name
+from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import row_coords
 from bayesclf._data.source import is_dask
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
@@ -192,6 +193,7 @@ class Predictor(ABC):
         # A copy, so that a later fit cannot change a result that is yet to be computed.
         return by_partition(partial(getattr(copy(self), method), **options), X)
 
+    @refusing_surrogates()
     def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
         return pd.DataFrame(*self._probabilities(X, prevalence, log=False), self.classes_)
 

@@ -248,6 +248,12 @@ def test_sparse_input_too_large_to_be_dense(family):
         (pd.DataFrame({"t": pd.date_range("2020", periods=4)}), GY, None, "days since"),
         (pd.DataFrame({"n": ["0", "2", "oops", "5"]}), GY, None, "'oops' in row 2"),
         (pd.DataFrame({"n": ["0.5", "2", "3", "5"]}), GY, None, "stored as text"),
+        (
+            pd.DataFrame({"n": [*map(str, np.arange(13) + 0.5), "low", "n.d.", "<1"]}),
+            np.arange(16) % 2,
+            None,
+            "'low' in row 13",
+        ),
         (GX, GY[:3], None, "4 rows"),
         (GX, np.eye(4), None, "one value for each row"),
         (GX, ["a"] * 4, None, "only one class"),
@@ -258,6 +264,7 @@ def test_sparse_input_too_large_to_be_dense(family):
         (GX, GY, [1, -1, 1, 1], "negative"),
         (GX, GY, [1, np.nan, 1, 1], "row 1"),
         (GX, GY, [1, 1, 0, 0], "only one class"),
+        (GX, GY, [1, 1e300, 1, 1], "above 1e+100 in row 1"),
     ],
 )
 def test_bad_data_is_refused(make, X, y, weights, phrase):

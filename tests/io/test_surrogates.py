@@ -74,3 +74,15 @@ def test_file_names_from_another_system(command, monkeypatch):
     assert (status, "not valid Unicode" in errors) == (1, True)
     assert command("report", *data)[0] == 0
     assert f"{SPELT}.csv" in Path("report.html").read_text()
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="Earlier versions hold any text")
+def test_what_pandas_cannot_hold_is_refused_by_name(tmp_path):
+    X, y = np.array([[0.0], [2], [3], [5]]), np.array([BROKEN, BROKEN, "b", "b"], dtype=object)
+    (tmp_path / "table.csv").write_text("x\n1\n")
+    with refused("caf", "lone surrogate"):
+        bc.LDA().fit(X, y).decide(X)
+    with refused("caf", "lone surrogate"):
+        bc.LDA().fit(pd.DataFrame(X, columns=pd.Index([BROKEN], dtype=object)), [0, 0, 1, 1])
+    with refused("caf", "lone surrogate"):
+        bc.read_table(tmp_path / "table.csv", missing=BROKEN)

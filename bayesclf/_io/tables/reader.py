@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesclf._core.errors import InputError, check_option, did_you_mean, listing, named, quote
+from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import is_default, label_to_str
 from bayesclf._io.files import PathLike, opened
 from bayesclf._io.tables.columns import Conventions, MarkInDoubt, Typing, type_columns
@@ -34,6 +35,7 @@ class Table(NamedTuple):
     conventions: Conventions
 
 
+@refusing_surrogates()
 def read_table(
     path: PathLike,
     *,

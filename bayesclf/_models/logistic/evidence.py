@@ -24,8 +24,17 @@ from bayesclf._models.logistic.sparse_mode import SparseCurvature, SparseLogPost
 from bayesclf.priors import Normal
 
 _SEARCHED = (1e-8, 30.0)  # values of a term's total scale, as multiples of its prior's
-# Predictions hardly feel a change of 1% in a scale, so the last of many rounds will also do.
-_CLOSE, _MOST_ROUNDS = 0.01, 25
+# The curvature stays as it is once the mode moves less than this, which is about the change in a
+# row's log-odds. Predictions hardly feel the rest, so the last of many rounds will also do.
+_CLOSE, _MOST_ROUNDS = 0.02, 25
+
+
+class _Outcome(NamedTuple):
+    """What other scales would give."""
+
+    log_evidence: float  # up to a constant
+    slopes: Array  # (p,): of that, in the logarithm of each parameter's scale
+    squared_step: float  # from the present mode to theirs
 
 
 class _Quadratic(NamedTuple):
@@ -38,20 +47,20 @@ class _Quadratic(NamedTuple):
     # The L levels of a category have L - 1 free effects, so each counts for a little less than one.
     freedom: float = 1.0
 
-    def log_evidence(self, precisions: Array) -> tuple[float, Array]:
-        """Up to a constant; and its slopes (p,) in the logarithms of the parameters' scales."""
-        precision = precisions[self.features]
+    def under(self, precisions: Array) -> _Outcome:
+        root = np.sqrt(precisions[self.features])
         # In units of the prior's scales, the posterior's precision is the identity plus this.
-        from_rows = self.curvature / np.sqrt(np.outer(precision, precision))
-        values, axes = np.linalg.eigh(from_rows)
-        values = np.maximum(values, 0.0)
-        theta, gradient = self.theta * np.sqrt(precision), self.gradient / np.sqrt(precision)
-        pull = np.einsum("bpa,bp->ba", axes, gradient - theta)
-        mode = theta + np.einsum("bpa,ba->bp", axes, pull / (1 + values))
+        values, axes = np.linalg.eigh(self.curvature / np.outer(root, root))
+        values, theta = np.maximum(values, 0.0), self.theta * root
+        pull = np.einsum("bpa,bp->ba", axes, self.gradient / root - theta)
+        step = np.einsum("bpa,ba->bp", axes, pull / (1 + values))
         height = (pull**2 / (1 + values)).sum() - (theta**2).sum()
         determined = np.einsum("bpa,ba->p", axes**2, values / (1 + values))
-        slopes = (mode**2).sum(axis=0) - self.freedom * determined
-        return (height - self.freedom * np.log1p(values).sum()) / 2, slopes
+        return _Outcome(
+            log_evidence=(height - self.freedom * np.log1p(values).sum()) / 2,
+            slopes=((theta + step) ** 2).sum(axis=0) - self.freedom * determined,
+            squared_step=((step / root) ** 2).sum(),
+        )
 
 
 def learn_scales(design: Design, rows: Rows, given: Normal, terms: Sequence[slice]) -> Array:
@@ -70,7 +79,7 @@ def learn_scales(design: Design, rows: Rows, given: Normal, terms: Sequence[slic
         value, gradient = (log_totals - squares / 2).sum(), 1 - squares
         precisions = prior(log_totals).precisions
         for quadratic in quadratics:
-            evidence, slopes = quadratic.log_evidence(precisions)
+            evidence, slopes, _ = quadratic.under(precisions)
             value += evidence
             gradient += np.bincount(1 + owner[quadratic.features], slopes, 1 + len(terms))[1:]
         return -value, -gradient
@@ -81,19 +90,11 @@ def learn_scales(design: Design, rows: Rows, given: Normal, terms: Sequence[slic
     for _ in range(_MOST_ROUNDS):
         theta = FixedEffectsSolver(design, rows, prior(log_totals), theta).theta()
         quadratics = _quadratics(rows, theta, owner >= 0)
-        before, log_totals = (
-            log_totals,
-            optimize.minimize(
-                loss,
-                log_totals,
-                (quadratics,),
-                "L-BFGS-B",
-                jac=True,
-                bounds=bounds,
-                options=options,
-            ).x,
-        )
-        if np.abs(log_totals - before).max() < _CLOSE:
+        log_totals = optimize.minimize(
+            loss, log_totals, (quadratics,), "L-BFGS-B", jac=True, bounds=bounds, options=options
+        ).x
+        precisions = prior(log_totals).precisions
+        if sum(quadratic.under(precisions).squared_step for quadratic in quadratics) < _CLOSE**2:
             break
     return prior(log_totals).learnt
 
