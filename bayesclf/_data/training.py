@@ -157,6 +157,8 @@ def _training(
         table.ranges = without_rounding(table.ranges, source.float_bits)
         warn_of_row_numbers(schema, source, table.ranges)
     rows = Rows(table, y, weights, tuple(map(label_to_str, classes)))
+    if source.is_sparse:
+        rows.ranges = without_rounding(rows.ranges, source.float_bits)
     missing = missing_shares(table, rows.ranges)
     ranges = TrainingRanges.of(rows.ranges, missing, is_sparse=source.is_sparse)
     schema = replace(schema, ranges=ranges)

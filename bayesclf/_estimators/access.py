@@ -9,7 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayesclf._core.errors import InputError, quote
 from bayesclf._core.numerics import Array
+from bayesclf._data.design.category import FEW_LEVELS
 from bayesclf._data.probabilities import unclipped_log
+from bayesclf._data.schema import Schema
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.predictor import Predictor
@@ -51,10 +53,18 @@ def unfitted_copy(classifier: Any) -> Any:
     arguments = {**settings.arguments, **settings.subclass_arguments}
     arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
     # A choice that was made by the rows' labels must be made again without those left out.
-    if arguments.get("prior") != "auto":
+    prior = arguments.get("prior")
+    if not (prior == "auto" or (prior == "weak" and _judged_levels(fit.design.schema))):
         arguments["prior"] = classifier.prior_
     taken = {name: arguments[name] for name in classifier.get_params(deep=False).keys() & arguments}
     return clone(copy(classifier).set_params(**taken))
+
+
+def _judged_levels(schema: Schema) -> bool:
+    """Whether the default prior may have pooled or left out a column of many levels."""
+    is_older = schema.ranges is None  # than that default
+    sizes = [len(levels) for levels in schema.levels.values()]
+    return not is_older and any(size == 0 or size > FEW_LEVELS for size in sizes)
 
 
 def unwrapped(classifier: Any) -> Any:

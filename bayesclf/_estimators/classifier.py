@@ -27,6 +27,7 @@ from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
 from bayesclf._inference.sensitivity import prior_sensitivity
 from bayesclf._io.files import PathLike
 from bayesclf._io.partitions import Partitions
+from bayesclf._models.shared.many_levels import warn_of_weighted_levels
 from bayesclf.decision._uncertainty import DrawSource
 
 if TYPE_CHECKING:
@@ -273,7 +274,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
         if not (is_dask(X) or isinstance(X, Partitions)):
             training = read_training(X, y, sample_weight, self._categorical_columns)
-            return self._usable(training, given.prior)
+            training = self._usable(training, given.prior)
+            if given.prior == "weak":
+                warn_of_weighted_levels(training)
+            return training
         streaming.check_streaming(self, given, "a fit on Dask's parts")
         partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
         return self._usable(streaming.read_partitions(self, partitions), given.prior)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from bayesclf._core.errors import InputError, check_count, check_option, check_share, quietly
 from bayesclf._core.numerics import Array, ratio
@@ -107,8 +109,12 @@ def _deviations(fit: AnyFit, X: Any) -> Array:
     """The standard deviation of each numeric feature in X, and 1 for each dummy."""
     schema, features = fit.design.schema, fit.design.features
     with quietly():
-        table = pd.DataFrame(schema.encode(as_source(X), fit.estimator, "")[0])
-    by_name = {schema.name(column): table[column].std(ddof=0) for column in schema.numeric}
+        table = schema.encode(as_source(X), fit.estimator, "")[0]
+    if sparse.issparse(table):
+        deviations = np.sqrt(mean_variance_axis(table, axis=0)[1])
+    else:
+        deviations = pd.DataFrame(table).std(ddof=0).to_numpy()
+    by_name = {schema.name(column): deviations[column] for column in schema.numeric}
     return np.nan_to_num([by_name.get(feature, 1.0) for feature in features])
 
 

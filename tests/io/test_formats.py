@@ -46,9 +46,10 @@ def notes(frame):
         "cover,age,y\npartial,30,u\nbasic,41,v\npartial,52,u\ntotal,28,\n",
         "cover,age,claims\npartial,30,0\nbasic,41,0\npartial,52,0\ntotal,28,0\n",
         "cover,y\npartial,u\nbasic,v\npartial,u\ntotal,v\n",
+        "cover,age,y\npartial,30,0\nbasic,41,1\npartial,52,0\ntotal,28,1\n",
         lines("cover,age", *["basic,30", "partial,52"] * 900, "total,28"),
     ],
-    ids=["ages", "the oldest", "a gap", "zeros", "no numbers", "long"],
+    ids=["ages", "the oldest", "a gap", "zeros", "no numbers", "0 or 1", "long"],
 )
 def test_a_real_last_row_is_kept(content):
     pd.testing.assert_frame_equal(read(content), pd.read_csv(io.StringIO(content)))
@@ -74,13 +75,24 @@ def fit_to(cells):
     return bc.NaiveBayes().fit(pd.DataFrame({"ticket": cells}), np.arange(len(cells)) % 2)
 
 
-def test_mixed_codes_are_text():
-    cells = [*TICKETS, "B/7 204", "XK 33", "C 9"]
+@pytest.mark.parametrize("first", ["B/7 204", "12A", "b-7"])
+def test_mixed_codes_are_text(first):
+    cells = [*TICKETS, first, "XK 33", "C 9"]
     assert read(lines("ticket", *cells))["ticket"].tolist() == cells
     assert fit_to(cells).predict(pd.DataFrame({"ticket": ["XK 33", "C 9"]})).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("words", [["XK"], ["XK"] * 3, ["XK", "YK"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["XK"],
+        ["XK"] * 3,
+        ["XK", "YK"],
+        ["XK", "#DIV/0!", "#REF!", "#VALUE!"],
+        ["XK", "unknown", "refused", "tbd"],
+        ["XK", "<5", ">2000", "12 kg"],
+    ],
+)
 def test_stray_words_are_no_codes(words):
     with refused("'XK'", "holds numbers"):
         read(lines("ticket", *TICKETS, *words))
@@ -124,6 +136,22 @@ def test_aligned_columns(frame, decimal):
     assert "--separator" in notes(found)
     labelled = frame.set_axis(["p", "q", "r"])
     pd.testing.assert_frame_equal(read(labelled.to_string(col_space=10)), labelled)
+
+
+def test_aligned_columns_may_hold_commas():
+    frame = SMALL.assign(name=["Smith, J", "Jones, K", "Lee, M"])
+    pd.testing.assert_frame_equal(read(frame.to_string(index=False, col_space=12)), frame)
+    padded = "A title\nx,     n,   y\n1.5,   7,   u\n0.0,   20,  v\n-3.25, 3,   u\n"
+    pd.testing.assert_frame_equal(read(padded), SMALL)
+
+
+@pytest.mark.parametrize("name", ["Variables", "Overview"])
+def test_a_sheet_is_known_for_notes_by_its_name(name):
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"item": ["year", "rows"], "value": [2020, 3]}).to_excel(book, sheet_name=name)
+        SMALL.to_excel(book, sheet_name="Data", index=False)
+    with pytest.warns(bc.BayesclfWarning, match="'Data' is read"):
+        pd.testing.assert_frame_equal(bc.read_table("book.xlsx"), SMALL)
 
 
 def test_aligned_columns_may_touch():
@@ -389,3 +417,20 @@ def test_a_workbooks_numbers_need_no_decimal_mark():
     book = workbook(Data=[["x", "t"], [1.234, "2,5"], [1e16, "3,5"]])
     assert read_book(book).to_dict("list") == {"x": [1.234, 1e16], "t": [2.5, 3.5]}
     assert read_book(book, text="x")["x"][0] == "1.234"
+
+
+@pytest.mark.parametrize("gap", [True, False])
+def test_empty_cells_are_in_doubt_where_errors_cannot_be_seen(tmp_path, gap):
+    def cell(text):
+        content = f"<text:p>{text}</text:p>"
+        return f'<table:table-cell office:value-type="string">{content}</table:table-cell>'
+
+    rows = [cell("a") + cell("b"), cell("u") + cell("v"), cell("w") + ("" if gap else cell("z"))]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Data">{body}</table:table>')
+    frame = bc.read_table(tmp_path / "book.ods")
+    assert frame["b"].isna().tolist() == [False, gap]
+    assert ("may hide errors" in str(frame.attrs)) == gap

@@ -51,6 +51,26 @@ def test_normal_classes_leave_it_out(classifier):
         assert abs(harm(classifier, shops(1_000, 300))) < 1e-12
 
 
+@pytest.mark.filterwarnings("ignore:Column 'shop' is left out", "ignore:Levels not seen")
+def test_cross_validation_judges_the_column_again_in_each_fold():
+    X, y, *_ = shops(400, 80)
+    models = [bc.LogisticRegression(), bc.QDA(), bc.LDA(), bc.NaiveBayes(), POOLING["one-vs-rest"]]
+    for model in models:
+        with_shop, without = (
+            -bc.out_of_sample(model.fit(own, y), own, y)["elpd"].mean() for own in (X, X[["x"]])
+        )
+        assert with_shop < without + 0.02
+
+
+def test_weights_that_may_not_be_counts_are_pointed_out():
+    X, y, *_ = shops(400, 80)
+    weights = np.where(y == 1, 4.0, 1.0)
+    with pytest.warns(bc.BayesclfWarning, match="true counts.*'shop'"):
+        bc.LogisticRegression().fit(X, y, weights)
+    fitted = bc.LogisticRegression().fit(X, y, weights / 4)
+    assert np.ptp(fitted.coef_[0, 1:]) < 1
+
+
 def test_lda_keeps_a_column_that_is_harmless_or_telling():
     assert 0 < harm(bc.LDA(), shops(2_000, 20)) < 0.02
     assert harm(bc.LDA(), shops(400, 20, 2.0)) < -0.08

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from support import close, refused
+from support import GX, GY, close, refused
 
 import bayesclf as bc
 
@@ -86,3 +86,17 @@ def test_rare_dummies_are_pointed_out():
         with pytest.warns(bc.BayesclfWarning, match="24 more are each 1 in under 10 rows"):
             bc.LogisticRegression().fit(table, y)
     close(bc.LogisticRegression(prior=bc.priors.Normal(scale=0.1)).fit(X, y).predict_proba(X), 0.5)
+
+
+def test_rounding_is_no_signal():
+    noise = np.nextafter(np.float32(0.3), np.float32([0.3, 0.3, 1, 1]))
+    X = sparse.csr_array(np.column_stack([GX, noise]).astype(np.float32))
+    found = bc.LogisticRegression().fit(X, GY).predict_proba([[2, 0.3]])
+    close(found, bc.LogisticRegression().fit(GX, GY).predict_proba([[2]]), 1e-7)
+
+
+def test_coefficients_are_plotted_by_the_deviations_of_sparse_columns():
+    X, y, _ = mostly_zeros()
+    fitted = bc.LogisticRegression(missing="impute").fit(X := X[:, [0, 6, 7]], y)
+    axes = [bc.plots.forest(fitted, scale_by=own).axes for own in (X, sparse.csr_array(X))]
+    close(*(np.ravel(own)[0].lines[0].get_xdata() for own in axes))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from bayesclf._core.errors import InputError, named, quote, warn
 from bayesclf._core.numerics import Array
-from bayesclf._data.text_patterns import CODE, FEW_VALUES, words_are_strays
+from bayesclf._data.text_patterns import CODE, FEW_VALUES, LETTERED_CODE, words_are_strays
 from bayesclf._io.tables.grid import untagged
 from bayesclf._io.tables.numbers import PlainNumbers, Readings, matches, read_numbers
 
@@ -119,8 +119,10 @@ class Column:
             words_too = any(word.lower() in _OFTEN_MISSING for word in self.missing_words)
             return len(self.missing_words) < 2 and not (words_too and self.typing.one_of_many)
         is_number = self.readings.is_number[self.filled]
-        measured = bool(self.marks or self.readings.is_ambiguous.any())
-        strays = words_are_strays(is_number, np.bincount(self.codes)[self.filled], measured)
+        has_fractions = self.marks or self.readings.is_ambiguous.any()
+        lettered = self._matching(LETTERED_CODE.pattern) & ~self.readings.is_number
+        codes = 0 if has_fractions else lettered.sum()
+        strays = words_are_strays(is_number, np.bincount(self.codes)[self.filled], codes)
         return bool(is_number.all() or strays) and not self._matching(CODE.pattern).any()
 
     @cached_property

@@ -105,7 +105,7 @@ def _blocks(pieces: Iterator[str], separator: str) -> Iterator[pa.Table]:
     if rest:
         raise InputError(
             f"The row that starts on line {line} cannot be split. Close its quotation mark, or "
-            "double one that is part of the text."
+            'double one that is part of the text (in R, write with qmethod="double").'
         )
 
 
@@ -195,9 +195,11 @@ def _usual(rows: list[list[str]]) -> list[list[str]]:
 def _find_separator(text: str) -> str:
     """The separator that gives most rows one width, or failing that, spaces."""
     best = max(_SEPARATORS, key=lambda separator: _regular_rows(text, separator))
-    if _regular_rows(text, best) and best in re.sub(rf"{_QUOTED}|(?<=\d),(?=\d)", "", text):
-        return best
-    scores = {gap: score for gap in _GAPS if (score := _alignment(text, gap))}
+    scores = {gap: score for gap in _GAPS if (score := _alignment(text[:_SAMPLE_SIZE], gap))}
+    regular = _regular_rows(text, best)
+    if regular and best in re.sub(rf"{_QUOTED}|(?<=\d),(?=\d)", "", text):
+        # Aligned columns may hold commas, but then more rows are aligned than have one.
+        return "  " if "  " in scores and scores["  "][0] > regular else best
     return max(scores, key=scores.__getitem__, default=best)
 
 

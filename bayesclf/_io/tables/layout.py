@@ -167,6 +167,8 @@ def _is_total(column: Array, has_gaps: bool) -> bool:
         return False
     if len(column) == _TAIL_ROWS and abs(value) > 3 * np.abs(above).max():
         return True  # of more rows than these
+    if value in above and not has_gaps:
+        return False  # such as a 1 below 0, 1 and 0
     totals = [above.sum(), above.mean(), len(above)] if has_gaps else [above.sum()]
     return bool(np.isclose(value, totals, rtol=0.005).any())
 

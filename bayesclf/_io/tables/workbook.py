@@ -13,7 +13,10 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._io.tables.grid import NUMBER_TAG, Grid, blocks_of
 from bayesclf._io.tables.numbers import read_numbers
 
-_NOTES = r"(?i)notes?|read.?me|info|about|cover|contents|codebook|(data.)?dictionary|metadata"
+_NOTES = (
+    r"(?i)notes?|read.?me|info(rmation)?|about|cover|contents|code.?book|(data.)?dictionary|legend"
+    r"|metadata|variables|overview|summary|description|documentation|instructions|intro(duction)?"
+)
 # In the XML of an xlsx sheet
 _CELL = r'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"'
 _FILLED = _CELL + r"[^>]*(?<!/)><(?!/)"
@@ -46,6 +49,8 @@ def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
             f"The formulas in {named('cell', cells)} have no stored value, and are read as "
             "missing. Open the workbook in a spreadsheet program, and save it."
         )
+    if not source and _has_gaps(rows):
+        notes.append("Its empty cells may hide errors such as #DIV/0!. To see, save it as xlsx.")
     merged = []
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         if top < len(rows) and any(rows[top][left : left + 1]) and sum(map(bool, rows[top])) > 1:
@@ -56,6 +61,12 @@ def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
         lines = named("line", sorted({*merged}))
         notes.append(f"Merged cells start on {lines}. Each value fills the first of its columns.")
     return Grid(blocks_of(enumerate(rows, 1)), None, notes)
+
+
+def _has_gaps(rows: list[list[str]]) -> bool:
+    """Whether some row has fewer cells than the fullest, and is more than a title."""
+    counts = {sum(map(bool, row)) for row in rows}
+    return any(max(counts) / 2 <= count < max(counts) for count in counts)
 
 
 def _data_sheet(book: CalamineWorkbook, stream: IO[bytes]) -> str:

@@ -1,4 +1,4 @@
-"""Text of many levels, which a normal density of its dummies describes too badly to be of use."""
+"""Text of many levels, where pooling cannot help: in normal classes, and under large weights."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,6 +12,7 @@ from bayesclf._data.training import TrainingData, warn_if_featureless
 _HARMLESS = 0.01
 # Rare levels cost more than the theory says, by about this multiple of its cost squared.
 _EXCESS = 10
+_INFLATED = 2  # times the noise that so many rows would really have
 
 
 def without_many_levels(training: TrainingData, estimator: str, *, linear: bool) -> TrainingData:
@@ -38,6 +39,22 @@ def without_many_levels(training: TrainingData, estimator: str, *, linear: bool)
         training = training.ignoring(harmful)
         warn_if_featureless(training)
     return training
+
+
+def warn_of_weighted_levels(training: TrainingData) -> None:
+    """A weight passes for that many rows, which makes a level's noise look like an effect."""
+    weights, classes = training.rows.weights, len(training.classes)
+    columns = [
+        column
+        for column, levels in training.schema.levels.items()
+        if len(levels) > FEW_LEVELS and len(levels) * (classes - 1) / 2 > _HARMLESS * len(weights)
+    ]
+    if columns and weights @ weights >= _INFLATED * weights.sum():
+        warn(
+            f"Weights count as repeated rows, so unless these are true counts the many levels of "
+            f"{training.schema.mention(columns)} will be overfitted. Divide the weights by the "
+            "largest; or to favour a class, fit without them and decide with a loss or prevalence."
+        )
 
 
 def _repays_its_noise(counts: Array) -> bool:
