@@ -47,7 +47,7 @@ def groups(seed, method="mcmc"):
     X = pd.DataFrame({"x": x, "hospital": pd.Categorical(hospital)})
     contenders = {
         "partial pooling": bc.MultilevelLogisticRegression("hospital", method=method),
-        "no pooling": bc.LogisticRegression(method=method),
+        "no pooling": bc.LogisticRegression(method=method, prior=bc.priors.Normal()),
     }
     together = {"full pooling": bc.LogisticRegression(method=method)}
     return pd.concat(

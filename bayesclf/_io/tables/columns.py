@@ -121,7 +121,7 @@ class Column:
         is_number = self.readings.is_number[self.filled]
         has_fractions = self.marks or self.readings.is_ambiguous.any()
         lettered = self._matching(LETTERED_CODE.pattern) & ~self.readings.is_number
-        codes = 0 if has_fractions else lettered.sum()
+        codes = 0 if has_fractions else int(lettered.sum())
         strays = words_are_strays(is_number, np.bincount(self.codes)[self.filled], codes)
         return bool(is_number.all() or strays) and not self._matching(CODE.pattern).any()
 
