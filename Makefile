@@ -12,7 +12,7 @@ report: $(VENV)/.package
 		--loss data/pima_loss.csv --out report.html
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 # Give PYTHON=python3.11, since later versions cannot install all of the lowest.
 test-lowest: $(LOWEST)/.installed

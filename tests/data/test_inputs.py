@@ -166,6 +166,7 @@ def test_a_shuffled_target_is_reported():
     assert bc.LDA().fit(X.to_numpy()[::-1], y[::-1]).score(X, y) > 0.7
 
 
+@pytest.mark.filterwarnings("ignore:Weights count as repeated rows")
 def test_weighted_identifiers_and_dates_are_called_out():
     X, y = mixed()
     with pytest.warns(bc.BayesclfWarning, match="identifier.*but is used"):

@@ -127,6 +127,7 @@ def test_the_effective_size_predicts_the_scatter_between_seeds(make):
 
 # The robust model's Laplace draws take seconds for each of the 200 fits.
 @pytest.mark.parametrize("model", [model for model in calibration.MODELS if model != "Robust"])
+@pytest.mark.experiment
 def test_calibration_passes_and_catches_a_wrong_posterior(model):
     method = "exact" if model in calibration.CONJUGATE_MODELS else "laplace"
     ranks, coverage = calibration.replicate(model, method, 100)
