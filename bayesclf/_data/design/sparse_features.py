@@ -134,7 +134,7 @@ class SparseFeatures(LazyMatrix):
     @property
     def stored_per_row(self) -> float:
         if sparse.issparse(self.table):
-            return 2 + self.table.nnz / max(1, self.shape[0])
+            return 2 + row_numbers(self.table)
         return len(self.layout.dense_at) + 2 * len(self.layout.terms)
 
     @cached_property
