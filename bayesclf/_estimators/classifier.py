@@ -58,6 +58,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
+        sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         self.method = method
         self.prior = prior
@@ -66,6 +67,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         self.chains = chains
         self.random_state = random_state
         self.progress = progress
+        self.sample_kwargs = sample_kwargs
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

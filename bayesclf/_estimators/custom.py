@@ -21,7 +21,7 @@ class CustomClassifier(Classifier):
     model : CustomModel
     method : {"map", "laplace", "mcmc"}
         The mode over the model's own variables, corrected Laplace draws, or NUTS.
-    missing, draws, chains, random_state, progress
+    missing, draws, chains, random_state, progress, sample_kwargs
         As for `LogisticRegression`.
     """
 
@@ -38,6 +38,7 @@ class CustomClassifier(Classifier):
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
+        sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         self.model = model
         self.missing = missing
@@ -46,6 +47,7 @@ class CustomClassifier(Classifier):
         self.chains = chains
         self.random_state = random_state
         self.progress = progress
+        self.sample_kwargs = sample_kwargs
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -64,6 +64,7 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
+        sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
             method=method,
@@ -73,6 +74,7 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
             chains=chains,
             random_state=random_state,
             progress=progress,
+            sample_kwargs=sample_kwargs,
         )
         self.missing = missing
         self.group = group

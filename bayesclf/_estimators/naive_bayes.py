@@ -54,6 +54,7 @@ class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
+        sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
             method=method,
@@ -63,6 +64,7 @@ class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
             chains=chains,
             random_state=random_state,
             progress=progress,
+            sample_kwargs=sample_kwargs,
         )
         self.families = families
         self.smoothing = smoothing

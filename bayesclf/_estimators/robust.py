@@ -43,6 +43,7 @@ class RobustDiscriminant(GenerativeMixin, Classifier):
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
+        sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
             method=method,
@@ -52,6 +53,7 @@ class RobustDiscriminant(GenerativeMixin, Classifier):
             chains=chains,
             random_state=random_state,
             progress=progress,
+            sample_kwargs=sample_kwargs,
         )
         self.shared = shared
         self.df = df

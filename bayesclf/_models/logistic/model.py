@@ -36,12 +36,9 @@ from bayesclf._models.logistic import pooling, random_effects
 from bayesclf._models.logistic.density import class_basis
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
-from bayesclf._models.logistic.priors.horseshoe import HorseshoePrior
-from bayesclf._models.logistic.priors.jeffreys import JeffreysPrior
+from bayesclf._models.logistic.priors.kinds import prior_type
 from bayesclf._models.logistic.priors.learnt_scales import LearntScalesPrior
-from bayesclf._models.logistic.priors.named_normal import NamedNormalPrior
-from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior
-from bayesclf._models.logistic.priors.student_t import StudentTPrior
+from bayesclf._models.logistic.priors.normal import CoefficientPrior
 from bayesclf._models.shared.linear import linear_estimates
 
 if TYPE_CHECKING:
@@ -49,13 +46,6 @@ if TYPE_CHECKING:
 
 # Up to here, whole Hessians of dense dummies are quicker than products with sparse ones.
 _DENSE_PARAMETERS = 100
-_PRIORS = {
-    type(None): CoefficientPrior,
-    priors.Normal: NormalPrior,
-    priors.StudentT: StudentTPrior,
-    priors.Horseshoe: HorseshoePrior,
-    priors.Jeffreys: JeffreysPrior,
-}
 
 
 @dataclass(frozen=True)
@@ -126,14 +116,12 @@ class Logistic:
     def coefficient_prior(self) -> CoefficientPrior:
         if self.learnt_scales is not None:
             return LearntScalesPrior(self.prior, self.design, self.classes - 1, self.learnt_scales)
-        named = isinstance(self.prior, priors.Normal) and (self.prior.coef or self.prior.intercept)
-        kind = next(kind for given, kind in _PRIORS.items() if isinstance(self.prior, given))
-        return (NamedNormalPrior if named else kind)(self.prior, self.design, self.classes - 1)
+        return prior_type(self.prior)(self.prior, self.design, self.classes - 1)
 
     @property
     def hierarchical(self) -> bool:
         free_sd = not all(term.fixed for term in self.design.random_effects)
-        return free_sd or isinstance(self.prior, priors.Horseshoe)
+        return free_sd or self.coefficient_prior.hierarchical
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -145,7 +133,7 @@ class Logistic:
     @property
     def coords(self) -> dict[str, list[str]]:
         effects = {term.dim: term.labels for term in self.design.random_effects}
-        return {"feature": self.design.features} | effects
+        return {"feature": self.design.features} | self.coefficient_prior.coords | effects
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         estimates = linear_estimates(self, *self.linear_scores(parameters, xp), xp)

@@ -20,6 +20,8 @@ from bayesclf._models.logistic.priors.normal import ScaledPrior
 
 
 class HorseshoePrior(ScaledPrior):
+    hierarchical = True
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return super().shapes | ({"global_scale": ()} if self.design.width else {})

@@ -6,7 +6,7 @@ Renaming a class or a level therefore changes no prediction.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +17,8 @@ from bayesclf._data.rows import Rows
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.shared.newton import Derivatives
 
+DIMS = {"bias": ("contrast",), "weights": ("contrast", "input")}
+
 
 @dataclass(frozen=True)
 class CoefficientPrior:
@@ -26,9 +28,17 @@ class CoefficientPrior:
     design: Design
     contrasts: int
 
+    hierarchical: ClassVar[bool] = False  # whether some of its variables are scales of others
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {"bias": (self.contrasts,), "weights": (self.contrasts, self.design.width)}
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        """Labels along the dims of its variables."""
+        contrasts = [str(number + 1) for number in range(self.contrasts)]
+        return {"contrast": contrasts, "input": self.design.standardised_names}
 
     @property
     def penalty(self) -> Array | None:
