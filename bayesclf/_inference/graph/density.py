@@ -16,6 +16,7 @@ from pytensor.graph import ancestors, graph_replace, rewrite_graph
 from bayesclf._core.numerics import Array, Tensor
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import HasFastModel, HasInitialPoint
+from bayesclf._inference.graph.freezing import freeze
 from bayesclf._inference.graph.numpy_backend import Step, operation_name, to_numpy
 from bayesclf._inference.protocol import CHOLESKY_FACTOR, Model, Parameters
 
@@ -50,7 +51,8 @@ class Density:
             inputs = [pt.tensor(shape=shape, dtype="float64") for _, shape in self._layout]
 
             def on_inputs(graphs: list[Tensor]) -> list[Tensor]:
-                fixed = graph_replace(graphs, dict(zip(values, inputs, strict=True)), strict=False)
+                stand_ins = dict(zip(values, inputs, strict=True))
+                fixed = graph_replace(freeze(graphs), stand_ins, strict=False)
                 return rewrite_graph(fixed, include=["local_remove_check_parameter", *_REWRITES])
 
             (logp,) = on_inputs([_skip_refactoring(model.logp(jacobian=jacobian))])

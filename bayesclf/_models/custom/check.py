@@ -11,6 +11,7 @@ from pymc.initial_point import make_initial_point_fn
 from bayesclf._core.errors import InputError, listing, named
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
+from bayesclf._inference.graph.freezing import freeze
 from bayesclf._inference.graph.numpy_backend import to_numpy
 
 _ROWS, _POINTS = 40, 3
@@ -70,7 +71,7 @@ def _evaluate(built: pm.Model) -> tuple[dict[str, Array], list[Array]]:
     with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
         start = make_initial_point_fn(model=built)(0)
         outputs = built.replace_rvs_by_values(variables) + built.logp(built.observed_RVs, sum=False)
-        function = to_numpy(built.value_vars, outputs)
+        function = to_numpy(built.value_vars, freeze(outputs))
     rng = np.random.default_rng(0)
     points = [[rng.normal(start[v.name], 0.3) for v in built.value_vars] for _ in range(_POINTS)]
     with np.errstate(all="ignore"):
