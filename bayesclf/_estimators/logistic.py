@@ -12,7 +12,8 @@ from bayesclf._data.training import TrainingData
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
 from bayesclf._models.logistic.model import Logistic
-from bayesclf.priors import Horseshoe, Jeffreys, Normal, StudentT
+from bayesclf._models.logistic.priors import laplace
+from bayesclf.priors import Horseshoe, Jeffreys, Laplace, Normal, StudentT
 
 
 class LogisticRegression(LinearMixin, Classifier):
@@ -30,7 +31,7 @@ class LogisticRegression(LinearMixin, Classifier):
     """
 
     _kind, _model_type = "logistic", Logistic
-    _prior_types = (Normal, StudentT, Horseshoe, Jeffreys)
+    _prior_types = (Normal, StudentT, Laplace, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")
     _streaming_methods = ("mle", "map", "laplace")
 
@@ -66,6 +67,8 @@ class LogisticRegression(LinearMixin, Classifier):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        if isinstance(self.prior, Laplace):
+            laplace.check_method(self.method, self.engine)
         if isinstance(self.prior, Horseshoe) and self.method != "mcmc":
             raise InputError(
                 "The horseshoe's density is infinite at zero, so it has no useful mode and no "

@@ -14,7 +14,8 @@ from bayesclf._data.training import TrainingData, column_position
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
 from bayesclf._models.logistic.model import Logistic
-from bayesclf.priors import Normal, StudentT
+from bayesclf._models.logistic.priors import laplace
+from bayesclf.priors import Laplace, Normal, StudentT
 
 _NO_GROUP = "names no group. Give such rows a group, perhaps each its own, or leave them out."
 
@@ -46,7 +47,7 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
     """
 
     _kind, _model_type = "multilevel", Logistic
-    _prior_types = (Normal, StudentT)
+    _prior_types = (Normal, StudentT, Laplace)
     _prior_names = ("weak",)
     _methods = ("map", "laplace", "mcmc")
 
@@ -89,6 +90,8 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        if isinstance(self.prior, Laplace):
+            laplace.check_method(self.method, self.engine)
         if self.group is None:
             raise InputError('Name the column of the groups, as in group="hospital".')
         check_number("group_scale", self.group_scale)

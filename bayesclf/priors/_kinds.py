@@ -91,6 +91,32 @@ class StudentT(_Prior):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
+class Laplace(_Prior):
+    """Double-exponential priors on the coefficients. Their mode is the lasso, with exact zeros.
+
+    A column that has several coefficients, for its levels or for more than two classes, is kept
+    or dropped whole (the group lasso). It needs method="map" or "mcmc".
+
+    Parameters
+    ----------
+    scale : float
+        The prior's mean size of the change in the log-odds when a feature rises by one standard
+        deviation. A smaller one drops more columns. For two classes it is the `C` of
+        scikit-learn's L1 logistic regression on standardised columns.
+    intercept_scale : float
+        As for `Normal`. The intercept's prior is normal.
+    """
+
+    scale: float = 1.0
+    intercept_scale: float = 5.0
+
+    _kind = "laplace"
+
+    def __post_init__(self) -> None:
+        self._check_positive("scale", "intercept_scale")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Horseshoe(_Prior):
     """The regularised horseshoe, for when few of many columns matter. It needs method="mcmc".
 

@@ -40,12 +40,13 @@ FITS = [
     bc.QDA(prior=CONJUGATE, method="exact", random_state=0),
     bc.LDA(prior=P.Dirichlet(5)),
     bc.QDA(prior=P.NormalInverseWishart(correlation=1), method="exact", random_state=0),
+    bc.LogisticRegression(prior=P.Laplace(scale=0.2)),
     *(kind(prior="auto") for kind in GENERATIVE),
 ]
 
 
 @pytest.mark.parametrize(
-    "prior", [*(fit.prior for fit in FITS[:6]), P.Horseshoe(effects=3)], ids=repr
+    "prior", [*(fit.prior for fit in FITS[:7]), P.Horseshoe(effects=3)], ids=repr
 )
 def test_a_prior_prints_as_its_call_and_survives_json(prior):
     assert eval(repr(prior), vars(P).copy()) == prior
@@ -137,7 +138,7 @@ def test_the_student_t_mode_is_scipys():
 
 @pytest.mark.parametrize(
     "classifier",
-    [*(bc.LogisticRegression(prior=p) for p in (P.StudentT(scale=0.3), P.Jeffreys())), *FITS[-3:]],
+    [*(bc.LogisticRegression(prior=p) for p in (P.StudentT(scale=0.3), P.Jeffreys())), *FITS[-4:]],
     ids=repr,
 )
 def test_names_order_and_units_change_no_prediction(classifier):
@@ -256,6 +257,7 @@ def test_prior_sensitivity_varies_each_kind():
         (lambda: P.Normal(coef={"height": 1}), "(mean, sd)"),
         (lambda: P.Normal(intercept=(0, 0)), "above 0"),
         (lambda: P.StudentT(df=0), "df=0"),
+        (lambda: P.Laplace(scale=0), "scale=0"),
         (lambda: bc.LogisticRegression(prior=P.Horseshoe()), 'method="mcmc"'),
         (lambda: bc.LogisticRegression(prior=P.Horseshoe(effects=4), method="mcmc"), "among 4"),
         (lambda: bc.LogisticRegression(prior="auto"), "'weak'"),

@@ -151,6 +151,18 @@ class LogPosterior:
 
         return blocks.fold(sums, self.blocks_for(copies=2), blocks.add, light=self.light)
 
+    def curvature_among(self, theta: Array, features: Array) -> Array:
+        """Minus the log-likelihood's Hessian in the bias and the weights of some features."""
+        rows, centre, scale = self.given
+
+        def sums(at: slice) -> Array:
+            block = rows.cells[at]
+            phi = np.ones((1 + len(features), len(block)))
+            phi[1:] = ((block[:, features] - centre[features]) / scale[features]).T
+            return hessian(phi, self.probabilities(theta, block), self.rows.weights[at], self.basis)
+
+        return blocks.fold(sums, self.blocks_for(copies=2), operator.add, light=self.light)
+
     def __call__(self, vectors: Array) -> Array:
         """At many vectors (draw, size)."""
         theta = vectors.reshape(len(vectors), len(self.basis), -1)

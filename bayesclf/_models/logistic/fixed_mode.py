@@ -14,7 +14,9 @@ from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic import separation
 from bayesclf._models.logistic.density import LogPosterior, class_basis, derivatives, over_rows
+from bayesclf._models.logistic.lasso import Lasso
 from bayesclf._models.logistic.priors import jeffreys
+from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
 from bayesclf._models.logistic.sampled_newton import find_mode
@@ -60,6 +62,8 @@ class FixedEffectsSolver:
 
     def theta(self) -> Array:
         """The mode, as one array."""
+        if isinstance(self.prior, LaplacePrior):
+            return Lasso(self.rows, self.prior).mode(self._first_guess)
         penalty = self.prior.penalty
         if penalty is None or not self.rows.in_memory:
             return self._maximise()[0].reshape(self.prior.contrasts, -1)
@@ -68,6 +72,8 @@ class FixedEffectsSolver:
         return find_mode(self.density, start=self.near)
 
     def laplace_target(self) -> LaplaceTarget | None:
+        if isinstance(self.prior, LaplacePrior):
+            raise no_laplace_approximation()
         rows, prior, shape = self.rows, self.prior, self._start.shape
         if self._firth:
             return None

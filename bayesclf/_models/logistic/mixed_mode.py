@@ -21,7 +21,10 @@ from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic.density import class_basis
+from bayesclf._models.logistic.penalised_quadratic import Hessian
+from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
+from bayesclf._models.logistic.proximal_newton import maximise_penalised
 from bayesclf._models.shared.newton import Derivatives, maximise
 
 _SEARCHED = (1e-4, 30.0)  # values of an sd, as multiples of its prior's scale
@@ -47,7 +50,10 @@ class MixedEffectsSolver:
 
     def mode(self, sds: list[float]) -> tuple[Array, Derivatives]:
         start = self._latest.pop() if self._latest else np.zeros(len(self._owner))
-        vector, _ = maximise(lambda vector: self._derivatives(vector, sds), start)
+        if isinstance(self.prior, LaplacePrior):
+            vector = self._lasso_mode(self.prior, sds, start)
+        else:
+            vector, _ = maximise(lambda vector: self._derivatives(vector, sds), start)
         self._latest.append(vector)
         return vector, self._derivatives(vector, sds)
 
@@ -64,6 +70,8 @@ class MixedEffectsSolver:
 
     def laplace_target(self) -> LaplaceTarget | None:
         """None if several sds are free."""
+        if isinstance(self.prior, LaplacePrior):
+            raise no_laplace_approximation()
         sds = [term.sd for term in self._terms]
         if free := [number for number, term in enumerate(self._terms) if not term.fixed]:
             return self._with_free_sd(free[0]) if len(free) == 1 else None
@@ -76,6 +84,17 @@ class MixedEffectsSolver:
         for number, term in enumerate(self._terms):
             found[term.parameter] = theta[..., owner == number].mT
         return found
+
+    def _lasso_mode(self, prior: LaplacePrior, sds: list[float], start: Array) -> Array:
+        def density(vector: Array) -> tuple[float, Array]:
+            return self._derivatives(vector, sds)[:2]
+
+        def hessian(vector: Array, chosen: Array) -> Hessian:
+            matrix = self._derivatives(vector, sds).curvature[np.ix_(chosen, chosen)]
+            return Hessian(matrix, matrix.diagonal())
+
+        penalty = prior.group_penalty(sum(len(term.labels) for term in self._terms))
+        return maximise_penalised(density, hessian, penalty, start)
 
     def _with_free_sd(self, number: int) -> LaplaceTarget:
         """Over its log, and the rest standardised by their normal approximation given it.
@@ -122,6 +141,11 @@ class MixedEffectsSolver:
 
     def _log_margin(self, sds: list[float], number: int, log_sd: float) -> float:
         value, _, curvature = self.mode(_replaced(sds, number, sd := np.exp(log_sd)))[1]
+        if isinstance(self.prior, LaplacePrior):
+            # A kink has no normal approximation, so the weights stay at their mode.
+            smooth = self._owner >= 0
+            smooth.reshape(self.prior.contrasts, -1)[:, 0] = True
+            curvature = curvature[np.ix_(smooth, smooth)]
         return float(value - np.linalg.slogdet(curvature)[1] / 2 + self._log_prior(number, sd))
 
     def _log_prior(self, number: int, sd: Array) -> Array:

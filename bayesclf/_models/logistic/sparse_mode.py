@@ -95,7 +95,7 @@ class SparseCurvature:
 
             return LinearOperator((gradient.size, gradient.size), on_vector, dtype=float)
 
-        times, inverse = operator(self._times), operator(self._preconditioner())
+        times, inverse = operator(self.times), operator(self._preconditioner())
         found, _ = cg(times, gradient.ravel(), rtol=tolerance, maxiter=_MOST_PRODUCTS, M=inverse)
         return found.reshape(gradient.shape)
 
@@ -122,10 +122,22 @@ class SparseCurvature:
 
         return self.density.sum(sums)[0]
 
+    def rough_diagonal(self) -> Array:
+        """About the curvature (1 + d,) in each coefficient, averaged over the contrasts."""
+        # Standardised features all have about the curvature of the bias, unless they are rare.
+        variance = (self._p * (1 - self._p)).sum(axis=0) @ self.density.rows.weights
+        diagonal = np.full(1 + self.layout.width, variance / (2 * len(self.basis)))
+        of_entries = np.einsum("eaa->e", self.of_entries()) / len(self.basis)
+        for term, at in zip(self.layout.terms, self.layout.slices, strict=True):
+            own = of_entries[at] + term.centre**2 * diagonal[0]
+            # Each contrast between levels is a mixture of them.
+            diagonal[1 + term.at] = own if len(own) == len(term.at) else own.mean()
+        return diagonal + self.density.penalty
+
     def _phi(self, part: _Part) -> Array:
         return part.block.dense[:, : len(self.layout.dense_at)].T
 
-    def _times(self, theta: Array) -> Array:
+    def times(self, theta: Array) -> Array:
         expanded = self.layout.expand(theta)
 
         def sums(part: _Part) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ def maximise(
     """
     vector, here, promise = start, derivatives(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
-        step = _solve(here.curvature, here.gradient)
+        step = solve_scaled(here.curvature, here.gradient)
         last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
         # Rounding in the gradient may keep a lower aim out of reach.
         if promise <= aim * size or last <= promise <= _AIM * size:
@@ -64,7 +64,7 @@ def stopped_short(gradient: Array) -> ConvergenceError:
     )
 
 
-def _solve(curvature: Array, gradient: Array) -> Array:
+def solve_scaled(curvature: Array, gradient: Array) -> Array:
     """A step uphill: Newton's, or where the density is not concave, by the curvature's size."""
     unit = 1 / np.sqrt(np.maximum(np.abs(curvature.diagonal()), 1e-300))
     scaled = curvature * unit * unit[:, None]

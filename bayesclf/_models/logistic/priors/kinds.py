@@ -5,6 +5,7 @@ from typing import Any
 from bayesclf import priors
 from bayesclf._models.logistic.priors.horseshoe import HorseshoePrior
 from bayesclf._models.logistic.priors.jeffreys import JeffreysPrior
+from bayesclf._models.logistic.priors.laplace import LaplacePrior
 from bayesclf._models.logistic.priors.named_normal import NamedNormalPrior
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
@@ -13,6 +14,7 @@ _TYPES = {
     type(None): CoefficientPrior,
     priors.Normal: NormalPrior,
     priors.StudentT: StudentTPrior,
+    priors.Laplace: LaplacePrior,
     priors.Horseshoe: HorseshoePrior,
     priors.Jeffreys: JeffreysPrior,
 }
