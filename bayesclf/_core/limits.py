@@ -38,6 +38,7 @@ ROW_DRAWS = Limit(
     250_000_000, "numbers (draws x rows x classes or columns)", "Ask for fewer rows at a time."
 )
 NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
+CONTAINER_CELLS = replace(CODED_CELLS, remedy="Give fewer rows at a time.")
 HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
 GROUPED = Limit(5_000, "effects and coefficients", "Merge the smallest groups.")
 CHAINS = Limit(256, "chains", "Ask for fewer chains.")

@@ -51,7 +51,8 @@ def unfitted_copy(classifier: Any) -> Any:
         return OneVsRest(unfitted_copy(classifier.estimators_[0]))
     settings = classifier._fit.settings  # without a later change of `missing`
     arguments = {**settings.arguments, **settings.subclass_arguments}
-    arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
+    if fit.posterior.method != "imported":
+        arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
     # A choice that was made by the rows' labels must be made again without those left out.
     prior = arguments.get("prior")
     if not (prior == "auto" or (prior == "weak" and _judged_levels(fit.design.schema))):

@@ -1,6 +1,7 @@
 """The scikit-learn face of a fit: it checks its settings, fits, and keeps the `Fit`."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,7 +11,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from bayesclf._core import blocks, compat
-from bayesclf._core.errors import BayesclfError, InputError, NotFittedError, check_option, listing
+from bayesclf._core.errors import (
+    BayesclfError,
+    InputError,
+    NotFittedError,
+    check_count,
+    check_option,
+    listing,
+)
 from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
 from bayesclf._data.probabilities import prevalence_shift
@@ -21,9 +29,10 @@ from bayesclf._data.training import Observed, TrainingData, read_training
 from bayesclf._estimators import display, pickling, settings, streaming
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._inference import archive, diagnostics, fitting
+from bayesclf._inference.exchange import outgoing
 from bayesclf._inference.fit import AnyFit, Fit, Settings
 from bayesclf._inference.predictive import probabilities, row_draws
-from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
+from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups, prior_groups
 from bayesclf._inference.sensitivity import prior_sensitivity
 from bayesclf._io.files import PathLike
 from bayesclf._io.partitions import Partitions
@@ -101,17 +110,83 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return self
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
-        """The PyMC model that defines this classifier on this data. No fit is needed.
+        """The PyMC model that defines this classifier, on these rows.
 
-        Its free variables are for standardised features. Those of `params_` are there too, under
-        the same names, in the user's units.
+        After a fit it has the fit's own scaling and prior, so it goes with `idata_`. Before one, it
+        takes them from these rows. Its free variables are for standardised features; those of
+        `params_` are there too, in the user's units. `class_probability` and `log_scores` can be
+        asked for by name, and samplers do not store them.
         """
-        given = self._checked_settings()
-        return self._pymc_model(self._read(X, y, sample_weight, given), given)
+        if is_dask(X):
+            raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
+        if not self.__sklearn_is_fitted__():
+            return self._unfitted_pymc_model(X, y, sample_weight)
+        fit = self._current_fit("PyMC model")
+        return outgoing.pymc_model(fit, Observed.read(X, y, sample_weight, fit.classes))
+
+    def model_data(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Array]:
+        """Other rows for `pm.set_data` on `pymc_model`, coded and scaled as in the fit.
+
+        Predictions need no `y`; without it, any log-likelihood is -inf. `sample_weight` is for a
+        model that was built with weights.
+        """
+        fit = self._current_fit("PyMC model")
+        if y is not None:
+            observed = Observed.read(X, y, sample_weight, fit.classes)
+        elif sample_weight is not None:
+            raise InputError("Weights act on the likelihood, which needs labels. Give y too.")
+        else:
+            source = as_source(X)
+            unknown = np.full(len(source.index), outgoing.UNKNOWN_CLASS)
+            observed = Observed(source, unknown, np.ones(len(unknown)))
+        return outgoing.model_data(fit, observed, weighted=sample_weight is not None)
+
+    def with_posterior(self, trace: Any) -> Self:
+        """A fitted copy that predicts, decides and saves with the draws of any sampler.
+
+        Parameters
+        ----------
+        trace : InferenceData, DataTree or Dataset
+            Draws of this fit's `pymc_model`, or of a model with its variables under another prior.
+            A trace of another model, or of other columns or scales, is refused.
+        """
+        from bayesclf._inference.exchange.incoming import with_trace
+
+        other = copy(self)
+        other._set_fit(with_trace(self._current_fit(), trace))
+        other._warn_of_bad_draws()
+        return other
+
+    def prior_predictive(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        draws: int = 500,
+        random_state: Any = None,
+    ) -> Any:
+        """What the prior alone implies for these rows, in ArviZ's container. No fit is needed.
+
+        It follows the present settings, as a new fit would. The group "prior" has the parameters
+        in the user's units. "prior_predictive" has each row's `class_probability`, simulated
+        classes `y`, and for a generative model simulated features `x`.
+        """
+        check_count("draws", draws)
+        if is_dask(X):
+            raise InputError(
+                "Draws for each row need rows in memory. Pass a sample of X.compute()."
+            )
+        groups = self._prior_groups(X, y, sample_weight, draws, generator(random_state))
+        return compat.inference_data(groups)
 
     def prior_summary(self) -> str:
         """The prior that the fit used, with the scales that it took from the data."""
-        return "\n".join(self._current_fit().model.describe_prior())
+        fit = self._current_fit()
+        lines = fit.model.describe_prior()
+        if fit.posterior.method == "imported":
+            lines = ["The draws came from with_posterior, and may have had another prior.", *lines]
+        return "\n".join(lines)
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
@@ -141,10 +216,14 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     @property
     def idata_(self) -> Any:
-        """The draws, in the installed ArviZ's own container. A point estimate is one draw."""
+        """The draws, in the installed ArviZ's own container. A point estimate is one draw.
+
+        It has the variables of `params_`, and the free variables of `pymc_model`.
+        """
         self._check_fitted()
         if "idata" not in self._cache:
-            self._cache["idata"] = compat.inference_data(self._current_fit().groups())
+            groups = outgoing.groups_with_free_variables(self._current_fit())
+            self._cache["idata"] = compat.inference_data(groups)
         return self._cache["idata"]
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
@@ -200,19 +279,20 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         X, y, sample_weight
             Usually the training data. Classes and levels appear as their positions.
         groups : list
-            Any of "prior", "prior_predictive", "posterior_predictive" and "log_likelihood";
-            "observed_data" always comes too. In the posterior predictive, `y` is drawn given each
-            row's features, and a generative model's `x` given each row's class. A generative
-            log-likelihood is that of `x_and_y`, so to rank models use `bayesclf.compare`.
+            Any of "prior", "prior_predictive", "posterior_predictive", "log_likelihood" and
+            "log_prior"; "observed_data" always comes too. In the posterior predictive, `y` is drawn
+            given each row's features, and a generative model's `x` given each row's class. The
+            log-likelihood `y` is log p(y | x), so give `var_name="y"` to `arviz.compare`. A
+            generative model has its whole likelihood too, as `x_and_y`.
         random_state : int or NumPy generator, optional
         """
         fit = self._current_fit()
         wanted = list(groups) if isinstance(groups, list | tuple | set) else [groups]
         for name in wanted:
             check_option("groups", name, GROUPS)
-        posterior, observed = fit.groups(), Observed.read(X, y, sample_weight, fit.classes)
+        observed = Observed.read(X, y, sample_weight, fit.classes)
         more = more_groups(fit, observed, wanted, generator(random_state))
-        return compat.inference_data(posterior | more)
+        return compat.inference_data(outgoing.groups_with_free_variables(fit) | more)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one netCDF file, which `bayesclf.load` and ArviZ open."""
@@ -287,9 +367,18 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _fit_to(self, training: TrainingData, given: Settings, stream: int = 0) -> Fit:
         return fitting.fit_model(self._make_model(training, given.prior), training, given, stream)
 
+    def _unfitted_pymc_model(self, X: Any, y: Any, sample_weight: Any) -> "pm.Model":
+        given = self._checked_settings()
+        return self._pymc_model(self._read(X, y, sample_weight, given), given)
+
+    def _prior_groups(
+        self, X: Any, y: Any, sample_weight: Any, draws: int, rng: np.random.Generator
+    ) -> dict[str, "xr.Dataset"]:
+        given = self._checked_settings()
+        training = self._read(X, y, sample_weight, given)
+        return prior_groups(self._make_model(training, given.prior), training, draws, rng)
+
     def _pymc_model(self, training: TrainingData, given: Settings, part: str = "") -> "pm.Model":
-        if not training.rows.in_memory:
-            raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
         model = self._make_model(training, given.prior)
         rows = fitting.model_rows(model, training, given)
         compat.before_importing_pymc()

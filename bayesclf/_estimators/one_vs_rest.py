@@ -20,12 +20,14 @@ from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.weighted_fit import fit_weighted
-from bayesclf._inference.fit import OneVsRestFit
+from bayesclf._inference.fit import OneVsRestFit, joined_groups
+from bayesclf._inference.predictive.arviz_groups import prior_groups
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
 
 if TYPE_CHECKING:
     import pymc as pm
+    import xarray as xr
 
 
 def _gives_probabilities(classifier: "OneVsRest") -> bool:
@@ -43,6 +45,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
     `raw_scores` gives their probabilities, which need not sum to 1, and `predict_proba` gives them
     normalised. Two classes need only one classifier. In `params_`, the dim "class" says which
     classifier is meant, and the dim "side" has that classifier's own classes, "rest" and "one".
+    In `pymc_model`, each classifier's variables are named "<position of its class>::...".
 
     Parameters
     ----------
@@ -105,20 +108,6 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         margins = np.column_stack([member.decision_function(X) for member in self.estimators_])
         return margins[:, 0] if len(self.classes_) == 2 else margins
 
-    def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
-        """One PyMC model of the independent binary models, named "<position of class>::..."."""
-        _check_own(self.estimator, "PyMC model")
-        settings = self.estimator._checked_settings()
-        training = self.estimator._read(X, y, sample_weight, settings)
-        compat.before_importing_pymc()
-        import pymc as pm
-
-        with pm.Model(model=None) as model:
-            for k in positives(len(training.classes)):
-                binary = training.one_against_rest(k).with_sides()
-                self.estimator._pymc_model(binary, settings, str(k))
-        return model
-
     def prior_summary(self) -> str:
         """The prior of each binary classifier."""
         self._current_fit("prior")
@@ -134,6 +123,31 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+    def _unfitted_pymc_model(self, X: Any, y: Any, sample_weight: Any) -> "pm.Model":
+        _check_own(self.estimator, "PyMC model")
+        settings = self.estimator._checked_settings()
+        training = self.estimator._read(X, y, sample_weight, settings)
+        compat.before_importing_pymc()
+        from bayesclf._inference.graph.model_type import ClassifierModel
+
+        with ClassifierModel(model=None) as model:
+            for k in positives(len(training.classes)):
+                binary = training.one_against_rest(k).with_sides()
+                self.estimator._pymc_model(binary, settings, str(k))
+        return model
+
+    def _prior_groups(
+        self, X: Any, y: Any, sample_weight: Any, draws: int, rng: np.random.Generator
+    ) -> dict[str, "xr.Dataset"]:
+        _check_own(self.estimator, "prior")
+        settings, parts = self.estimator._checked_settings(), []
+        training = self.estimator._read(X, y, sample_weight, settings)
+        for k in positives(len(training.classes)):
+            binary = training.one_against_rest(k)
+            model = self.estimator._make_model(binary, settings.prior)
+            parts.append(prior_groups(model, binary, draws, rng))
+        return joined_groups(parts, training.classes)
 
     def _set_fit(self, fit: OneVsRestFit) -> None:
         """The members keep their own fits."""

@@ -14,6 +14,7 @@ from bayesclf._core.errors import (
     quote,
 )
 from bayesclf._inference.fit import Settings
+from bayesclf._inference.sample_kwargs import check_sample_kwargs
 
 _METHODS = {
     "mle": "the maximum-likelihood estimate, which is the mode under a flat prior",
@@ -38,7 +39,9 @@ draws, chains : int
 random_state : int or NumPy generator, optional
     Makes the draws reproducible.
 progress : bool
-    Whether "mcmc" shows a progress bar in a terminal or notebook."""
+    Whether "mcmc" shows a progress bar in a terminal or notebook.
+sample_kwargs : dict, optional
+    Arguments of `pm.sample` for "mcmc", such as `target_accept`, `tune` or `nuts_sampler`."""
 
 
 def docstring_with_settings(kind: Any) -> str:
@@ -72,6 +75,7 @@ def check_common_settings(classifier: Any) -> None:
     check_count("draws", classifier.draws)
     check_count("chains", classifier.chains)
     check_random_state(classifier.random_state)
+    check_sample_kwargs(getattr(classifier, "sample_kwargs", None))
     if classifier._prior_types:
         check_option("engine", classifier.engine, ("auto", "pymc"))
         _check_prior(classifier)

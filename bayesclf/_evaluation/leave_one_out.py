@@ -54,6 +54,8 @@ def _of_one_model(fit: Fit, observed: Observed, max_refits: int) -> LeftOut:
         scores = probabilities.left_out_scores(model, posterior.conjugate, rows)
         return LeftOut(log_normalise(scores), np.full(len(rows.y), np.nan), together)
     scores, pareto_k = _reweigh(fit, rows)
+    if posterior.method == "imported":  # a refit might have another prior than these draws had
+        return LeftOut(log_normalise(scores), pareto_k, together)
     if max_refits and isinstance(model, Conjugate) and (conjugate := model.conjugate(rows)):
         # The draws are of this same posterior, so every row can be refitted at no cost.
         scores = probabilities.left_out_scores(fit.model, conjugate, rows)

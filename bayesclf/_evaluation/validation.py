@@ -129,9 +129,14 @@ def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
     if fit.posterior.method == "exact":
         return Validation(fit.classes, log_p, "leave-one-out, exact")
     if (bad := unreliable(pareto_k, fit.posterior.size) & (together == 0)).any():
+        remedy = "Allow refits with max_refits."
+        if fit.posterior.method == "imported":
+            remedy = (
+                "Draws from with_posterior cannot be refitted; use held_out=True on other rows."
+            )
         warn(
             f"Leave-one-out is unreliable, and likely optimistic, for {name_rows(data.index, bad)}"
-            f": Pareto k is up to {pareto_k.max():.2f}. Allow refits with max_refits."
+            f": Pareto k is up to {pareto_k.max():.2f}. {remedy}"
         )
     scheme = "leave-one-out, " + ("refits" if together.all() else "PSIS")
     if together.max() > 1:

@@ -25,6 +25,7 @@ from bayesclf._inference.capabilities import HasUserCode
 from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit, Settings, single_draws
 from bayesclf._inference.posterior import ExactPosterior, Posterior
 from bayesclf._inference.protocol import Stored
+from bayesclf._inference.sample_kwargs import as_json
 from bayesclf._io import model_file
 from bayesclf._io.files import PathLike
 from bayesclf._io.model_file import Archive
@@ -168,6 +169,8 @@ def _dump_settings(settings: Settings) -> dict[str, Any]:
     for name, value in settings.arguments.items():
         if name == "prior":
             dumped[name] = dump_prior(value)
+        elif name == "sample_kwargs":
+            dumped[name] = value and as_json(value)
         elif isinstance(value, Mapping):
             # Pairs, since JSON would turn the positions among the keys into names.
             dumped[name] = [[plain(column), family] for column, family in value.items()]
@@ -184,7 +187,7 @@ def _part(archive: Archive, number: int, part: str) -> dict[str, Array]:
 
 
 def _groups_for_arviz(fit: AnyFit) -> dict[str, Any]:
-    """Those of `idata_`, but of a large exact posterior only the first draws."""
+    """The estimates of `idata_`, but of a large exact posterior only the first draws."""
     if fit.classes.dtype.kind in "OU":  # early, since pandas too may refuse them
         fit = replace(fit, classes=_text_labels(fit.classes))
     if isinstance(fit.posterior, ExactPosterior):

@@ -1,7 +1,7 @@
 """Summaries of a posterior, and whether its draws can be trusted."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,7 @@ class Diagnosis:
     divergences: int | None = None
     bfmi: float | None = None
     pareto_k: float | None = None
+    note: str = ""  # on what could not be checked
 
     @property
     def ok(self) -> bool:
@@ -55,6 +56,8 @@ class Diagnosis:
     def __str__(self) -> str:
         if self.reasons:
             return "Not ok: " + " ".join(self.reasons)
+        if self.note:
+            return f"Ok: bulk ESS {self.ess_bulk:.0f}. {self.note}"
         if self.r_hat is not None:
             return (
                 f"Ok: R-hat {self.r_hat:.3f}, bulk ESS {self.ess_bulk:.0f}, no divergences, "
@@ -151,20 +154,22 @@ def diagnose_draws(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]
     posterior, statistics = groups["posterior"], groups["sample_stats"]
     if "proposal" in statistics:
         return diagnose_resampling(statistics)
-    table = summarise(groups, constant, 0.9)
-    divergences = int(statistics["diverging"].sum())
-    energy = statistics["energy"].transpose(..., "draw").to_numpy()
-    with np.errstate(invalid="ignore", divide="ignore"):
-        enough = energy.shape[-1] >= _LEAST_DRAWS
-        bfmi = compat.bfmi(energy.reshape(-1, energy.shape[-1])).min() if enough else np.nan
-    r_hat, bulk, tail = table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()
+    table, draws = summarise(groups, constant, 0.9), free_entries(posterior, constant)[1]
+    by_nuts = "energy" in statistics and "diverging" in statistics
     # ArviZ gives a frozen chain an R-hat of NaN and a full effective sample size.
-    stuck = (np.ptp(free_entries(posterior, constant)[1], axis=1) == 0).any(axis=0)
+    stuck = (np.ptp(draws, axis=1) == 0).any(axis=0)
+    if "imported" in statistics:
+        # What has one value in every chain was fixed by the user, unless nothing moves at all.
+        fixed = np.ptp(draws, axis=(0, 1)) == 0
+        if not fixed.all():
+            table, stuck = table[~fixed], stuck[~fixed]
     reasons = []
-    if posterior.sizes["chain"] < 2 or posterior.sizes["draw"] < _LEAST_DRAWS:
+    # An approximation gives independent draws, as one chain.
+    if posterior.sizes["draw"] < _LEAST_DRAWS or (by_nuts and posterior.sizes["chain"] < 2):
         reasons.append("There are too few chains or draws for R-hat; use the defaults, 4 and 1000.")
     elif stuck.any():
         reasons.append(f"A chain is stuck in {listing(table.index[stuck])}; use a stronger prior.")
+    r_hat, bulk, tail = table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()
     if r_hat > MOST_R_HAT:
         reasons.append(
             f"R-hat is {r_hat:.3f} for {table['r_hat'].idxmax()}, above {MOST_R_HAT}; "
@@ -175,15 +180,30 @@ def diagnose_draws(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]
             f"The effective sample size is {min(bulk, tail):.0f}, below {LEAST_ESS}; "
             "ask for more draws."
         )
+    verdict = Diagnosis(tuple(reasons), float(r_hat), float(bulk), float(tail))
+    if by_nuts:
+        return _with_checks_of_nuts(verdict, statistics)
+    note = "Draws alone cannot show how near an approximation, such as ADVI, is to the posterior."
+    return replace(verdict, r_hat=None if np.isnan(r_hat) else float(r_hat), note=note)
+
+
+def _with_checks_of_nuts(verdict: Diagnosis, statistics: "xr.Dataset") -> Diagnosis:
+    divergences, reasons = int(statistics["diverging"].sum()), [*verdict.reasons]
+    energy = statistics["energy"].transpose(..., "draw").to_numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        enough = energy.shape[-1] >= _LEAST_DRAWS
+        bfmi = compat.bfmi(energy.reshape(-1, energy.shape[-1])).min() if enough else np.nan
     if divergences:
-        reasons.append(f"{divergences} transitions diverged; use a stronger prior.")
+        reasons.append(
+            f"{divergences} transitions diverged; use a stronger prior, or a higher target_accept "
+            "in sample_kwargs."
+        )
     if bfmi < LEAST_BFMI:
         reasons.append(
             f"The chains explore the energy slowly (BFMI {bfmi:.2f}, below {LEAST_BFMI}), so may "
             "miss the tails; use a stronger prior."
         )
-    figures = float(r_hat), float(bulk), float(tail), divergences, float(bfmi)
-    return Diagnosis(tuple(reasons), *figures)
+    return replace(verdict, reasons=tuple(reasons), divergences=divergences, bfmi=float(bfmi))
 
 
 def diagnose_resampling(statistics: Mapping[Any, Any]) -> Diagnosis:

@@ -122,27 +122,30 @@ class OneVsRestFit:
         return replace(self, members=tuple(map(change, self.members)))
 
     def groups(self) -> dict[str, "xr.Dataset"]:
-        return self.joined([member.groups() for member in self.members])
-
-    def joined(self, parts: list[dict[str, "xr.Dataset"]]) -> dict[str, "xr.Dataset"]:
-        """The members' groups, along the dim "class"."""
-        import xarray as xr
-
-        def with_sides(group: xr.Dataset) -> xr.Dataset:
-            if "class" not in group.dims:
-                return group
-            return group.rename({"class": "side"}).assign_coords(side=list(SIDES))
-
-        labels = self.classes[positives(len(self.classes))]
-        return {
-            name: xr.concat([with_sides(part[name]) for part in parts], "class")
-            .assign_coords({"class": labels})
-            .transpose("chain", "draw", ..., missing_dims="ignore")
-            for name in parts[0]
-        }
+        return joined_groups([member.groups() for member in self.members], self.classes)
 
 
 AnyFit: TypeAlias = Fit | OneVsRestFit
+
+
+def joined_groups(parts: list[dict[str, "xr.Dataset"]], classes: Array) -> dict[str, "xr.Dataset"]:
+    """The groups of the members of one-vs-rest, along the dim "class"."""
+    import xarray as xr
+
+    labels = classes[positives(len(classes))]
+    return {
+        name: xr.concat([with_sides(part[name]) for part in parts], "class")
+        .assign_coords({"class": labels})
+        .transpose("chain", "draw", ..., missing_dims="ignore")
+        for name in parts[0]
+    }
+
+
+def with_sides(group: "xr.Dataset") -> "xr.Dataset":
+    """A member's group, with its own two classes under the dim "side"."""
+    if "class" not in group.dims:
+        return group
+    return group.rename({"class": "side"}).assign_coords(side=list(SIDES))
 
 
 def thinned(fit: AnyFit, most_draws: int = 4_000) -> AnyFit:

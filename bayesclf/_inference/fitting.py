@@ -1,5 +1,6 @@
 """From a model and training rows to a `Fit`. PyMC is imported only if the method needs it."""
 
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from bayesclf._inference.fit import Fit, Settings
 from bayesclf._inference.laplace import resample
 from bayesclf._inference.posterior import ExactPosterior, Posterior, parameter_count
 from bayesclf._inference.protocol import Model
+from bayesclf._inference.sample_kwargs import as_json, needs_pymc_sampler
 
 
 def fit_model(model: Model, training: TrainingData, settings: Settings, stream: int = 0) -> Fit:
@@ -60,6 +62,11 @@ def rows_under(design: Design, training: TrainingData) -> Rows:
 
 def refit(fit: Fit, rows: Rows, method: str | None = None) -> Fit:
     """The same model on other rows of its design's matrix, by default by the same method."""
+    if fit.posterior.method == "imported":
+        raise InputError(
+            "These draws came from with_posterior, so only their own sampler can refit them. "
+            "Sample again there, or fit the classifier itself."
+        )
     method = method or ("map" if fit.posterior.method == "point" else fit.posterior.method)
     # A generator of the user's must not move on.
     random_state = deepcopy(fit.settings.arguments["random_state"])
@@ -82,14 +89,30 @@ def training_rows(fit: Fit, observed: Observed) -> Rows:
         if fit.posterior.method != "point":
             warn(
                 "This fit cannot confirm that these are its training rows, as needed, since it "
-                "comes from rows in parts or from an older file."
+                "comes from rows in parts, from an older file, or from a trace without its data."
             )
-    elif not np.allclose(np.asarray(rows.fingerprint()), fit.fingerprint, 1e-7, 1e-6):
+    elif not any(np.allclose(own, fit.fingerprint, 1e-7, 1e-6) for own in _fingerprints(fit, rows)):
         raise InputError(
             "These are not the rows, labels and weights that the classifier was fitted to. "
             "Pass those; or to score test rows, use compare(..., held_out=True)."
         )
     return rows
+
+
+def data_fingerprint(data: Mapping[str, Any], classes: int) -> Array:
+    """The fingerprint of rows as the containers of a PyMC model hold them."""
+    y, x, weights = data["y_data"], data.get("x_data"), data.get("sample_weight")
+    if x is None or x.ndim != 2 or len(x) != len(y):
+        x = np.zeros((len(y), 1))
+    weights = np.ones(len(y)) if weights is None else weights
+    return np.asarray(Rows(x, y.astype(int), weights, ("",) * classes).fingerprint())
+
+
+def _fingerprints(fit: Fit, rows: Rows) -> Iterator[Array]:
+    yield np.asarray(rows.fingerprint())
+    if fit.posterior.method == "imported":
+        data = {name: values for name, (_, values) in fit.model.data(rows).items()}
+        yield data_fingerprint({"y_data": rows.y} | data, len(fit.classes))
 
 
 def _infer(model: Any, rows: Rows, settings: Settings, stream: int) -> Posterior:
@@ -103,10 +126,13 @@ def _infer(model: Any, rows: Rows, settings: Settings, stream: int) -> Posterior
     if settings.method == "laplace":
         return _laplace(model, rows, shape, seed, settings.shortcuts)
     before_importing_pymc()
-    from bayesclf._inference.nuts import sample
+    from bayesclf._inference import nuts, pymc_sampler
 
     progress = bool(settings.arguments["progress"])
-    return sample(model, rows, shape, seed, progress, settings.shortcuts)
+    options = as_json(settings.arguments.get("sample_kwargs") or {})
+    if needs_pymc_sampler(options):
+        return pymc_sampler.sample(model, rows, shape, seed, progress, options)
+    return nuts.sample(model, rows, shape, seed, progress, settings.shortcuts, options)
 
 
 def _point(model: Model, rows: Rows, shortcuts: bool) -> Posterior:

@@ -1,6 +1,6 @@
 """NUTS on a PyMC model, by nutpie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,19 +16,9 @@ from bayesclf._inference.capabilities import is_generative, is_hierarchical
 from bayesclf._inference.graph.density import Density
 from bayesclf._inference.laplace import covariance_root, non_normality
 from bayesclf._inference.map import target_at_mode
-from bayesclf._inference.posterior import Posterior
+from bayesclf._inference.posterior import NUTS_STATISTICS, Posterior
 from bayesclf._inference.protocol import Model
 
-# ArviZ's name for each of nutpie's statistics
-_STATISTICS = {
-    "acceptance_rate": "mean_tree_accept",
-    "diverging": "diverging",
-    "energy": "energy",
-    "lp": "logp",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "tree_depth": "depth",
-}
 # Learning correlations needs several tuning draws for each parameter.
 _LOW_RANK_PARAMETERS = 100
 # Past this, a dense change of coordinates costs more than the density itself.
@@ -78,8 +68,15 @@ def _frame(density: Density, rows: Rows) -> _Frame:
 
 
 def sample(
-    model: Model, rows: Rows, shape: tuple[int, int], seed: int, progress: bool, shortcuts: bool
+    model: Model,
+    rows: Rows,
+    shape: tuple[int, int],
+    seed: int,
+    progress: bool,
+    shortcuts: bool,
+    given: Mapping[str, Any],
 ) -> Posterior:
+    """`given` has the user's own settings, by the names that `pm.sample` has for them."""
     density = Density.of(model, rows, shortcuts, jacobian=True)
     if not np.isfinite(density(density.start)[0]):
         raise ConvergenceError(
@@ -101,6 +98,9 @@ def sample(
     if hierarchical:
         # Only short steps get through the neck of a funnel, and scales mix slowly even so.
         options, thinning = options | {"target_accept": 0.99}, 2
+    options |= given
+    if "max_treedepth" in options:
+        options["maxdepth"] = options.pop("max_treedepth")
 
     def scatter(chain_seed: Any) -> Array:
         # In either frame this is wider than most posteriors, as R-hat needs.
@@ -119,7 +119,7 @@ def sample(
     # A density that is mostly Python's work holds its lock, and more threads would only queue.
     heavy = not (generative or hierarchical) and len(rows.y) * size >= _WORK_FOR_THREADS
     try:
-        with borrowed_threads(chains if heavy else 1) as cores:
+        with borrowed_threads(options.pop("cores", chains if heavy else 1)) as cores:
             trace = nutpie.sample(
                 target,
                 draws=draws * thinning,
@@ -138,7 +138,9 @@ def sample(
     if vectors.shape[:2] != (chains, draws) or np.isnan(vectors).any():
         # nutpie swallows Ctrl-C and returns what it has, which must not pass for a posterior.
         raise KeyboardInterrupt
-    statistics = {name: trace["sample_stats"][key].to_numpy() for name, key in _STATISTICS.items()}
+    statistics = {
+        name: trace["sample_stats"][key].to_numpy() for name, key in NUTS_STATISTICS.items()
+    }
     # A draw answers for any divergence on the way to it.
     diverging = statistics["diverging"].reshape(chains, draws, thinning).any(axis=2)
     statistics = {name: values[:, thinning - 1 :: thinning] for name, values in statistics.items()}

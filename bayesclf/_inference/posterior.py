@@ -12,12 +12,22 @@ from bayesclf._core import limits
 from bayesclf._core.numerics import Array
 from bayesclf._core.unicode import escape_surrogates
 from bayesclf._inference.capabilities import ClosedForm
-from bayesclf._inference.protocol import Model, Parameters
+from bayesclf._inference.protocol import Labelled, Model, Parameters
 
 if TYPE_CHECKING:
     import xarray as xr
 
 SAMPLE_DIMS = ("chain", "draw")
+# ArviZ's name for each of nutpie's statistics
+NUTS_STATISTICS = {
+    "acceptance_rate": "mean_tree_accept",
+    "diverging": "diverging",
+    "energy": "energy",
+    "lp": "logp",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "tree_depth": "depth",
+}
 _NUMBERS_QUICK_TO_DRAW = 10_000_000
 
 
@@ -40,9 +50,11 @@ class Posterior:
 
     @property
     def method(self) -> str:
-        """How it was found: "point", "laplace", "exact" or "mcmc"."""
+        """How it was found: "point", "laplace", "exact", "mcmc", or by the user, "imported"."""
         if not self.statistics:
             return "exact" if self.conjugate else "point"
+        if "imported" in self.statistics:
+            return "imported"
         return "laplace" if "proposal" in self.statistics else "mcmc"
 
     @property
@@ -57,7 +69,7 @@ class Posterior:
     @property
     def efficiency(self) -> float:
         """The share of `size` that is left once repeated draws are allowed for."""
-        if self.method != "laplace":
+        if "ess" not in self.statistics:
             return 1.0
         return min(1.0, float(self.statistics["ess"].min() / self.size))
 
@@ -146,15 +158,22 @@ def sample_coords(shape: tuple[int, ...]) -> dict[str, Any]:
 
 def labelled(parameters: Parameters, model: Model, classes: Array) -> "xr.Dataset":
     """Parameters (chain, draw, ...) in the user's units, with the user's names."""
+    shape = next(iter(parameters.values())).shape
+    return dataset(model.estimates(parameters, np), model, classes, shape)
+
+
+def dataset(
+    variables: Labelled, model: Model, classes: Array, shape: tuple[int, ...]
+) -> "xr.Dataset":
+    """Variables (chain, draw, ...), with the model's labels. `shape` starts with those two."""
     import xarray as xr
 
-    estimates = model.estimates(parameters, np)
-    used = {dim for dims, _ in estimates.values() for dim in dims}
+    used = {dim for dims, _ in variables.values() for dim in dims}
     labels = {"class": classes, **model.coords}
     coords = {dim: _encodable(own) for dim, own in labels.items() if dim in used}
     return xr.Dataset(
-        {name: (SAMPLE_DIMS + dims, np.array(v)) for name, (dims, v) in estimates.items()},
-        sample_coords(next(iter(parameters.values())).shape) | coords,
+        {name: (SAMPLE_DIMS + dims, np.array(v)) for name, (dims, v) in variables.items()},
+        sample_coords(shape) | coords,
     )
 
 

@@ -16,7 +16,8 @@ CHOLESKY_FACTOR = "cholesky_factor"
 
 Parameters: TypeAlias = Mapping[str, Array]
 # name -> (dims, values); the values may have leading axes of draws that the dims leave out
-Estimates: TypeAlias = dict[str, tuple[tuple[str, ...], Tensor]]
+Labelled: TypeAlias = dict[str, tuple[tuple[str, ...], Tensor]]
+Estimates: TypeAlias = Labelled
 
 
 class Scores(NamedTuple):
@@ -68,10 +69,16 @@ class Model(Protocol):
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        """Labels along each dim of `estimates`, except the classes."""
+        """Labels along each dim of its variables, except the classes and the rows."""
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         """The definition of the model: on its own, or as a named part of the open PyMC model."""
+
+    def data(self, rows: Rows) -> Labelled:
+        """What the data containers of that model hold for these rows."""
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        """That model's free variables and the parameters themselves, from the parameters."""
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         """A function that scores rows under parameters with a leading axis of draws.

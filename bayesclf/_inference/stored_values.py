@@ -96,6 +96,7 @@ _RULES = {
         "probe": _ANY,
         "level_smoothing": _POSITIVE,
         "learnt_scales": _NOT_NEGATIVE,
+        "centring": _PROBABILITY,
         "sample": Rule(lambda own: _WHOLE.holds(own) and own.min() >= 0, "whole, and 0 or more"),
     },
     "draws": {
@@ -104,6 +105,8 @@ _RULES = {
         "tau": _POSITIVE,
         "df": _POSITIVE,
         "global_scale": _NOT_NEGATIVE,
+        "local_scale": _NOT_NEGATIVE,
+        "slab": _POSITIVE,
         "bernoulli_probability": _PROBABILITY,
         "multinomial_probability": _SHARES,
         "poisson_rate": _NOT_NEGATIVE,
@@ -122,6 +125,8 @@ _RULES = {
 }
 _FIXED_STATE_SHAPES: Shapes = {"grouping": (4,), "sample": (3,)}
 _FIXED_STATE_SHAPES |= dict.fromkeys(["spread", "shared", "df", "smoothing"], ())
+# Those of the horseshoe that earlier releases did not keep
+_NEWER_DRAWS = {"local_scale", "slab"}
 # Those that the diagnostics read
 _STATISTICS = {"mcmc": ("diverging", "energy"), "laplace": ("ess", "pareto_k")}
 
@@ -167,6 +172,14 @@ def check_member(fit: Fit, parts: Mapping[str, Mapping[str, Array]], prefix: str
     _check_by_use(fit)
 
 
+def check_draws(fit: Fit, prefix: str) -> None:
+    """Hold draws that come from elsewhere to the same rules, so that they can be saved."""
+    rules = _draw_rules(fit)
+    with np.errstate(all="ignore"):
+        _check_values(fit.posterior.parameters, rules, prefix)
+    _check_by_use(fit)
+
+
 def _check_shapes(arrays: Mapping[str, Array], shapes: Shapes, prefix: str) -> None:
     for name, shape in shapes.items():
         if name not in arrays:
@@ -197,6 +210,8 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
         raise InputError("it holds no draws")
     sample, needed = fit.posterior.shape, _STATISTICS.get(fit.posterior.method, ())
     draws = {name: (*sample, *shape) for name, shape in fit.model.shapes.items()}
+    if not (isinstance(fit.model, HasUserCode) or parts["draws"].keys() & _NEWER_DRAWS):
+        draws = {name: shape for name, shape in draws.items() if name not in _NEWER_DRAWS}
     return {
         "state": _state_shapes(fit, parts["state"]),
         "draws": draws if parts["draws"] else {},
@@ -210,6 +225,7 @@ def _state_shapes(fit: Fit, state: Mapping[str, Array]) -> Shapes:
     classes = len(fit.classes)
     optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
     optional["learnt_scales"] = (fit.design.width,)
+    optional["centring"] = (sum(len(term.labels) for term in fit.design.random_effects),)
     optional["level_smoothing"] = fit.model.shapes.get("level_probability", ())
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
@@ -252,13 +268,7 @@ def _expected_values(
 ) -> dict[str, dict[str, Rule]]:
     """`_RULES`, and those that depend on the model."""
     rules = {part: dict(own) for part, own in _RULES.items()}
-    state, draws, summary = parts["state"], rules["draws"], parts["summary"]
-    draws |= {term.sd_parameter: _NOT_NEGATIVE for term in fit.design.random_effects}
-    if "level_probability" in fit.model.shapes:
-        sizes = 1 + fit.design.schema.feature_counts[state["categorical_columns"]]
-        draws["level_probability"] = Rule(lambda own: _are_tables(own, sizes), _SHARES.demand)
-    if isinstance(fit.model, HasUserCode):
-        draws.clear()  # its variables mean what its author likes
+    rules["draws"], summary = _draw_rules(fit), parts["summary"]
     # A sampler's statistics may be infinite where it diverged.
     rules["stats"] = dict.fromkeys(parts["stats"], _ANY) | {"ess": _POSITIVE}
     for name in ("bernoulli_feature", "level", "multinomial_feature"):
@@ -273,6 +283,18 @@ def _expected_values(
             "scatter": _sums_of_squares(summary["sizes"][0].sum()),
             "low": Rule(lambda own: ~(own > summary["high"]), "at most the greatest", finite=False),
         }
+    return rules
+
+
+def _draw_rules(fit: Fit) -> dict[str, Rule]:
+    if isinstance(fit.model, HasUserCode):
+        return {}  # its variables mean what its author likes
+    rules = _RULES["draws"] | {
+        term.sd_parameter: _NOT_NEGATIVE for term in fit.design.random_effects
+    }
+    if "level_probability" in fit.model.shapes:
+        sizes = 1 + fit.design.schema.feature_counts[fit.design.discrete["categorical"]]
+        rules["level_probability"] = Rule(lambda own: _are_tables(own, sizes), _SHARES.demand)
     return rules
 
 

@@ -71,7 +71,10 @@ def diagnostics(
             raise InputError('kind="ppc" compares simulated rows with real ones. Give X and y.')
         return _tidy(_predictive(fitted, last_step(classifier, X)[1], y, wanted, most))
     fit = fit_of(fitted)
-    if fit.posterior.method != "mcmc" and (kind != "pair" or fit.posterior.method == "point"):
+    has_chains = {"diverging", "energy"} <= fit.posterior.statistics.keys()
+    if fit.posterior.method == "imported" and kind != "energy":
+        has_chains = True
+    if not has_chains and (kind != "pair" or fit.posterior.method == "point"):
         needed = '"mcmc", "laplace" or "exact"' if kind == "pair" else '"mcmc", which runs chains'
         raise InputError(f"This fit has no {kind} plot. Fit with method={needed}.")
     if kind == "rank" and fit.posterior.shape[0] < 2:
@@ -93,7 +96,7 @@ def diagnostics(
         label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
     }
     shown = {"posterior": xr.Dataset(entries, sample_coords(draws.shape))}
-    if fit.posterior.method == "mcmc":
+    if "diverging" in fit.posterior.statistics:
         diverging = groups["sample_stats"]["diverging"]
         diverging = diverging.any("class") if "class" in diverging.dims else diverging
         shown["sample_stats"] = diverging.to_dataset()

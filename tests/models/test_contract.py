@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 from functools import cache, partial
 
 import numpy as np
@@ -16,9 +17,14 @@ from support import Probit, blobs, close, mixed, model_and_rows
 
 import bayesclf as bc
 from bayesclf import _models
+from bayesclf._data.training import Observed
+from bayesclf._estimators.access import fit_of, with_fit
 from bayesclf._inference.capabilities import Conjugate, HasMode, is_generative, is_hierarchical
+from bayesclf._inference.fit import Fit
+from bayesclf._inference.fitting import observed_rows
 from bayesclf._inference.graph.density import Density
 from bayesclf._inference.map import laplace_target
+from bayesclf._inference.posterior import Posterior
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 
 WEIGHTS = np.random.default_rng(5).uniform(0.3, 2.5, 90)
@@ -139,13 +145,8 @@ class Subject:
 
     def unconstrain(self, parameters):
         """The vector at which the PyMC model has these parameters."""
-        parameters, pieces = dict(parameters), []
-        parameters["excess_df"] = parameters.get("df", 2.0) - 1
-        for family in getattr(self.model, "families", []):
-            for size in np.unique(getattr(family, "sizes", [])):
-                alike = parameters[family.parameter][:, family.sizes.repeat(family.sizes) == size]
-                name = f"{type(family).__name__.lower()}_{size}"
-                parameters[name] = alike.reshape(len(alike), -1, size)
+        parameters = {name: v for name, (_, v) in self.model.free_variables(parameters).items()}
+        pieces = []
         for variable in self.pymc.free_RVs:
             value = pytensor.tensor.as_tensor(parameters[variable.name])
             if transform := self.pymc.rvs_to_transforms[variable]:
@@ -178,8 +179,7 @@ def test_scores_are_the_likelihood_of_the_pymc_model(name):
     of_rows = [term for term in it.pymc.potentials if term.name != "jeffreys_prior"]
     likelihood = it.pymc.logp(it.pymc.observed_RVs + of_rows)
     gaps = [it.reference(likelihood, v) - it.log_likelihood(v) for v in map(it.vector, range(3))]
-    # Class totals of discrete cells differ from the cells by a constant, their number of orders.
-    close(gaps, gaps[0] if getattr(it.model, "families", None) else 0.0, 1e-8)
+    close(gaps, 0.0, 1e-8)
 
 
 @every_case
@@ -261,6 +261,57 @@ def test_the_pymc_model_reports_the_same_estimates(name):
         estimates.values(), it.reference(variables, it.vector(0)), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+
+
+# The others differ from one of these only in their sizes.
+ROUND_TRIPS = [name for name in CASES if not re.search(r"K=d|K=\d d=|many|shaped|shares", name)]
+QUICKLY = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+
+
+def with_made_up_draws(name):
+    """The classifier with some points of its model for a posterior, which needs no sampler."""
+    it, (classifier, _, y, _) = subject(name), CASES[name]
+    vectors = np.array([it.vector(seed) for seed in range(4)]).reshape(2, 2, -1)
+    posterior = Posterior(it.density.parameters(vectors), {"imported": np.ones((2, 2), bool)})
+    settings = classifier._checked_settings()
+    fit = Fit(it.model, posterior, settings, np.unique(y), it.rows.class_proportions)
+    return with_fit(classifier, fit.with_posterior(posterior))
+
+
+@pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning", "ignore:The effect of Potentials")
+@pytest.mark.parametrize("name", ROUND_TRIPS)
+def test_the_round_trip_through_pymc(name):
+    fitted, (_, X, y, weights) = with_made_up_draws(name), CASES[name]
+    new = X.iloc[7:12] if hasattr(X, "iloc") else X[7:12]
+    draws = fitted.idata_["posterior"]
+    with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+        model = fitted.pymc_model(X, y, weights)
+        pm.set_data(fitted.model_data(new, y[7:12]), model=model)
+        observed = [variable.name for variable in model.observed_RVs]
+        simulated = pm.sample_posterior_predictive(
+            fitted.idata_, model, var_names=[*observed, "log_scores"], **QUICKLY
+        )["posterior_predictive"]
+        likelihood = pm.compute_log_likelihood(
+            fitted.idata_, model=model, extend_inferencedata=False, **QUICKLY
+        )
+
+    for variable in model.free_RVs + model.observed_RVs:
+        assert len(model.named_vars_to_dims.get(variable.name, ())) == variable.ndim
+    assert {variable.name for variable in model.free_RVs} <= {*draws.data_vars}
+    assert {simulated[name].shape[:3] for name in observed} == {(2, 2, 5)}
+
+    # Any variable that came from the prior instead would change the scores.
+    fit = fit_of(fitted)
+    rows = observed_rows(fit, Observed.read(new, y[7:12], None, fit.classes))[1]
+    relative, common = fit.model.scorer(fit.posterior.pooled)(rows.x)
+    scores = (relative + common[:, None]).reshape(2, 2, 5, -1)
+    close(simulated["log_scores"], scores, 1e-7)
+    by_row = sum(own.values.reshape(2, 2, 5, -1).sum(axis=3) for own in likelihood.values())
+    close(by_row, scores[:, :, np.arange(5), rows.y], 1e-7)
+
+    one_chain = fitted.with_posterior(draws.isel(chain=[1]))
+    averaged = special.logsumexp(scores[1], axis=0)
+    close(one_chain.predict_proba(new), special.softmax(averaged, axis=1), 1e-9)
 
 
 @pytest.mark.parametrize("name", ["QDA K=d=2", "QDA K=4 d=1", "QDA K=2 d=4 strong"])

@@ -161,6 +161,13 @@ class Design:
         keys = [(at.start, source) for term, at in self.slices() for source in term.sources]
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
 
+    @property
+    def scale_group_names(self) -> list[str]:
+        """The columns behind each of those groups."""
+        sources = [source for term, _ in self.slices() for source in term.sources]
+        firsts = np.unique(self.scale_groups, return_index=True)[1]
+        return [":".join(map(self.schema.name, sources[at])) for at in firsts]
+
     @cached_property
     def membership(self) -> Array:
         """The same as a 0/1 matrix (standardised feature, group)."""

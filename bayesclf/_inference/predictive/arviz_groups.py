@@ -2,28 +2,33 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from bayesclf._core import limits
-from bayesclf._core.errors import UnavailableError
+from bayesclf._core.compat import before_importing_pymc
+from bayesclf._core.errors import UnavailableError, listing, warn
 from bayesclf._core.numerics import Array, Matrix, batches, draw_category
 from bayesclf._data.labels import row_coords
+from bayesclf._data.lazy import materialise
 from bayesclf._data.rows import Rows
-from bayesclf._data.training import Observed
+from bayesclf._data.training import Observed, TrainingData
 from bayesclf._inference.capabilities import (
     Generative,
     SamplesPrior,
     is_generative,
     numbers_per_row,
 )
-from bayesclf._inference.fit import AnyFit, Fit
-from bayesclf._inference.fitting import observed_rows
+from bayesclf._inference.fit import AnyFit, Fit, joined_groups
+from bayesclf._inference.fitting import observed_rows, rows_under
 from bayesclf._inference.posterior import (
     SAMPLE_DIMS,
     Posterior,
+    dataset,
     labelled,
     parameter_count,
     sample_coords,
@@ -34,118 +39,170 @@ from bayesclf.decision._uncertainty import RowDraws
 if TYPE_CHECKING:
     import xarray as xr
 
-GROUPS = ("prior", "prior_predictive", "posterior_predictive", "log_likelihood")
+GROUPS = ("prior", "prior_predictive", "posterior_predictive", "log_likelihood", "log_prior")
+_OF_THE_PRIOR = {"prior", "prior_predictive", "log_prior"}
+_DIMS: dict[str, tuple[str, ...]] = {"x": ("row", "column"), "class_probability": ("row", "class")}
 
 
 def more_groups(
-    fit: AnyFit, observed: Observed, wanted: Collection[str], rng: np.random.Generator
+    fit: AnyFit, observed: Observed, wanted: Collection[str], rng: Generator
 ) -> dict[str, "xr.Dataset"]:
+    if fit.posterior.method == "imported" and (of_prior := sorted(_OF_THE_PRIOR & {*wanted})):
+        warn(
+            f"These draws came from with_posterior, but {listing(of_prior)} will be of the "
+            "classifier's own prior. If the trace had another, ask PyMC for those groups."
+        )
     coords, parts = row_coords(observed.source.index), []
     for member, task in fit.tasks(observed):
         table, rows = observed_rows(member, task)
-        groups = _Groups(member.model, member.posterior, member.classes, table, rows, coords, rng)
-        parts.append(groups.make(wanted))
-    return parts[0] if isinstance(fit, Fit) else fit.joined(parts)
+        groups = _Groups(member.model, member.classes, table, rows, coords, member.posterior.shape)
+        parts.append(groups.make(member.posterior, wanted, rng))
+    return parts[0] if isinstance(fit, Fit) else joined_groups(parts, fit.classes)
+
+
+def prior_groups(
+    model: Any, training: TrainingData, draws: int, rng: Generator
+) -> dict[str, "xr.Dataset"]:
+    """What a model's prior implies for these rows, their class probabilities included."""
+    limits.ROW_DRAWS.check(draws * len(training.index) * model.classes, "The prior predictive")
+    table, rows = materialise(training.rows.cells), rows_under(model.design, training)
+    groups = _Groups(model, training.classes, table, rows, row_coords(training.index), (1, draws))
+    prior = groups.prior(rng, "Use a proper one, such as the default.")
+    predictive = groups.prior_predictive(prior.pooled, rng)
+    predictive["class_probability"] = np.empty((draws, len(rows.y), model.classes))
+    for batch, probabilities in groups.probabilities(prior.pooled):
+        predictive["class_probability"][:, batch] = probabilities
+    return {
+        "observed_data": groups.observed(predictive=True),
+        "prior": labelled(prior.parameters, model, training.classes),
+        "prior_predictive": groups.dataset(predictive),
+    }
 
 
 @dataclass(frozen=True)
 class _Groups:
     model: Any
-    posterior: Posterior
     classes: Array
     table: Matrix  # as the schema gives it
     rows: Rows  # of the design matrix
     coords: dict[str, Any]  # of the rows
-    rng: np.random.Generator
+    shape: tuple[int, int]  # of the sample
 
-    def make(self, wanted: Collection[str]) -> dict[str, "xr.Dataset"]:
+    def make(
+        self, posterior: Posterior, wanted: Collection[str], rng: Generator
+    ) -> dict[str, "xr.Dataset"]:
         predictive = any(name.endswith("_predictive") for name in wanted)
+        groups = {"observed_data": self.observed(predictive)}
+        if "log_likelihood" in wanted:
+            groups["log_likelihood"] = self.dataset(self._log_likelihood(posterior.pooled))
+        if "posterior_predictive" in wanted:
+            draws, y = posterior.pooled, self.rows.y
+            features = self._features(draws, np.broadcast_to(y, (self._size, len(y))), rng)
+            simulated = {"y": self._classes(draws, rng), **features}
+            groups["posterior_predictive"] = self.dataset(simulated)
+        if "prior" in wanted or "prior_predictive" in wanted:
+            remedy = 'Use another, or ask for groups=["posterior_predictive", "log_likelihood"].'
+            prior = self.prior(rng, remedy)
+            if "prior" in wanted:
+                groups["prior"] = labelled(prior.parameters, self.model, self.classes)
+            if "prior_predictive" in wanted:
+                groups["prior_predictive"] = self.dataset(self.prior_predictive(prior.pooled, rng))
+        if "log_prior" in wanted:
+            before_importing_pymc()
+            from bayesclf._inference.graph.log_prior import log_prior
+
+            if densities := log_prior(self.model, posterior, self.rows):
+                groups["log_prior"] = dataset(densities, self.model, self.classes, self.shape)
+        return groups
+
+    def observed(self, predictive: bool) -> "xr.Dataset":
+        """With the features, if there will be simulated ones to set beside them."""
         with_features = self._simulates and predictive
         width = self.table.shape[1] if with_features else 1
-        limits.ROW_DRAWS.check(self.posterior.size * len(self.rows.y) * width, "A group")
+        limits.ROW_DRAWS.check(self._size * len(self.rows.y) * width, "A group")
         observed = {"y": self.rows.y}
         if with_features:
             is_sparse = sparse.issparse(self.table)
             observed["x"] = self.table.toarray() if is_sparse else self.table.copy()
-        groups = {"observed_data": self._dataset(observed, sampled=False)}
-        if "log_likelihood" in wanted:
-            groups["log_likelihood"] = self._dataset(self._log_likelihood())
-        if "posterior_predictive" in wanted:
-            draws, y = self.posterior.pooled, self.rows.y
-            features = self._features(draws, np.broadcast_to(y, (self.posterior.size, len(y))))
-            groups["posterior_predictive"] = self._dataset({"y": self._classes(draws), **features})
-        if "prior" in wanted or "prior_predictive" in wanted:
-            prior = self._prior()
-            if "prior" in wanted:
-                groups["prior"] = labelled(prior.parameters, self.model, self.classes)
-            if "prior_predictive" in wanted:
-                groups["prior_predictive"] = self._dataset(self._prior_predictive(prior.pooled))
-        return groups
+        return self.dataset(observed, sampled=False)
+
+    def prior(self, rng: Generator, remedy: str) -> Posterior:
+        limits.DRAWN_NUMBERS.check(self._size * parameter_count(self.model), "The prior's sample")
+        draws = None
+        if isinstance(self.model, SamplesPrior):
+            draws = self.model.draw_prior(self.rows, rng, self._size)
+        if draws is None:
+            raise UnavailableError(
+                "This prior is improper, or known only by its density, so cannot be drawn from. "
+                + remedy
+            )
+        return Posterior({name: v.reshape(*self.shape, *v.shape[1:]) for name, v in draws.items()})
+
+    def prior_predictive(self, draws: Parameters, rng: Generator) -> dict[str, Array]:
+        if not self._simulates:
+            return {"y": self._classes(draws, rng)}
+        y = draw_category(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), rng)
+        return {"y": y, **self._features(draws, y, rng)}
+
+    def probabilities(self, draws: Parameters) -> Iterator[tuple[slice, Array]]:
+        """p(k | x) as (draw, row, class), for a batch of rows at a time."""
+        for batch, (relative, _) in self._scores(draws):
+            yield batch, np.exp(RowDraws.from_scores(relative, 1.0).log_p)
+
+    def dataset(self, variables: dict[str, Array], sampled: bool = True) -> "xr.Dataset":
+        import xarray as xr
+
+        schema = self.model.design.schema
+        coords = self.coords | (sample_coords(self.shape) if sampled else {})
+        if "x" in variables:
+            coords["column"] = [schema.name(column) for column in range(schema.width)]
+        if "class_probability" in variables:
+            coords["class"] = self.classes
+        arrays = {}
+        for name, values in variables.items():
+            dims = _DIMS.get(name, ("row",))
+            if sampled:
+                dims, values = (*SAMPLE_DIMS, *dims), values.reshape(*self.shape, *values.shape[1:])
+            arrays[name] = (dims, values)
+        return xr.Dataset(arrays, coords)
+
+    @property
+    def _size(self) -> int:
+        return prod(self.shape)
 
     @property
     def _simulates(self) -> bool:
         """Whether the model can make up features."""
         return isinstance(self.model, Generative)
 
-    def _prior(self) -> Posterior:
-        size, shape = self.posterior.size, self.posterior.shape
-        limits.DRAWN_NUMBERS.check(size * parameter_count(self.model), "The prior's sample")
-        draws = None
-        if isinstance(self.model, SamplesPrior):
-            draws = self.model.draw_prior(self.rows, self.rng, size)
-        if draws is None:
-            raise UnavailableError(
-                "This prior is improper, or known only by its density, so cannot be drawn from. "
-                'Use another, or ask for groups=["posterior_predictive", "log_likelihood"].'
-            )
-        return Posterior({name: v.reshape(*shape, *v.shape[1:]) for name, v in draws.items()})
-
-    def _prior_predictive(self, draws: Parameters) -> dict[str, Array]:
-        if not self._simulates:
-            return {"y": self._classes(draws)}
-        y = draw_category(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), self.rng)
-        return {"y": y, **self._features(draws, y)}
-
-    def _log_likelihood(self) -> dict[str, Array]:
-        values = np.empty((self.posterior.size, len(self.rows.y)))
-        for batch, (relative, common) in self._scores(self.posterior.pooled):
-            values[:, batch] = relative[:, np.arange(len(common)), self.rows.y[batch]] + common
+    def _log_likelihood(self, draws: Parameters) -> dict[str, Array]:
+        """Always log p(y | x), on which models can be compared; if generative, log p(x, y) too."""
+        scores, conditional = np.empty((2, self._size, len(self.rows.y)))
+        for batch, (relative, common) in self._scores(draws):
+            own = slice(None), np.arange(len(common)), self.rows.y[batch]
+            scores[:, batch] = relative[own] + common
+            if is_generative(self.model):
+                conditional[:, batch] = RowDraws.from_scores(relative, 1.0).log_p[own]
         if not is_generative(self.model):
-            return {"y": values * self.rows.weights}
-        # The name says that this is not on the scale of a discriminative model's "y".
-        jacobian = self.model.design.log_jacobian(self.rows.x)
-        return {"x_and_y": (values + jacobian) * self.rows.weights}
+            return {"y": scores * self.rows.weights}
+        joint = scores + self.model.design.log_jacobian(self.rows.x)
+        return {"x_and_y": joint * self.rows.weights, "y": conditional * self.rows.weights}
 
-    def _classes(self, draws: Parameters) -> Array:
+    def _classes(self, draws: Parameters, rng: Generator) -> Array:
         """Each row's class, given its features."""
-        y = np.empty((self.posterior.size, len(self.rows.y)), dtype=int)
-        for batch, (relative, _) in self._scores(draws):
-            y[:, batch] = draw_category(np.exp(RowDraws.from_scores(relative, 1.0).log_p), self.rng)
+        y = np.empty((self._size, len(self.rows.y)), dtype=int)
+        for batch, probabilities in self.probabilities(draws):
+            y[:, batch] = draw_category(probabilities, rng)
         return y
 
-    def _features(self, draws: Parameters, y: Array) -> dict[str, Array]:
+    def _features(self, draws: Parameters, y: Array, rng: Generator) -> dict[str, Array]:
         if not self._simulates:
             return {}
         design = self.model.design
-        x = self.model.simulate(draws, y, design.count_totals(self.table), self.rng)
+        x = self.model.simulate(draws, y, design.count_totals(self.table), rng)
         return {"x": design.decode(x)}
 
     def _scores(self, draws: Parameters) -> Iterator[tuple[slice, Scores]]:
         x, score = self.rows.x, self.model.scorer(draws)
-        for batch in batches(x.shape[0], self.posterior.size * numbers_per_row(self.model, x)):
+        for batch in batches(x.shape[0], self._size * numbers_per_row(self.model, x)):
             yield batch, score(x[batch])
-
-    def _dataset(self, variables: dict[str, Array], sampled: bool = True) -> "xr.Dataset":
-        import xarray as xr
-
-        schema, shape = self.model.design.schema, self.posterior.shape
-        coords = self.coords | (sample_coords(shape) if sampled else {})
-        if "x" in variables:
-            coords["column"] = [schema.name(column) for column in range(schema.width)]
-        arrays = {}
-        for name, values in variables.items():
-            dims: tuple[str, ...] = ("row", "column") if name == "x" else ("row",)
-            if sampled:
-                dims, values = (*SAMPLE_DIMS, *dims), values.reshape(*shape, *values.shape[1:])
-            arrays[name] = (dims, values)
-        return xr.Dataset(arrays, coords)

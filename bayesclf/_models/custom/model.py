@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayesclf._core.compat import before_importing_pymc
-from bayesclf._core.errors import InputError
+from bayesclf._core.errors import InputError, UnavailableError
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalise
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows, imputing_design
 from bayesclf._data.rows import Rows
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.custom.definition import CustomModel, OtherCodeError, dump_definition
 
 if TYPE_CHECKING:
@@ -78,11 +78,17 @@ class Custom:
             if (rows.weights != 1).any():
                 for number, variable in enumerate(model.observed_RVs[earlier:]):
                     logp = by_row(pm.logp(variable, model.rvs_to_values[variable]))
-                    pm.Potential(f"row_weights_{number}", (rows.weights - 1) @ logp)
+                    building.add_likelihood(f"row_weights_{number}", (rows.weights - 1) @ logp)
             if self.shapes:
                 model.add_coords({d: v for d, v in self.coords.items() if d not in model.coords})
                 building.add_estimates(self, {name: model[name] for name in self.shapes})
         return model
+
+    def data(self, rows: Rows) -> Labelled:
+        raise UnavailableError("A custom model holds its rows as constants.")
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        return {name: (dims, parameters[name]) for name, dims in self.dims.items()}
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         size = len(next(iter(draws.values())))

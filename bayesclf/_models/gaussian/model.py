@@ -27,7 +27,7 @@ from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm, RowScorer
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Stored
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Stored
 from bayesclf._models.gaussian import choosing, streaming
 from bayesclf._models.gaussian.em import EM
 from bayesclf._models.gaussian.equivalent_rows import equivalent_rows
@@ -57,12 +57,16 @@ class Gaussian:
         from bayesclf._models.shared import building
 
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(rows, self.conjugate_prior.alpha)}
-            if self.design.width:
-                variables |= self.covariances.variables(guide=self._rough_factor(rows))
-                self.covariances.observe(rows, variables)
+            variables = self.covariances.variables(guide=self._rough_factor(rows))
+            self.covariances.observe(variables, building.containers(self, rows))
             building.add_estimates(self, variables)
         return model
+
+    def data(self, rows: Rows) -> Labelled:
+        return self.covariances.data(rows)
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        return self.covariances.free_variables(parameters)
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], with_common)
@@ -150,7 +154,13 @@ class Gaussian:
         return {"class_prior": class_prior, "mu": mu, "precision": precision}
 
     def fast_model(self, rows: Rows) -> "pm.Model":
-        return self.build(equivalent_rows(rows, products(self.shared)))
+        from bayesclf._models.shared import building
+
+        rows = equivalent_rows(rows, products(self.shared))
+        with building.new_model(self, rows, "") as model:
+            variables = self.covariances.variables(guide=self._rough_factor(rows))
+            self.covariances.observe_fixed_rows(variables, rows)
+        return model
 
     def initial_point(self, rows: Rows) -> Parameters:
         if self.prior is None:
@@ -226,6 +236,8 @@ class Gaussian:
 
     def _rough_factor(self, rows: Rows) -> Array:
         """The Cholesky factor of a rough pooled precision, for the PyMC model's transforms."""
+        if not self.design.width:
+            return np.empty((0, 0))
         residual = np.nan_to_num(rows.x - rows.moments().means[rows.y])
         n0 = self.conjugate_prior.n0 or 1e-6 * rows.weights.sum()
         scatter = (residual.T * rows.weights) @ residual + n0 * np.eye(self.design.width)

@@ -28,10 +28,11 @@ from bayesclf._data.design.design import Design
 from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.design.sparse_design import SparseDesign
 from bayesclf._data.design.sparse_features import linear_products
+from bayesclf._data.design.term import Offset
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import LaplaceTarget
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.logistic import pooling, random_effects
 from bayesclf._models.logistic.density import class_basis
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
@@ -40,6 +41,7 @@ from bayesclf._models.logistic.priors.kinds import prior_type
 from bayesclf._models.logistic.priors.learnt_scales import LearntScalesPrior
 from bayesclf._models.logistic.priors.normal import CoefficientPrior
 from bayesclf._models.shared.linear import linear_estimates
+from bayesclf._models.shared.row_data import class_data
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -54,29 +56,67 @@ class Logistic:
     classes: int
     prior: Any
     learnt_scales: Array | None = None  # of the weights; 0 where the prior's own scale holds
+    centring: Array | None = None  # of the random effects in the PyMC model; see `random_effects`
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
+        import pytensor.tensor as pt
+
+        from bayesclf._models.shared import building
+
+        with building.new_model(self, rows, part) as model:
+            variables, data = self._variables(rows, self.centring), building.containers(self, rows)
+            linear = self._linear_predictor(variables, data)
+            if self.design.random_effects:
+                linear = random_effects.over_new_groups(self.design, linear, variables, data)
+            self._observe(linear, data, dims="row")
+            building.add_scores(pt.special.log_softmax(linear @ class_basis(self.classes), axis=1))
+            building.add_estimates(self, variables)
+        return model
+
+    def _variables(self, rows: Rows, centring: Array | None) -> dict[str, Tensor]:
+        variables = self.coefficient_prior.variables(rows)
+        for term, own in random_effects.by_term(self.design, centring):
+            variables |= random_effects.variables(term, own, self.classes)
+        return variables
+
+    def _linear_predictor(self, variables: Mapping[str, Tensor], data: Mapping) -> Tensor:
+        """(row, contrast)"""
+        from bayesclf._models.shared import building
+
+        linear = variables["bias"] + data.get("offset_data", building.zero_by_row(data))
+        for term in self.design.random_effects:
+            linear += random_effects.part_of_predictor(term, variables, data)
+        if self.design.width:
+            linear += data["x_data"] @ variables["weights"].T
+        return linear
+
+    def _observe(self, linear: Tensor, data: Mapping[str, Tensor], **options: Any) -> None:
         import pymc as pm
 
         from bayesclf._models.shared import building
 
-        design, x = self.design, rows.x
-        with building.new_model(self, rows, part) as model:
-            variables = self.coefficient_prior.variables(rows)
-            linear = variables["bias"] + design.offset(x, self.classes - 1)
-            for term, z in design.z_matrices(x):
-                variables |= random_effects.variables(term, z, rows)
-                linear += z.times(variables[term.parameter])
-            if design.width:
-                linear += x[:, : design.width] @ variables["weights"].T
-            observed = {"values": rows.y, "weights": rows.weights}
-            if self.classes == 2:
-                building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **observed)
-            else:
-                logits = linear @ class_basis(self.classes)
-                building.observe("y", building.softmax_choice, logits, **observed)
-            building.add_estimates(self, variables)
-        return model
+        options |= {"values": data["y_data"], "weights": data.get("sample_weight")}
+        if self.classes == 2:
+            building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **options)
+        else:
+            logits = linear @ class_basis(self.classes)
+            building.observe("y", building.softmax_choice, logits, **options)
+
+    def data(self, rows: Rows) -> Labelled:
+        design, data = self.design, class_data(rows)
+        if design.width:
+            data["x_data"] = (("row", "input"), rows.x[:, : design.width])
+        if any(design.slices(Offset)):
+            data["offset_data"] = (("row", "contrast"), design.offset(rows.x, self.classes - 1))
+        for term, z in design.z_matrices(rows.x):
+            data |= random_effects.data(term, z)
+        return data
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        variables = self.coefficient_prior.free_variables(parameters)
+        for term, own in random_effects.by_term(self.design, self.centring):
+            variables |= random_effects.free_variables(term, own, parameters)
+        return variables
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         of_features = linear_products(*self.linear_scores(draws, np))
@@ -105,12 +145,14 @@ class Logistic:
         if isinstance(prior, priors.Jeffreys) and not design.all_fixed:
             raise InputError("Jeffreys' prior allows no random effect or offset. Use another.")
         unknown = [at for at, term in enumerate(design.random_effects) if np.isnan(term.sd)]
-        if not unknown:
+        if not unknown and all(term.fixed for term in design.random_effects):
             return model
         rows = design_rows(design, training.rows, training.index)
-        sds = iter(MixedEffectsSolver(design, rows, model.coefficient_prior).likeliest_sds(unknown))
-        design = design.map_random_effects(lambda term: replace(term, sd=next(sds)))
-        return replace(model, design=design)
+        if unknown:
+            solver = MixedEffectsSolver(design, rows, model.coefficient_prior)
+            sds = iter(solver.likeliest_sds(unknown))
+            design = design.map_random_effects(lambda term: replace(term, sd=next(sds)))
+        return replace(model, design=design, centring=random_effects.centring(design, rows))
 
     @cached_property
     def coefficient_prior(self) -> CoefficientPrior:
@@ -150,12 +192,14 @@ class Logistic:
         return lines
 
     def state(self) -> dict[str, Array]:
-        return {} if self.learnt_scales is None else {"learnt_scales": self.learnt_scales}
+        state = {"learnt_scales": self.learnt_scales, "centring": self.centring}
+        return {name: values for name, values in state.items() if values is not None}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
         design = _kept_sparse(Design(stored.schema, stored.terms), stored.classes)
-        return cls(design, stored.classes, stored.prior, stored.state.get("learnt_scales"))
+        learnt = stored.state.get("learnt_scales"), stored.state.get("centring")
+        return cls(design, stored.classes, stored.prior, *learnt)
 
     def linear_scores(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
         """The slopes (..., class, d) and intercepts (..., class) in each class's log score."""
@@ -184,7 +228,7 @@ class Logistic:
         return solver(self.design, rows, self.coefficient_prior).laplace_target()
 
     def fast_model(self, rows: Rows) -> "pm.Model":
-        """The likelihood of all the rows is one operation."""
+        """The rows are constants, and where possible their likelihood is one operation."""
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -192,7 +236,12 @@ class Logistic:
         from bayesclf._models.shared import building
 
         if self.hierarchical or not self.design.all_fixed:
-            return self.build(rows)  # whose whole graph the sampler can compile
+            # The sampler can compile all of this graph.
+            data = {name: values for name, (_, values) in self.data(rows).items()}
+            with building.new_model(self, rows, "") as model:
+                variables = self._variables(rows, random_effects.centring(self.design, rows))
+                self._observe(self._linear_predictor(variables, data), data)
+            return model
         prior = self.coefficient_prior
         likelihood = LogLikelihood(FixedEffectsSolver(self.design, rows, prior).density)
         with building.new_model(self, rows, "") as model:

@@ -6,9 +6,12 @@ For each effect j of a term, and each contrast c:
     effect[j, c] ~ Normal(0, sd)
 
 A group that training never saw has an effect from that same population, which is integrated out.
+
+NUTS does best on a large group's effect itself, and on a small one's ratio to sd. So the free
+variable is effect / sd^(1 - centring), where each effect's centring lies between 0 and 1.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -21,7 +24,7 @@ from bayesclf._core.numerics import Array, Tensor, batches, log_normalise, log_s
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.term import RandomEffect, ZMatrix
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Estimates, Parameters
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters
 from bayesclf._models.logistic.density import class_basis
 
 _NODES_IN_ONE, _NODES_IN_MORE = 150, 4_096  # dimensions
@@ -29,22 +32,85 @@ _NODES_IN_ONE, _NODES_IN_MORE = 150, 4_096  # dimensions
 _EVIDENCE_TO_CENTRE = 8
 
 
-def variables(term: RandomEffect, z: ZMatrix, rows: Rows) -> dict[str, Tensor]:
+def variables(term: RandomEffect, centring: Array, classes: int) -> dict[str, Tensor]:
     """The term's parameters, in the open PyMC model."""
     import pymc as pm
 
-    name, classes = term.parameter, len(rows.classes)
-    shape = shapes(term, classes)[name]
+    name, dims = term.parameter, (term.dim, "contrast")
+    options = {"shape": shapes(term, classes)[name], "dims": dims}
     if term.fixed:
-        return {name: pm.Normal(name, 0.0, np.float64(term.sd), shape=shape)}
+        return {name: pm.Normal(name, 0.0, np.float64(term.sd), **options)}
     sd = pm.HalfNormal(term.sd_parameter, np.float64(term.prior_scale))
-    # NUTS does best on a large group's effect itself, and on a small one's ratio to sd.
-    variance = (1 - rows.class_proportions @ rows.class_proportions) / (2 * classes - 2)
-    sizes = rows.weights @ z.as_sparse(shape[0]).power(2)
-    evidence = sizes[:, None] * variance * term.sd**2
-    power = evidence / (_EVIDENCE_TO_CENTRE + evidence)
-    partial = pm.Normal(f"partial_{name}", 0.0, sd**power, shape=shape)
-    return {term.sd_parameter: sd, name: pm.Deterministic(name, partial * sd ** (1 - power))}
+    partial = pm.Normal(f"partial_{name}", 0.0, sd**centring, **options)
+    effects = pm.Deterministic(name, partial * sd ** (1 - centring), dims=dims)
+    return {term.sd_parameter: sd, name: effects}
+
+
+def free_variables(term: RandomEffect, centring: Array, parameters: Parameters) -> Labelled:
+    dims, effects = (term.dim, "contrast"), parameters[term.parameter]
+    found: Labelled = {term.parameter: (dims, effects)}
+    if not term.fixed:
+        sd = parameters[term.sd_parameter]
+        found[term.sd_parameter] = ((), sd)
+        found[f"partial_{term.parameter}"] = (dims, effects / sd[..., None, None] ** (1 - centring))
+    return found
+
+
+def centring(design: Design, rows: Rows) -> Array | None:
+    """That of every effect, term after term, or None if no sd is free."""
+    if all(term.fixed for term in design.random_effects):
+        return None
+    shares = rows.class_proportions
+    variance, found = (1 - shares @ shares) / (2 * len(shares) - 2), []
+    for term, z in design.z_matrices(rows.x):
+        sizes = rows.weights @ z.as_sparse(len(term.labels)).power(2)
+        evidence = sizes * variance * term.sd**2
+        found.append(evidence / (_EVIDENCE_TO_CENTRE + evidence))
+    return np.concatenate(found)
+
+
+def by_term(design: Design, centring: Array | None) -> Iterator[tuple[RandomEffect, Array]]:
+    """Each term with its own centring (effect, 1), which is 0 if none is known."""
+    start = 0
+    for term in design.random_effects:
+        end = start + len(term.labels)
+        yield term, np.zeros((end - start, 1)) if centring is None else centring[start:end, None]
+        start = end
+
+
+def data(term: RandomEffect, z: ZMatrix) -> Labelled:
+    dims = ("row", f"{term.dim}_entry")
+    return {
+        f"{term.dim}_index": (dims, z.positions),
+        f"{term.dim}_value": (dims, z.values),
+        f"{term.dim}_new": (("row",), z.on_new_effect),
+    }
+
+
+def part_of_predictor(
+    term: RandomEffect, variables: Mapping[str, Tensor], data: Mapping[str, Tensor]
+) -> Tensor:
+    """Z u, as (row, contrast)."""
+    effects = variables[term.parameter][data[f"{term.dim}_index"]]
+    return (effects * data[f"{term.dim}_value"][..., None]).sum(axis=1)
+
+
+def over_new_groups(
+    design: Design, linear: Tensor, variables: Mapping[str, Tensor], data: Mapping[str, Tensor]
+) -> Tensor:
+    """The PyMC model's linear predictor, with the effects of unseen groups integrated out."""
+    import pytensor.tensor as pt
+
+    on_new = [data[f"{term.dim}_new"] for term in design.random_effects]
+    (rows,) = pt.nonzero(sum(abs(values) for values in on_new))
+    variance = 0.0
+    for term, values in zip(design.random_effects, on_new, strict=True):
+        variance += (variables.get(term.sd_parameter, np.float64(term.sd)) * values[rows]) ** 2
+    basis = class_basis(variables["bias"].type.shape[0] + 1)
+    nodes, log_weights = _quadrature(len(basis))
+    logits = (linear[rows] + pt.sqrt(variance)[:, None] * nodes[:, None]) @ basis
+    by_node = pt.special.log_softmax(logits, axis=2) + log_weights[:, None, None]
+    return pt.set_subtensor(linear[rows], pt.logsumexp(by_node, axis=0) @ np.linalg.pinv(basis))
 
 
 def log_probabilities(design: Design, draws: Parameters, logits: Array, x: Array) -> Array:

@@ -8,16 +8,14 @@ With smoothing a, the priors are chosen so that the mode adds a to every count:
     poisson       rate[k, j]        ~ Gamma(1 + a, a / overall mean)
 
 By default, a column of many levels has an a for each class and level; see `pooling`.
-
-Each PyMC model observes the totals of each class. They have the likelihood of the single cells, up
-to a constant, and let sparse input stay sparse.
+The likelihoods are in `cells`, and in a quicker form in `totals`.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +25,7 @@ from bayesclf._core.numerics import Array, Matrix, Tensor, draw_category, ratio
 from bayesclf._data.lazy import indicators, split_missing, take_columns
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
+from bayesclf._inference.protocol import Labelled
 from bayesclf._models.naive_bayes.conjugate_counts import Beta, Dirichlet, Gamma
 from bayesclf._models.shared.conjugate import Factor
 
@@ -42,8 +41,26 @@ class Family(ABC):
     columns: Array
     smoothing: float
 
+    name: ClassVar[str]
     parameter: ClassVar[str]
     dim: ClassVar[str]
+
+    @property
+    def observed(self) -> str:
+        """The name of its cells in the PyMC model."""
+        return f"x_{self.name}"
+
+    @property
+    def column_dim(self) -> str:
+        return f"{self.name}_feature"
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        columns = [self.schema.name(column) for column in self.columns]
+        return {self.column_dim: columns, self.dim: self.entries}
+
+    def free_variables(self, values: Array) -> Labelled:
+        return {self.parameter: (("class", self.dim), values)}
 
     @property
     def entries(self) -> list[str]:
@@ -69,8 +86,8 @@ class Family(ABC):
     def mode(self, rows: Rows) -> Array: ...
 
     @abstractmethod
-    def build(self, rows: Rows) -> Tensor:
-        """Add the prior and the likelihood to the open PyMC model, and give the parameter."""
+    def variables(self, classes: int) -> dict[str, Tensor]:
+        """The parameter, and any free variables behind it, in the open PyMC model."""
 
     @abstractmethod
     def scorer(self, draws: Array) -> CellScorer:
@@ -100,7 +117,7 @@ class Family(ABC):
 
 
 class Bernoulli(Family):
-    parameter, dim = "bernoulli_probability", "bernoulli_feature"
+    name, parameter, dim = "bernoulli", "bernoulli_probability", "bernoulli_feature"
 
     def _count(self, rows: Rows) -> tuple[Array, Array]:
         chances, ones = rows.column_totals(self.columns)
@@ -111,18 +128,11 @@ class Bernoulli(Family):
         ones, chances = self.sufficient_statistics(rows)
         return (ones + self.smoothing) / (chances + 2 * self.smoothing)
 
-    def build(self, rows: Rows) -> Tensor:
+    def variables(self, classes: int) -> dict[str, Tensor]:
         import pymc as pm
-        import pytensor.tensor as pt
 
-        ones, chances = self.sufficient_statistics(rows)
-        p = pm.Beta(
-            self.parameter, 1 + self.smoothing, 1 + self.smoothing, dims=("class", self.dim)
-        )
-        whole_ones = _whole_part("bernoulli_ones", ones, pt.log(p))
-        whole_zeros = _whole_part("bernoulli_zeros", chances - ones, pt.log1p(-p))
-        pm.Binomial("bernoulli_totals", whole_ones + whole_zeros, p, observed=whole_ones)
-        return p
+        count, dims = 1 + self.smoothing, ("class", self.dim)
+        return {self.parameter: pm.Beta(self.parameter, count, count, dims=dims)}
 
     def scorer(self, draws: Array) -> CellScorer:
         def over_zeros(values: Array) -> Callable[[Matrix], Array]:
@@ -155,7 +165,18 @@ class Bernoulli(Family):
         return f"{self.parameter} ~ Beta({1 + self.smoothing:g}, {1 + self.smoothing:g})"
 
 
-class _Tables(Family):
+class Stack(NamedTuple):
+    """Some tables of one size."""
+
+    name: str
+    entries: Array  # (table, level): positions among the family's entries
+
+    @property
+    def dims(self) -> tuple[str, str, str]:
+        return "class", f"{self.name}_column", f"{self.name}_level"
+
+
+class Tables(Family):
     """Entries that fall into consecutive tables, each of which sums to 1."""
 
     @property
@@ -188,25 +209,46 @@ class _Tables(Family):
         counts, totals = self.sufficient_statistics(rows)
         return (counts + self.added) / (totals + self._table_totals(self.added))
 
-    def build(self, rows: Rows) -> Tensor:
+    @property
+    def stacks(self) -> list[Stack]:
+        """Tables of one size share a PyMC variable, so that the graph stays small."""
+        size_of_entry = self.sizes.repeat(self.sizes)
+        return [
+            Stack(f"{self.name}_{size}", np.flatnonzero(size_of_entry == size).reshape(-1, size))
+            for size in np.unique(self.sizes)
+        ]
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        coords, entries = super().coords, self.entries
+        for stack in self.stacks:
+            _, tables, levels = stack.dims
+            coords[tables] = [self._table_name(first) for first in stack.entries[:, 0]]
+            coords[levels] = [entries[at] for at in stack.entries[0]]
+            if len(stack.entries) > 1:  # each table has its own levels
+                coords[levels] = [f"level {at + 1}" for at in range(stack.entries.shape[1])]
+        return coords
+
+    def _table_name(self, entry: int) -> str:
+        return self.schema.name(self.entry_columns[entry])
+
+    def variables(self, classes: int) -> dict[str, Tensor]:
         import pymc as pm
         import pytensor.tensor as pt
 
-        counts, _ = self.sufficient_statistics(rows)
-        classes, size_of_entry = len(counts), self.sizes.repeat(self.sizes)
-        parts = []
-        # Tables of one size share a variable, so that the graph stays small.
-        for size in np.unique(self.sizes):
-            name = f"{type(self).__name__.lower()}_{size}"
-            alike = counts[:, size_of_entry == size].reshape(classes, -1, size)
-            added = np.broadcast_to(self.added, counts.shape)[:, size_of_entry == size]
-            p = pm.Dirichlet(name, 1.0 + added.reshape(alike.shape))
-            whole = _whole_part(name, alike, pt.log(p))
-            pm.Multinomial(f"{name}_totals", whole.sum(axis=-1), p, observed=whole)
-            parts.append(p.reshape((classes, -1)))
-        order = np.argsort(np.argsort(size_of_entry, kind="stable"))
-        joined = pt.concatenate(parts, axis=1)[:, order]
-        return pm.Deterministic(self.parameter, joined, dims=("class", self.dim))
+        alpha = np.broadcast_to(1.0 + self.added, (classes, self.sizes.sum()))
+        variables = {
+            stack.name: pm.Dirichlet(stack.name, alpha[:, stack.entries], dims=stack.dims)
+            for stack in self.stacks
+        }
+        stacked = pt.concatenate([p.reshape((classes, -1)) for p in variables.values()], axis=1)
+        order = np.argsort(np.concatenate([stack.entries.ravel() for stack in self.stacks]))
+        joined = pm.Deterministic(self.parameter, stacked[:, order], dims=("class", self.dim))
+        return variables | {self.parameter: joined}
+
+    def free_variables(self, values: Array) -> Labelled:
+        stacked = {stack.name: (stack.dims, values[..., stack.entries]) for stack in self.stacks}
+        return super().free_variables(values) | stacked
 
     def scorer(self, draws: Array) -> CellScorer:
         log_product = _log_product(draws)
@@ -221,10 +263,10 @@ class _Tables(Family):
 
 
 @dataclass(frozen=True)
-class Categorical(_Tables):
+class Categorical(Tables):
     level_smoothing: Array | None = None  # (class, entry): from `pooling`, in place of `smoothing`
 
-    parameter, dim = "level_probability", "level"
+    name, parameter, dim = "categorical", "level_probability", "level"
 
     @property
     def added(self) -> Array:
@@ -264,12 +306,15 @@ class Categorical(_Tables):
         return np.stack([draw_category(table, rng) for table in tables], axis=-1)
 
 
-class Multinomial(_Tables):
-    parameter, dim = "multinomial_probability", "multinomial_feature"
+class Multinomial(Tables):
+    name, parameter, dim = "multinomial", "multinomial_probability", "multinomial_feature"
 
     @property
     def sizes(self) -> Array:
         return np.array([len(self.columns)])
+
+    def _table_name(self, entry: int) -> str:
+        return "counts"
 
     def occurrences(self, table: Matrix) -> Matrix:
         return split_missing(self.cells(table))[0]
@@ -290,7 +335,7 @@ class Multinomial(_Tables):
 class Poisson(Family):
     overall_mean: Array
 
-    parameter, dim = "poisson_rate", "poisson_feature"
+    name, parameter, dim = "poisson", "poisson_rate", "poisson_feature"
 
     def _count(self, rows: Rows) -> tuple[Array, Array]:
         exposure, events = rows.column_totals(self.columns)
@@ -300,20 +345,13 @@ class Poisson(Family):
         events, exposure = self.sufficient_statistics(rows)
         return ratio(events + self.smoothing, exposure + self.smoothing / self.overall_mean)
 
-    def build(self, rows: Rows) -> Tensor:
+    def variables(self, classes: int) -> dict[str, Tensor]:
         import pymc as pm
-        import pytensor.tensor as pt
 
-        events, exposure = self.sufficient_statistics(rows)
         a, dims = self.smoothing, ("class", self.dim)
-        if a:
-            rate = pm.Gamma(self.parameter, 1 + a, a / self.overall_mean, dims=dims)
-        else:
-            rate = pm.HalfFlat(self.parameter, dims=dims)
-        whole = _whole_part("poisson", events, pt.log(rate))
-        seen = np.nonzero(exposure)
-        pm.Poisson("poisson_totals", (exposure * rate)[seen], observed=whole[seen])
-        return rate
+        if not a:
+            return {self.parameter: pm.HalfFlat(self.parameter, dims=dims)}
+        return {self.parameter: pm.Gamma(self.parameter, 1 + a, a / self.overall_mean, dims=dims)}
 
     def scorer(self, draws: Array) -> CellScorer:
         log_product, rates = _log_product(draws), _weighted_sums(draws)
@@ -361,16 +399,6 @@ def discrete_families(
         Poisson(schema, columns["poisson"], a, poisson_mean),
     ]
     return [family for family in families if len(family.columns)]
-
-
-def _whole_part(name: str, counts: Array, log_probability: Any) -> Array:
-    """PyMC observes whole counts; what weights leave over enters as a potential."""
-    import pymc as pm
-
-    whole = np.floor(counts)
-    if (counts != whole).any():
-        pm.Potential(f"{name}_fractions", ((counts - whole) * log_probability).sum())
-    return whole.astype(np.int64)
 
 
 def _weighted_sums(values: Array) -> CellScorer:

@@ -15,12 +15,14 @@ The discrete families are in `families`. A missing cell contributes no factor.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
+from bayesclf._core import limits
 from bayesclf._core.errors import InputError, TooFewRowsError, named, no_mle
 from bayesclf._core.numerics import Array, Matrix, Tensor, ratio
 from bayesclf._data.design.in_place import InPlaceDesign
@@ -29,7 +31,7 @@ from bayesclf._data.design.scaling import design_rows, within_class_design
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.naive_bayes import pooling
 from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
 from bayesclf._models.naive_bayes.families import Categorical, Family, Poisson, discrete_families
@@ -40,10 +42,13 @@ from bayesclf._models.shared.conjugate_prior import ConjugatePrior
 from bayesclf._models.shared.given_units import NotNormalError
 from bayesclf._models.shared.normal_checks import check_spread
 from bayesclf._models.shared.normal_scores import diagonal_scorer
+from bayesclf._models.shared.row_data import class_data, feature_data
 
 if TYPE_CHECKING:
     import pymc as pm
 
+# A larger sparse table stays sparse: its PyMC model holds only the totals of each class.
+_MOST_DENSE_CELLS = 2_000_000
 _MOMENTS = ("counts", "means", "squares")
 _SMOOTHINGS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # that "auto" tries
 
@@ -60,53 +65,60 @@ class NaiveBayesModel:
     generative = True
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
-        x = self._gaussian(rows).x
-        return self._build(rows, part, rows, x, rows.y, np.repeat(rows.weights, x.shape[1]))
+        import pytensor.tensor as pt
 
-    def fast_model(self, rows: Rows) -> "pm.Model":
-        """Two cells, a deviation above and below the mean, stand for a class's whole column."""
-        moments, each = self._gaussian(rows).moments(), np.arange(self.classes)
-        deviation = np.sqrt(ratio(moments.squares, moments.counts))
-        means = np.where(moments.counts > 0, moments.means, np.nan)
-        x = np.vstack([means - deviation, means + deviation])
-        classes = Rows(None, each, rows.class_sizes, rows.classes)
-        return self._build(
-            rows, "", classes, x, np.tile(each, 2), np.tile(moments.counts.ravel() / 2, 2)
-        )
-
-    def _build(
-        self, rows: Rows, part: str, classes: Rows, x: Array, y: Array, weights: Array
-    ) -> "pm.Model":
-        """Observe `classes`, the discrete totals of `rows`, and Gaussian cells of classes y."""
-        import pymc as pm
-
+        from bayesclf._models.naive_bayes import cells
         from bayesclf._models.shared import building
 
+        if rows.is_sparse and prod(rows.cells.shape) > _MOST_DENSE_CELLS:
+            return self.fast_model(rows, part)
         with building.new_model(self, rows, part) as model:
-            variables = {
-                "class_prior": building.observe_classes(classes, self.conjugate_prior.alpha)
-            }
+            variables, data = self._variables(), building.containers(self, rows)
+            y = building.observe_classes(variables["class_prior"], data)
+            log_scores = pt.log(variables["class_prior"]) + building.zero_by_row(data)
             if self.design.width:
-                shape = self.shapes["mu"]
-                if self.prior is None:
-                    tau, mu = pm.HalfFlat("tau", shape=shape), pm.Flat("mu", shape=shape)
-                else:
-                    n0, kappa = np.float64(self.conjugate_prior.n0), self.conjugate_prior.kappa
-                    tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, shape=shape)
-                    mu = pm.Normal("mu", 0.0, sigma=(kappa * tau) ** -0.5, shape=shape)
-                seen = np.flatnonzero(~np.isnan(x)) if np.isnan(x).any() else slice(None)
-                building.observe(
-                    "x",
-                    pm.Normal,
-                    building.by_class(mu, y, self.classes).ravel()[seen],
-                    sigma=building.by_class(tau**-0.5, y, self.classes).ravel()[seen],
-                    values=x.ravel()[seen],
-                    weights=weights[seen],
-                )
-                variables |= {"mu": mu, "tau": tau}
-            variables |= {family.parameter: family.build(rows) for family in self.families}
+                log_scores += cells.observe_gaussian(y, variables["mu"], variables["tau"], data)
+            for family in self.families:
+                log_scores += cells.observe_family(family, y, variables[family.parameter], data)
+            building.add_scores(log_scores)
             building.add_estimates(self, variables)
         return model
+
+    def _variables(self) -> dict[str, Tensor]:
+        import pymc as pm
+
+        prior, dims = self.conjugate_prior, ("class", "feature")
+        variables = {"class_prior": pm.Dirichlet("class_prior", prior.alpha, dims="class")}
+        if self.design.width and self.prior is None:
+            variables |= {"tau": pm.HalfFlat("tau", dims=dims), "mu": pm.Flat("mu", dims=dims)}
+        elif self.design.width:
+            n0 = np.float64(prior.n0)
+            tau = pm.Gamma("tau", (1 + n0) / 2, n0 / 2, dims=dims)
+            mu = pm.Normal("mu", 0.0, sigma=(prior.kappa * tau) ** -0.5, dims=dims)
+            variables |= {"tau": tau, "mu": mu}
+        for family in self.families:
+            variables |= family.variables(self.classes)
+        return variables
+
+    def data(self, rows: Rows) -> Labelled:
+        data = class_data(rows)
+        if self.design.width:
+            data |= feature_data("x", self.design.standardised(rows.x), "feature")
+        for family in self.families:
+            cells = family.cells(rows.x)
+            if sparse.issparse(cells):
+                limits.CONTAINER_CELLS.check(prod(cells.shape), "The dense form of these rows")
+                cells = cells.toarray()
+            data |= feature_data(family.observed, cells, family.column_dim)
+        return data
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        variables: Labelled = {"class_prior": (("class",), parameters["class_prior"])}
+        if self.design.width:
+            variables |= {name: (("class", "feature"), parameters[name]) for name in ("mu", "tau")}
+        for family in self.families:
+            variables |= family.free_variables(parameters[family.parameter])
+        return variables
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         gaussian = diagonal_scorer(draws["mu"], draws["tau"])
@@ -186,8 +198,10 @@ class NaiveBayesModel:
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        gaussian = {"feature": self.design.features} if self.design.width else {}
-        return gaussian | {family.dim: family.entries for family in self.families}
+        coords = {"feature": self.design.features} if self.design.width else {}
+        for family in self.families:
+            coords |= family.coords
+        return coords
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         estimates: Estimates = {"class_prior": (("class",), parameters["class_prior"])}
@@ -230,6 +244,22 @@ class NaiveBayesModel:
                 if not chances.all():
                     columns = self.design.schema.mention(family.entry_columns[chances == 0])
                     raise no_mle(f"{named('class', [name])} has nothing to count in {columns}")
+
+    def fast_model(self, rows: Rows, part: str = "") -> "pm.Model":
+        """It observes only the totals of each class."""
+        from bayesclf._models.naive_bayes import totals
+        from bayesclf._models.shared import building
+
+        with building.new_model(self, rows, part) as model:
+            variables = self._variables()
+            totals.observe_classes(variables["class_prior"], rows)
+            if self.design.width:
+                moments = self._gaussian(rows).moments()
+                totals.observe_gaussian(variables["mu"], variables["tau"], moments)
+            for family in self.families:
+                totals.observe_family(family, variables, rows)
+            building.add_estimates(self, variables)
+        return model
 
     def initial_point(self, rows: Rows) -> Parameters:
         return {"mu": self._gaussian(rows).moments().means}

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from bayesclf._core.errors import InputError
+from bayesclf._core.errors import BayesclfError, InputError
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, safe_log, symmetric_inverse
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
-from bayesclf._inference.protocol import Estimates, Parameters, Scorer, Scores, Stored
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.robust.em import DF_RATE, DF_SHAPE, LEAST_DF, Estimate, StudentEM, log_student
 from bayesclf._models.robust.outliers import in_median_units, warn_of_outlying_levels
 from bayesclf._models.shared.conjugate_prior import ConjugatePrior, follows_data
@@ -45,20 +45,34 @@ class Robust:
     generative = True
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
-        import pymc as pm
-
         from bayesclf._models.shared import building
 
         with building.new_model(self, rows, part) as model:
-            variables = {"class_prior": building.observe_classes(rows, self.conjugate_prior.alpha)}
-            if self.design.width:
-                variables |= self.covariances.variables(guide=self._rough_factor(rows))
-                if self.df is None:
-                    excess = pm.Gamma("excess_df", *np.array([DF_SHAPE, DF_RATE]))
-                    variables["df"] = pm.Deterministic("df", LEAST_DF + excess)
-                self.covariances.observe(rows, variables, variables.get("df", np.float64(self.df)))
+            variables, df = self._variables(rows)
+            self.covariances.observe(variables, building.containers(self, rows), df)
             building.add_estimates(self, variables)
         return model
+
+    def _variables(self, rows: Rows) -> tuple[dict[str, Tensor], Tensor]:
+        """The parameters in the open PyMC model, and the df, which may be fixed."""
+        import pymc as pm
+
+        variables = self.covariances.variables(guide=self._rough_factor(rows))
+        if not self._learns_df:
+            return variables, np.float64(self.df or LEAST_DF)
+        excess = pm.Gamma("excess_df", *np.array([DF_SHAPE, DF_RATE]))
+        df = pm.Deterministic("df", LEAST_DF + excess)
+        return variables | {"df": df}, df
+
+    def data(self, rows: Rows) -> Labelled:
+        return self.covariances.data(rows)
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        variables = self.covariances.free_variables(parameters)
+        if self._learns_df:
+            df = parameters["df"]
+            variables |= {"excess_df": ((), df - LEAST_DF), "df": ((), df)}
+        return variables
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         mu, precision, df = draws["mu"], draws["precision"], self._df(draws)[:, None, None]
@@ -153,6 +167,14 @@ class Robust:
         found["class_prior"] = self.conjugate_prior.class_prior_at_mode(rows)
         return {name: found[name] for name in self.shapes}
 
+    def fast_model(self, rows: Rows) -> "pm.Model":
+        from bayesclf._models.shared import building
+
+        with building.new_model(self, rows, "") as model:
+            variables, df = self._variables(rows)
+            self.covariances.observe_fixed_rows(variables, rows, df)
+        return model
+
     def initial_point(self, rows: Rows) -> Parameters:
         mode = self.mode(rows)
         return {"mu": mode["mu"], "precision": mode["precision"]}
@@ -184,7 +206,13 @@ class Robust:
         return rows.cache[key]
 
     def _rough_factor(self, rows: Rows) -> Array:
-        pooled = symmetric_inverse(self.mode(rows)["precision"]).mean(axis=0)
+        if not self.design.width:
+            return np.empty((0, 0))
+        try:
+            pooled = symmetric_inverse(self.mode(rows)["precision"]).mean(axis=0)
+        except BayesclfError:
+            # Rows to be predicted need have no mode, and the factor changes no density.
+            return np.eye(self.design.width)
         return np.linalg.cholesky(symmetric_inverse(pooled))
 
     def _check_scales(self, rows: Rows, scales: Array) -> None:

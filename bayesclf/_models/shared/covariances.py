@@ -15,12 +15,15 @@ from bayesclf._data.design.scaling import within_class_design
 from bayesclf._data.rows import Products, Rows
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
-from bayesclf._inference.protocol import Estimates, Parameters
+from bayesclf._inference.protocol import Estimates, Labelled, Parameters
 from bayesclf._models.shared import normal_checks
 from bayesclf._models.shared.conjugate import ClassProportions
 from bayesclf._models.shared.conjugate_normal import NormalWishart
 from bayesclf._models.shared.conjugate_prior import ConjugatePrior
 from bayesclf._models.shared.missing_cells import missing_counts
+from bayesclf._models.shared.row_data import class_data, feature_data
+
+_NORMAL = ("mu", "precision")
 
 
 def covariance_design(training: TrainingData, *, shared: bool) -> tuple[InvertibleDesign, float]:
@@ -64,7 +67,15 @@ class Covariances:
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        return {"feature": self.design.features, "feature_bis": self.design.features}
+        features, inputs = self.design.features, self.design.standardised_names
+        coords = {"feature": features, "feature_bis": features}
+        coords |= {"input": inputs, "input_bis": inputs}
+        return coords | ({"pooled": ["all classes"]} if self.shared else {})
+
+    @property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        matrices = ("pooled" if self.shared else "class", "input", "input_bis")
+        return {"class_prior": ("class",), "mu": ("class", "input"), "precision": matrices}
 
     @property
     def guess(self) -> Array:
@@ -73,28 +84,66 @@ class Covariances:
         return np.broadcast_to(guess, self.shapes["precision"])
 
     def variables(self, guide: Array) -> dict[str, Tensor]:
-        """mu and precision, in the open PyMC model. `guide` is a rough precision's factor."""
+        """The parameters, in the open PyMC model. `guide` is a rough precision's factor."""
         import pymc as pm
 
         from bayesclf._models.shared.matrix_distributions import Whitening, normal_rows, wishart
 
-        zeros, transform = np.zeros(self.shapes["mu"]), {"default_transform": Whitening(guide)}
-        precision = wishart("precision", self.guess, self.prior.n0 or None, guide)
+        class_prior = pm.Dirichlet("class_prior", self.prior.alpha, dims="class")
+        if not self.design.width:
+            return {"class_prior": class_prior}
+        zeros, dims = np.zeros(self.shapes["mu"]), self.dims
+        options: dict[str, Any] = {"default_transform": Whitening(guide), "dims": dims["mu"]}
+        n0 = self.prior.n0 or None
+        precision = wishart("precision", self.guess, n0, guide, dims=dims["precision"])
         if self.prior.given is None:
-            return {"mu": pm.Flat("mu", shape=zeros.shape, **transform), "precision": precision}
-        each = {**self._grouping(np.arange(len(zeros))), "missing": zeros > 0}
-        mu = normal_rows("mu", zeros, precision, strength=self.prior.kappa, **each, **transform)
-        return {"mu": mu, "precision": precision}
+            mu = pm.Flat("mu", shape=zeros.shape, **options)
+        else:
+            each = {**self._grouping(np.arange(len(zeros))), "missing": zeros > 0}
+            mu = normal_rows("mu", zeros, precision, strength=self.prior.kappa, **each, **options)
+        return {"class_prior": class_prior, "mu": mu, "precision": precision}
 
-    def observe(self, rows: Rows, variables: Mapping[str, Tensor], df: Tensor = None) -> None:
-        """x | y, with missing cells integrated out: normal, or with `df` Student-t."""
+    def data(self, rows: Rows) -> Labelled:
+        features = feature_data("x", rows.x, "input") if self.design.width else {}
+        return class_data(rows) | features
+
+    def observe(
+        self, variables: Mapping[str, Tensor], data: Mapping[str, Tensor], df: Tensor = None
+    ) -> None:
+        """y, and x | y with missing cells integrated out: normal, or with `df` Student-t."""
+        import pytensor.tensor as pt
+
+        from bayesclf._models.shared import building, observed_normal
+
+        y = building.observe_classes(variables["class_prior"], data)
+        log_scores = pt.log(variables["class_prior"]) + building.zero_by_row(data)
+        if self.design.width:
+            parameters = [pt.specify_shape(variables[n], self.shapes[n]) for n in _NORMAL]
+            if df is not None:
+                parameters.append(pt.as_tensor(df))
+            log_scores += observed_normal.observe(y, parameters, data)
+        building.add_scores(log_scores)
+
+    def observe_fixed_rows(
+        self, variables: Mapping[str, Tensor], rows: Rows, df: Tensor = None
+    ) -> None:
+        """The same likelihood, with the rows as constants, which allows quicker arithmetic."""
+        import pymc as pm
+
         from bayesclf._models.shared import building
         from bayesclf._models.shared.matrix_distributions import normal_rows
 
+        class_prior = variables["class_prior"]
+        building.observe("y", pm.Categorical, class_prior, values=rows.y, weights=rows.weights)
+        if not self.design.width:
+            return
         family = partial(normal_rows, **self._grouping(rows.y), missing=np.isnan(rows.x), df=df)
         means = building.by_class(variables["mu"], rows.y, self.prior.classes)
         observed = {"values": np.nan_to_num(rows.x), "weights": rows.weights}
         building.observe("x", family, means, variables["precision"], **observed)
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        return {name: (dims, parameters[name]) for name, dims in self.dims.items()}
 
     def estimates(
         self, parameters: Mapping[str, Tensor], xp: Any, location: str, matrix: str

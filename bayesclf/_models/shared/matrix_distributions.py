@@ -26,7 +26,7 @@ class LogCholesky(Transform):
     spares samplers and optimisers the correlations between features.
     """
 
-    name = "log_cholesky"
+    name = "logcholesky"  # PyMC finds a transform's variable by counting underscores
     ndim_supp = 2
 
     def __init__(self, guide: Array) -> None:
@@ -75,7 +75,9 @@ class Whitening(Transform):
         return pt.zeros_like(value[..., 0]) - np.log(np.diag(self.guide)).sum()
 
 
-def wishart(name: str, covariance: Array, rows: float | None, guide: Array) -> Tensor:
+def wishart(
+    name: str, covariance: Array, rows: float | None, guide: Array, **options: Any
+) -> Tensor:
     """Precisions (group, d, d) ~ Wishart(d + rows, (rows covariance)^-1); flat without `rows`."""
     groups, d, _ = covariance.shape
     guess = np.tile(guide @ guide.T, (groups, 1, 1))
@@ -85,6 +87,7 @@ def wishart(name: str, covariance: Array, rows: float | None, guide: Array) -> T
         "signature": "(d,d)->(d,d)",
         "class_name": "Flat" if rows is None else "Wishart",
         "shape": (groups, d, d),
+        **options,
     }
     if rows is None:
         return pm.CustomDist(
@@ -96,7 +99,7 @@ def wishart(name: str, covariance: Array, rows: float | None, guide: Array) -> T
 
     def logp(value: Tensor, _: Tensor) -> Tensor:
         trace = (value * covariance).sum(axis=(-1, -2))
-        return (rows - 1) / 2 * _log_determinant(value, d) - rows / 2 * trace + constant
+        return (rows - 1) / 2 * log_determinant(value, d) - rows / 2 * trace + constant
 
     def bartlett(_: Tensor, size: Any) -> Tensor:
         squares = pm.ChiSquared.dist(freedom - np.arange(d), shape=(groups, d))
@@ -141,16 +144,13 @@ def normal_rows(
         residual = (value - mean) * ~missing if missing.any() else value - mean
         pull, seen = by_group(residual, precision), (~missing).sum(axis=1)
         distance = strength * (residual * pull).sum(axis=1)
-        height = membership.T @ _log_determinant(precision, d) + seen * (np.log(strength) - LOG_2PI)
+        height = membership.T @ log_determinant(precision, d) + seen * (np.log(strength) - LOG_2PI)
         for rows in _rows_by_missing_count(missing):
             scaled = np.sqrt(strength) * pull[rows]
             nearer, lower = _integrate_out(precision, scaled, group[rows], missing[rows])
             distance = pt.inc_subtensor(distance[rows], -nearer)
             height = pt.inc_subtensor(height[rows], -lower)
-        if df is None:
-            return (height - distance) / 2
-        tails = pt.gammaln((df + seen) / 2) - pt.gammaln(df / 2) - seen / 2 * pt.log(df / 2)
-        return height / 2 + tails - (df + seen) / 2 * pt.log1p(distance / df)
+        return row_density(distance, height, seen, df)
 
     def simulate(mean: Tensor, precision: Tensor, *df_and_size: Any) -> Tensor:
         root = pt.linalg.inv(pt.linalg.cholesky(strength * precision))
@@ -173,6 +173,14 @@ def normal_rows(
         shape=missing.shape,
         **options,
     )
+
+
+def row_density(distance: Tensor, height: Tensor, seen: Tensor, df: Tensor) -> Tensor:
+    """The log density from the squared distance, log |P / 2 pi| and the number of cells."""
+    if df is None:
+        return (height - distance) / 2
+    tails = pt.gammaln((df + seen) / 2) - pt.gammaln(df / 2) - seen / 2 * pt.log(df / 2)
+    return height / 2 + tails - (df + seen) / 2 * pt.log1p(distance / df)
 
 
 def _rows_by_missing_count(missing: Array) -> list[Array]:
@@ -205,5 +213,5 @@ def _diagonal(matrices: Tensor, d: int) -> Tensor:
     return (matrices * np.eye(d)).sum(axis=-1)
 
 
-def _log_determinant(matrices: Tensor, d: int) -> Tensor:
+def log_determinant(matrices: Tensor, d: int) -> Tensor:
     return 2 * pt.log(_diagonal(pt.linalg.cholesky(matrices), d)).sum(axis=-1)

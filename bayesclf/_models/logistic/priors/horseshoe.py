@@ -15,8 +15,8 @@ from numpy.random import Generator
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Tensor
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Parameters
-from bayesclf._models.logistic.priors.normal import ScaledPrior
+from bayesclf._inference.protocol import Labelled, Parameters
+from bayesclf._models.logistic.priors.normal import DIMS, ScaledPrior
 
 
 class HorseshoePrior(ScaledPrior):
@@ -24,7 +24,24 @@ class HorseshoePrior(ScaledPrior):
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return super().shapes | ({"global_scale": ()} if self.design.width else {})
+        scales = {"global_scale": (), "local_scale": (self._columns,), "slab": ()}
+        return super().shapes | (scales if self.design.width else {})
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        return super().coords | {"predictor": self.design.scale_group_names}
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        variables = super().free_variables(parameters)
+        if "global_scale" in parameters:
+            variables["global_scale"] = ((), parameters["global_scale"])
+        if "slab" not in parameters:  # as in files of earlier releases
+            return variables
+        local, slab = parameters["local_scale"], parameters["slab"]
+        scales = self._scales(parameters["global_scale"][..., None] * local, slab[..., None])
+        standard = parameters["weights"] / scales[..., None, :]
+        variables |= {"local_scale": (("predictor",), local), "slab": ((), slab)}
+        return variables | {"standard_weights": (DIMS["weights"], standard)}
 
     def resolve_prior(self, rows: Rows) -> Any:
         if self.given.global_scale:
@@ -45,17 +62,22 @@ class HorseshoePrior(ScaledPrior):
         slab = self._slab[1] / rng.standard_gamma(self._slab[0], size)
         scales = self._scales(overall[:, None] * local, slab[:, None])
         slopes = rng.standard_normal((size, *self.shapes["weights"])) * scales[:, None]
-        return self._with_bias(slopes, rng) | {"global_scale": overall}
+        return self._with_bias(slopes, rng) | {
+            "global_scale": overall,
+            "local_scale": local,
+            "slab": slab,
+        }
 
     def _slopes(self) -> dict[str, Tensor]:
         import pymc as pm
 
         overall = pm.HalfCauchy("global_scale", np.float64(self.given.global_scale))
-        local = pm.HalfCauchy("local_scale", 1.0, shape=self._columns)
+        local = pm.HalfCauchy("local_scale", 1.0, dims="predictor")
         slab = pm.InverseGamma("slab", *self._slab)
         # Sampling the weights themselves would send NUTS down a funnel for each column.
-        standard = pm.Normal("standard_weights", shape=self.shapes["weights"])
-        slopes = pm.Deterministic("weights", standard * self._scales(overall * local, slab))
+        standard = pm.Normal("standard_weights", **self._axes("weights"))
+        scales = self._scales(overall * local, slab)
+        slopes = pm.Deterministic("weights", standard * scales, dims=DIMS["weights"])
         return {"weights": slopes, "global_scale": overall}
 
     def _scales(self, unbounded: Tensor, slab: Tensor) -> Tensor:

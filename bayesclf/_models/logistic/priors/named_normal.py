@@ -54,9 +54,9 @@ class NamedNormalPrior(NormalPrior):
 
         (mean, root), (location, sd, lever), variables = self._of_slopes, self._of_bias, {}
         if self.design.width:
-            slopes = pm.MvNormal("weights", mean, chol=root, shape=self.shapes["weights"])
+            slopes = pm.MvNormal("weights", mean, chol=root, **self._axes("weights"))
             variables["weights"], location = slopes, location + slopes @ lever
-        return variables | {"bias": pm.Normal("bias", location, sd, shape=self.contrasts)}
+        return variables | {"bias": pm.Normal("bias", location, sd, **self._axes("bias"))}
 
     def log_density(self, theta: Array) -> Array:
         mean, whiten = self._whitening

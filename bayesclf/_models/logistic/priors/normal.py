@@ -14,7 +14,7 @@ from numpy.random import Generator
 from bayesclf._core.numerics import Array, Tensor
 from bayesclf._data.design.design import Design
 from bayesclf._data.rows import Rows
-from bayesclf._inference.protocol import Parameters
+from bayesclf._inference.protocol import Labelled, Parameters
 from bayesclf._models.shared.newton import Derivatives
 
 DIMS = {"bias": ("contrast",), "weights": ("contrast", "input")}
@@ -53,7 +53,15 @@ class CoefficientPrior:
         """The parameters, in the open PyMC model."""
         import pymc as pm
 
-        return {name: pm.Flat(name, shape=s) for name, s in self.shapes.items() if 0 not in s}
+        present = [name for name, shape in self.shapes.items() if 0 not in shape]
+        return {name: pm.Flat(name, **self._axes(name)) for name in present}
+
+    def free_variables(self, parameters: Parameters) -> Labelled:
+        return {name: (dims, parameters[name]) for name, dims in DIMS.items()}
+
+    def _axes(self, name: str) -> dict[str, Any]:
+        """The arguments that give a PyMC variable the axes of this parameter."""
+        return {"shape": self.shapes[name], "dims": DIMS[name]}
 
     def log_density(self, theta: Array) -> Array:
         """At theta (draw, contrast, 1 + d), up to a constant."""
@@ -89,7 +97,7 @@ class ScaledPrior(CoefficientPrior, ABC):
     def variables(self, rows: Rows) -> dict[str, Tensor]:
         import pymc as pm
 
-        bias = pm.Normal("bias", 0.0, np.float64(self.given.intercept_scale), shape=self.contrasts)
+        bias = pm.Normal("bias", 0.0, np.float64(self.given.intercept_scale), **self._axes("bias"))
         return {"bias": bias} | (self._slopes() if self.design.width else {})
 
     def times(self, factor: float) -> Any:
@@ -130,7 +138,7 @@ class NormalPrior(ScaledPrior):
     def _slopes(self) -> dict[str, Tensor]:
         import pymc as pm
 
-        return {"weights": pm.Normal("weights", 0.0, self._scales, shape=self.shapes["weights"])}
+        return {"weights": pm.Normal("weights", 0.0, self._scales, **self._axes("weights"))}
 
     def _describe_slopes(self) -> list[str]:
         return [f"coef of the log-odds ~ Normal(0, {self.given.scale:g} / sd)"]

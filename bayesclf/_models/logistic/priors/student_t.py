@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from bayesclf._core.numerics import Array, Tensor
 from bayesclf._inference.protocol import Parameters
-from bayesclf._models.logistic.priors.normal import ScaledPrior
+from bayesclf._models.logistic.priors.normal import DIMS, ScaledPrior
 from bayesclf._models.shared.newton import Derivatives
 
 
@@ -58,6 +58,7 @@ class StudentTPrior(ScaledPrior):
             support_point=lambda _, size, zeros: zeros,
             signature="(c,d)->(c,d)",
             class_name="StudentTByColumn",
+            dims=DIMS["weights"],
         )
         return {"weights": slopes}
 
