@@ -22,6 +22,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference import stored_values
 from bayesclf._inference.capabilities import HasUserCode
+from bayesclf._inference.exchange.outgoing import groups_with_free_variables
 from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit, Settings, single_draws
 from bayesclf._inference.posterior import ExactPosterior, Posterior
 from bayesclf._inference.protocol import Stored
@@ -187,19 +188,24 @@ def _part(archive: Archive, number: int, part: str) -> dict[str, Array]:
 
 
 def _groups_for_arviz(fit: AnyFit) -> dict[str, Any]:
-    """The estimates of `idata_`, but of a large exact posterior only the first draws."""
+    """Those of `idata_`, but of a large exact posterior only the first draws."""
     if fit.classes.dtype.kind in "OU":  # early, since pandas too may refuse them
         fit = replace(fit, classes=_text_labels(fit.classes))
     if isinstance(fit.posterior, ExactPosterior):
         chains, each = fit.posterior.shape
         one = next(single_draws(fit, 1))
-        numbers = sum(values.size for values in one.groups()["posterior"].values())
-        draws = max(_LEAST_DRAWS, _MOST_EXACT_NUMBERS // numbers)
-        if draws < chains * each:
+        if _numbers(one.groups()) * chains * each > _MOST_EXACT_NUMBERS:
+            numbers = _numbers(groups_with_free_variables(one))
+            draws = max(_LEAST_DRAWS, _MOST_EXACT_NUMBERS // numbers)
             # ArviZ takes more chains than draws for a mistake.
             chains = min(chains, isqrt(draws))
             fit = fit.map(partial(_with_first_draws, shape=(chains, min(each, draws // chains))))
-    return {name: _with_text_labels(group) for name, group in fit.groups().items()}
+    groups = groups_with_free_variables(fit)
+    return {name: _with_text_labels(group) for name, group in groups.items()}
+
+
+def _numbers(groups: Mapping[str, Any]) -> int:
+    return sum(values.size for values in groups["posterior"].values())
 
 
 def _with_first_draws(fit: Fit, shape: tuple[int, int]) -> Fit:

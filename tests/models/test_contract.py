@@ -165,7 +165,7 @@ def test_the_cases_cover_every_model_and_family():
         member
         for module in pkgutil.walk_packages(_models.__path__, "bayesclf._models.")
         for member in vars(importlib.import_module(module.name)).values()
-        if inspect.isclass(member) and hasattr(member, "build") and hasattr(member, "scorer")
+        if inspect.isclass(member) and hasattr(member, "scorer")
         if member.__module__ == module.name and not inspect.isabstract(member)
     }
     models = [model_and_rows(*case)[0] for case in CASES.values()]
@@ -263,9 +263,9 @@ def test_the_pymc_model_reports_the_same_estimates(name):
         np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
 
 
-# The others differ from one of these only in their sizes.
-ROUND_TRIPS = [name for name in CASES if not re.search(r"K=d|K=\d d=|many|shaped|shares", name)]
-QUICKLY = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+# Each of the others differs from one of these only in its sizes or its prior's constants.
+ALIKE = r"K=d|K=\d d=|many|shaped|shares|given|LDA untidy flat|(t|s|shoe) K=2|^robust$|other terms"
+ROUND_TRIPS = [name for name in CASES if not re.search(ALIKE, name)]
 
 
 def with_made_up_draws(name):
@@ -289,10 +289,10 @@ def test_the_round_trip_through_pymc(name):
         pm.set_data(fitted.model_data(new, y[7:12]), model=model)
         observed = [variable.name for variable in model.observed_RVs]
         simulated = pm.sample_posterior_predictive(
-            fitted.idata_, model, var_names=[*observed, "log_scores"], **QUICKLY
+            fitted.idata_, model, var_names=[*observed, "log_scores"], progressbar=False
         )["posterior_predictive"]
         likelihood = pm.compute_log_likelihood(
-            fitted.idata_, model=model, extend_inferencedata=False, **QUICKLY
+            fitted.idata_, model=model, extend_inferencedata=False, progressbar=False
         )
 
     for variable in model.free_RVs + model.observed_RVs:
