@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from bayesclf._core import blocks
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.density import LogPosterior, hessian
+from bayesclf._models.shared.newton import inverse_root
 
 # Past this, forming the Hessian costs more than multiplying by it.
 _DENSE_PARAMETERS = 600
@@ -57,6 +58,14 @@ class Curvature:
         solution[:, 0] = solution @ self._bias
         return solution
 
+    def inverse_root(self, most_condition: float) -> Array | None:
+        """As that function gives it for this Hessian."""
+        if (root := inverse_root(self._matrix, most_condition)) is None:
+            return None
+        thetas = root.reshape(-1, *self.theta.shape)
+        thetas[..., 0] = thetas @ self._bias
+        return thetas.reshape(root.shape)
+
     def _iterate(self, target: Array, tolerance: float) -> Array:
         """By conjugate gradients, with an earlier preconditioner for as long as that is cheaper."""
         times = LinearOperator((target.size,) * 2, self._times, dtype=float)
@@ -93,8 +102,9 @@ class Curvature:
         parts = density.blocks_for(copies=1)
         return blocks.fold(block_terms, parts, blocks.add, light=light and density.light)
 
-    @cached_property
-    def _dense_solver(self) -> Callable[[Array], Array]:
+    @property
+    def _matrix(self) -> Array:
+        """In the centred parameters."""
         density, (contrasts, width) = self.density, self.theta.shape
 
         def terms(block: Array, p: Array, weights: Array) -> tuple[Array]:
@@ -106,6 +116,11 @@ class Curvature:
         )
         each = np.arange(contrasts)
         matrix.reshape(contrasts, width, contrasts, width)[each, :, each] += prior
+        return matrix
+
+    @cached_property
+    def _dense_solver(self) -> Callable[[Array], Array]:
+        matrix = self._matrix
         unit = 1 / np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
         scaled = matrix * unit * unit[:, None]
         try:

@@ -13,18 +13,23 @@ from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic import separation
+from bayesclf._models.logistic.curvature import Curvature
 from bayesclf._models.logistic.density import LogPosterior, class_basis, derivatives, over_rows
 from bayesclf._models.logistic.lasso import Lasso
 from bayesclf._models.logistic.priors import jeffreys
 from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
-from bayesclf._models.logistic.sampled_newton import find_mode
+from bayesclf._models.logistic.sampled_newton import find_mle_and_root, find_mode
 from bayesclf._models.logistic.sparse_mode import SparseLogPosterior, find_sparse_mode
-from bayesclf._models.shared.newton import Derivatives, maximise
+from bayesclf._models.shared.newton import Derivatives, inverse_root, maximise
 
 # Where Newton's method takes more steps than this, the classes are all but separated.
 _STEPS_IF_FLAT = 30
+# A Hessian of all the rows costs less than the fit up to so many parameters. A larger one is formed
+# for standard errors only if it takes under a second or so: rows times parameters squared.
+_CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 150, 10**10, 1_000
+_MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,19 @@ class FixedEffectsSolver:
             return self._maximise()[0].reshape(self.prior.contrasts, -1)
         if isinstance(self.rows.cells, SparseFeatures) and self.prior.given is not None:
             return find_sparse_mode(SparseLogPosterior(self.rows, penalty), self._first_guess)
+        if self.prior.given is None and self._affords_hessian:
+            theta, self.rows.cache["covariance root"] = find_mle_and_root(self.density)
+            return theta
         return find_mode(self.density, start=self.near)
+
+    def covariance_root(self, theta: Array) -> Array | None:
+        """The `inverse_root` of the Hessian at the maximum-likelihood estimate, if affordable."""
+        if not self.rows.in_memory:
+            return inverse_root(self._maximise()[1].curvature, _MOST_CONDITION)
+        root = self.rows.cache.get("covariance root")
+        if root is None and self._affords_hessian:
+            return Curvature(self.density, theta, None).inverse_root(_MOST_CONDITION)
+        return root
 
     def laplace_target(self) -> LaplaceTarget | None:
         if isinstance(self.prior, LaplacePrior):
@@ -107,6 +124,12 @@ class FixedEffectsSolver:
             effort: tuple[float, int] = (1e-20, 2_000) if self._firth else (1e-15, steps)
             rows.cache[key] = maximise(at, start.ravel(), *effort)
         return rows.cache[key]
+
+    @property
+    def _affords_hessian(self) -> bool:
+        size = self.prior.contrasts * (1 + self.design.width)
+        quick = size <= _MOST_PARAMETERS and len(self.rows.y) * size**2 <= _QUICK_WORK
+        return size <= _CHEAP_PARAMETERS or quick
 
     @property
     def _firth(self) -> bool:

@@ -14,7 +14,7 @@ from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.curvature import Curvature
 from bayesclf._models.logistic.density import LogPosterior, Point
-from bayesclf._models.shared.newton import stopped_short
+from bayesclf._models.shared.newton import inverse_root, stopped_short
 
 # For g' H^-1 g over the loss: the gradient in the Hessian's metric, which is free of units.
 AIM, ACCEPT, _AIM_OF_SAMPLE = 1e-15, 1e-9, 1e-4
@@ -25,17 +25,40 @@ _SAMPLE_PENALTY = 0.1
 # A Hessian serves until some row's scores may have moved this far.
 _MOST_DRIFT = 3.0
 _LEAST_GAIN = 5  # by which a step with a sample's Hessian must divide g' H^-1 g
+# From about here one step with the whole Hessian reaches the mode, if it moves no row's scores far.
+_AIM_BEFORE_LAST_STEP, _LAST_DRIFT, _LAST_CONDITION = 1e-8, 1e-3, 1e6
 
 
 def find_mode(density: LogPosterior, steps: int = MOST_STEPS, start: Array | None = None) -> Array:
     """The theta (contrast, 1 + d) that minimises the loss."""
     # The test for separation may have found it already.
-    cache, key = density.rows.cache, ("mode", density.penalty.tobytes())
+    cache, key = density.rows.cache, _cache_key(density)
     if key not in cache:
         # Towards separation a trial step can overflow, and is then turned down like any bad one.
         with np.errstate(over="ignore", invalid="ignore"):
             cache[key] = _descend(density, AIM, steps, start)[0]
     return cache[key].copy()
+
+
+def find_mle_and_root(density: LogPosterior) -> tuple[Array, Array | None]:
+    """The mode under a flat prior, and the `inverse_root` of its Hessian if that came on the way.
+
+    Standard errors need the Hessian of all the rows, so that may as well spare the last few steps.
+    """
+    if _cache_key(density) in density.rows.cache or not _can_sample(density):
+        return find_mode(density), None
+    with np.errstate(over="ignore", invalid="ignore"):
+        theta = _descend(density, _AIM_BEFORE_LAST_STEP, MOST_STEPS)[0]
+    _, gradient, curvature = density.derivatives(theta)
+    if (root := inverse_root(curvature, _LAST_CONDITION)) is not None:
+        step = (root @ gradient @ root).reshape(theta.shape)
+        if (np.abs(step) @ density.extent).max() <= _LAST_DRIFT:
+            return theta + step, root
+    return find_mode(density, start=theta), None
+
+
+def _cache_key(density: LogPosterior) -> tuple[str, bytes]:
+    return "mode", density.penalty.tobytes()
 
 
 def _can_sample(density: LogPosterior) -> bool:

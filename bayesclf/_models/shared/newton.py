@@ -57,6 +57,17 @@ def maximise(
     raise stopped_short(here.gradient)
 
 
+def inverse_root(curvature: Array, most_condition: float) -> Array | None:
+    """R such that R'R is the inverse; or None if, units aside, the matrix is nearly singular."""
+    unit = 1 / np.sqrt(np.maximum(curvature.diagonal(), 1e-300))
+    try:
+        root = np.linalg.inv(np.linalg.cholesky(curvature * unit * unit[:, None]))
+    except np.linalg.LinAlgError:
+        return None
+    # The largest variance inflation factor stands in for the condition number.
+    return root * unit if np.square(root).sum(axis=0).max() <= most_condition else None
+
+
 def stopped_short(gradient: Array) -> ConvergenceError:
     return ConvergenceError(
         f"Newton's method stopped short of the mode (gradient {np.abs(gradient).max():.1e}). "

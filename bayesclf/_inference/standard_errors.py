@@ -1,0 +1,58 @@
+"""Standard errors and Wald intervals of a maximum-likelihood estimate.
+
+The fit keeps a few arrays of the model's choosing, its *information*, with the point estimate. The
+errors are worked out from those when a summary asks for them.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesclf._data.rows import Rows
+from bayesclf._inference.capabilities import HasStandardErrors
+from bayesclf._inference.diagnostics import free_entries
+from bayesclf._inference.fit import AnyFit, Fit
+from bayesclf._inference.posterior import Posterior, labelled
+from bayesclf._inference.protocol import Model, Parameters
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def with_information(posterior: Posterior, model: Model, rows: Rows) -> Posterior:
+    """The same posterior, which if it is a maximum-likelihood estimate can then give its errors."""
+    if posterior.method != "point" or not isinstance(model, HasStandardErrors):
+        return posterior
+    if model.prior is not None:
+        return posterior
+    return Posterior(posterior.parameters, information=model.information(rows, _mode(posterior)))
+
+
+def with_wald_intervals(table: pd.DataFrame, fit: AnyFit, prob: float) -> pd.DataFrame:
+    """The fit's summary, or its first rows, with any standard errors filled in."""
+    if not any(member.posterior.information for member in fit.members):
+        return table
+    parts = [{"posterior": _labelled_errors(member)} for member in fit.members]
+    groups = parts[0] if isinstance(fit, Fit) else fit.joined(parts)
+    errors = free_entries(groups["posterior"], fit.design.constant_features)[1][0, 0, : len(table)]
+    reach = -ndtri((1 - prob) / 2) * errors
+    return table.assign(sd=errors, lower=table["mean"] - reach, upper=table["mean"] + reach)
+
+
+def _labelled_errors(fit: Fit) -> "xr.Dataset":
+    """In the place of each estimate, its standard error or NaN."""
+    posterior, errors = fit.posterior, {}
+    if posterior.information:
+        errors = fit.model.standard_errors(_mode(posterior), posterior.information)
+    estimates = labelled(posterior.parameters, fit.model, fit.classes)
+    filled = {
+        name: np.broadcast_to(errors.get(name, np.nan), values.shape)
+        for name, values in estimates.items()
+    }
+    return estimates.copy(data=filled)
+
+
+def _mode(posterior: Posterior) -> Parameters:
+    return {name: values[0, 0] for name, values in posterior.parameters.items()}
