@@ -16,6 +16,7 @@ import bayesclf as bc
 X, y = [[0, "a"], [1, "b"], [3, "a"], [2, "a"], [4, "b"], [5, "b"]], [0, 0, 0, 1, 1, 1]
 for model in bc.QDA(), bc.LDA(), bc.NaiveBayes(), bc.LogisticRegression(), bc.OneVsRest(bc.LDA()):
     model.fit(X, y).predict_proba(X), model.predict(X), model.decide(X)
+bc.LogisticRegression(method="mle").fit([[0], [1], [2], [3]], [0, 1, 0, 1]).summary()
 bc.LogisticRegression(prior=bc.priors.Laplace()).fit(X, y).predict(X)
 """
 HELP = """

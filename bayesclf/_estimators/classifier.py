@@ -34,6 +34,7 @@ from bayesclf._inference.fit import AnyFit, Fit, Settings
 from bayesclf._inference.predictive import probabilities, row_draws
 from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups, prior_groups
 from bayesclf._inference.sensitivity import prior_sensitivity
+from bayesclf._inference.standard_errors import with_wald_intervals
 from bayesclf._io.files import PathLike
 from bayesclf._io.partitions import Partitions
 from bayesclf._models.shared.many_levels import warn_of_weighted_levels
@@ -230,11 +231,13 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """ArviZ's table of the free parameters.
 
         `lower` and `upper` bound the highest-density interval of mass `prob`. For a point
-        estimate, `mean` is the estimate and the other columns are NaN. Draws from "laplace"
-        have no R-hat, and their effective sizes allow for repeats.
+        estimate, `mean` is the estimate and the other columns are NaN, except that after "mle"
+        `sd` is the standard error and the interval is Wald's. Draws from "laplace" have no R-hat,
+        and their effective sizes allow for repeats.
         """
         fit = self._current_fit()
-        return diagnostics.summarise(fit.groups(), fit.design.constant_features, prob)
+        table = diagnostics.summarise(fit.groups(), fit.design.constant_features, prob)
+        return with_wald_intervals(table, fit, prob)
 
     def diagnose(self) -> diagnostics.Diagnosis:
         """Whether the draws can be trusted: `.ok`, `.reasons`, and the worst figures."""

@@ -6,6 +6,7 @@ from bayesclf._core import display
 from bayesclf._core.errors import named
 from bayesclf._inference.diagnostics import summarise
 from bayesclf._inference.fit import AnyFit, thinned
+from bayesclf._inference.standard_errors import with_wald_intervals
 
 
 def card(classifier: Any, fit: AnyFit | None) -> str:
@@ -20,7 +21,10 @@ def card(classifier: Any, fit: AnyFit | None) -> str:
     table = summarise(thinned(fit).groups(), fit.design.constant_features, 0.9, most + 1)
     more = ["summary() gives the rest."] if len(table) > most else []
     if fit.posterior.method == "point":
-        table = table[["mean"]].set_axis(["estimate"], axis=1)
+        table = with_wald_intervals(table, fit, 0.9).iloc[:, :4]
+        table = table.set_axis(["estimate", "standard error", "90% from", "to"], axis=1)
+        if table["standard error"].isna().all():
+            table = table[["estimate"]]
         return display.card(title, fitted, table[:most], *more)
     table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
     return display.card(title, f"{fitted} {classifier.diagnose()}", table, *more)

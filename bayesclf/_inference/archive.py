@@ -31,7 +31,7 @@ from bayesclf._io import model_file
 from bayesclf._io.files import PathLike
 from bayesclf._io.model_file import Archive
 
-_PARTS = ("state", "draws", "stats", "tally", "summary")
+_PARTS = ("state", "draws", "stats", "tally", "summary", "information")
 # Of an exact posterior's draws, which its seed gives again, a file holds about 3 MB.
 _MOST_EXACT_NUMBERS, _LEAST_DRAWS = 400_000, 2
 
@@ -92,6 +92,8 @@ def to_archive(fit: AnyFit, *, with_draws: bool) -> Archive:
         if isinstance(posterior, ExactPosterior):
             state["sample"] = np.array([*posterior.shape, posterior.seed])
             parts["tally"] = posterior.conjugate.statistics
+        if posterior.information:
+            parts["information"] = posterior.information
         if with_draws:
             parts["draws"] = posterior.parameters
         if member.statistics:
@@ -126,7 +128,7 @@ def from_archive(
         if draws:
             posterior.parameters = draws
     else:
-        posterior = Posterior(draws, part("stats"))
+        posterior = Posterior(draws, part("stats"), part("information"))
     statistics = None
     if summary := metadata.get("summary"):
         statistics = SufficientStatistics.restore(summary, part("summary"), schema, classes)

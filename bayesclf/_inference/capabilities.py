@@ -70,6 +70,18 @@ class HasLaplace(Protocol):
 
 
 @runtime_checkable
+class HasStandardErrors(Protocol):
+    @property
+    def information_shapes(self) -> dict[str, tuple[int, ...]]: ...
+
+    def information(self, rows: Rows, mode: Parameters) -> dict[str, Array]:
+        """What `standard_errors` needs of the rows under a flat prior; empty if it has none."""
+
+    def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
+        """Those of the `estimates` that have any, in the user's units."""
+
+
+@runtime_checkable
 class HasFastModel(Protocol):
     def fast_model(self, rows: Rows) -> Any:
         """A PyMC model of the same variables and density, which is quicker to evaluate."""

@@ -27,12 +27,13 @@ from bayesclf._inference.laplace import resample
 from bayesclf._inference.posterior import ExactPosterior, Posterior, parameter_count
 from bayesclf._inference.protocol import Model
 from bayesclf._inference.sample_kwargs import as_json, needs_pymc_sampler
+from bayesclf._inference.standard_errors import with_information
 
 
 def fit_model(model: Model, training: TrainingData, settings: Settings, stream: int = 0) -> Fit:
     """Fits with different `stream`s have independent draws."""
     rows = model_rows(model, training, settings)
-    posterior = _infer(model, rows, settings, stream)
+    posterior = with_information(_infer(model, rows, settings, stream), model, rows)
     fingerprint = None if posterior.method == "point" else rows.fingerprint()
     fit = Fit(model, posterior, settings, training.classes, rows.class_proportions, fingerprint)
     return fit.with_posterior(posterior)

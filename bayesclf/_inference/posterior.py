@@ -35,9 +35,16 @@ class Posterior:
     """Parameters (chain, draw, ...) for standardised features, and any sampler statistics."""
 
     conjugate: ClosedForm | None = None
+    information: Mapping[str, Array] | None = None  # for a maximum-likelihood estimate's errors
 
-    def __init__(self, parameters: Parameters, statistics: Mapping[str, Array] | None = None):
+    def __init__(
+        self,
+        parameters: Parameters,
+        statistics: Mapping[str, Array] | None = None,
+        information: Mapping[str, Array] | None = None,
+    ) -> None:
         self.parameters, self.statistics = parameters, statistics or {}
+        self.information = information
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -12,7 +12,7 @@ import numpy as np
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, batches
 from bayesclf._data.schema import Schema
-from bayesclf._inference.capabilities import HasUserCode
+from bayesclf._inference.capabilities import HasStandardErrors, HasUserCode
 from bayesclf._inference.fit import Fit
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
@@ -69,6 +69,7 @@ _FINITE = Rule(lambda _: True, "finite")
 _ANY = _FINITE._replace(finite=False)
 _POSITIVE = Rule(lambda values: values > 0, "above 0")
 _NOT_NEGATIVE = Rule(lambda values: values >= 0, "0 or more")
+_NOT_NEGATIVE_IF_KNOWN = Rule(lambda values: ~(values < 0), _NOT_NEGATIVE.demand, finite=False)
 _WHOLE = Rule(lambda values: values.dtype.kind in "iu" or not values.size, "whole numbers")
 _FLAG = Rule(lambda values: (values == 0) | (values == 1), "true or false")
 _PROBABILITY = Rule(lambda values: (values >= 0) & (values <= 1), "between 0 and 1")
@@ -118,7 +119,7 @@ _RULES = {
         "gaps": _FLAG,
         "many_valued": _FLAG,
         # In these, NaN means that a value is unknown or was never needed.
-        "squares": Rule(lambda own: ~(own < 0), _NOT_NEGATIVE.demand, finite=False),
+        "squares": _NOT_NEGATIVE_IF_KNOWN,
         "log_factorials": _ANY,
         "high": _ANY,
     },
@@ -218,6 +219,7 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
         "stats": dict.fromkeys([*needed, *parts["stats"]], sample),
         "tally": _tally_shapes(fit) if parts["tally"] else {},
         "summary": _summary_shapes(fit),
+        "information": _information_shapes(fit) if parts["information"] else {},
     }
 
 
@@ -250,6 +252,13 @@ def _tally_shapes(fit: Fit) -> Shapes:
     }
 
 
+def _information_shapes(fit: Fit) -> Shapes:
+    is_mle = fit.posterior.method == "point" and fit.model.prior is None
+    if not (is_mle and isinstance(fit.model, HasStandardErrors)):
+        raise InputError("it has standard errors, but is no maximum-likelihood estimate")
+    return fit.model.information_shapes
+
+
 def _summary_shapes(fit: Fit) -> Shapes:
     if not fit.statistics:
         return {}
@@ -269,6 +278,7 @@ def _expected_values(
     """`_RULES`, and those that depend on the model."""
     rules = {part: dict(own) for part, own in _RULES.items()}
     rules["draws"], summary = _draw_rules(fit), parts["summary"]
+    rules["information"] = dict.fromkeys(parts["information"], _NOT_NEGATIVE_IF_KNOWN)
     # A sampler's statistics may be infinite where it diverged.
     rules["stats"] = dict.fromkeys(parts["stats"], _ANY) | {"ess": _POSITIVE}
     for name in ("bernoulli_feature", "level", "multinomial_feature"):

@@ -28,7 +28,7 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm, RowScorer
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Stored
-from bayesclf._models.gaussian import choosing, streaming
+from bayesclf._models.gaussian import choosing, standard_errors, streaming
 from bayesclf._models.gaussian.em import EM
 from bayesclf._models.gaussian.equivalent_rows import equivalent_rows
 from bayesclf._models.gaussian.given_row import GivenRow
@@ -188,6 +188,16 @@ class Gaussian:
 
     def simulate(self, draws: Parameters, y: Array, totals: Array, rng: Generator) -> Array:
         return self.covariances.simulate(draws, y, rng)
+
+    @property
+    def information_shapes(self) -> dict[str, tuple[int, ...]]:
+        return dict.fromkeys(["class_sizes", "counts"], (self.classes,))
+
+    def information(self, rows: Rows, mode: Parameters) -> dict[str, Array]:
+        return standard_errors.information(rows, self.design)
+
+    def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
+        return standard_errors.standard_errors(self.design, mode, information, shared=self.shared)
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         return self.covariances.draw_prior(rng, size)

@@ -23,7 +23,7 @@ from bayesclf._models.shared.standard_errors import class_prior_errors, class_si
 
 def information(rows: Rows, design: InvertibleDesign) -> dict[str, Array]:
     """The weight of each class, and `counts`, that of its rows which have features."""
-    counts = rows.moments().counts.max(axis=1, initial=0.0)
+    counts = rows.moments().counts.max(axis=1) if design.width else rows.class_sizes
     if rows.has_missing and (missing_counts(rows.cells) % design.width).any():
         # Rows that lack some of their cells link every mean to every covariance.
         counts = np.full(len(counts), np.nan)

@@ -27,8 +27,8 @@ from bayesclf._models.shared.newton import Derivatives, inverse_root, maximise
 # Where Newton's method takes more steps than this, the classes are all but separated.
 _STEPS_IF_FLAT = 30
 # A Hessian of all the rows costs less than the fit up to so many parameters. A larger one is formed
-# for standard errors only if it takes under a second or so: rows times parameters squared.
-_CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 150, 10**10, 1_000
+# for standard errors only in a tenth of a second or so, judged by rows times parameters squared.
+_CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 120, 2 * 10**9, 1_000
 _MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
 
 

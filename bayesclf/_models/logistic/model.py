@@ -33,7 +33,7 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.logistic import pooling, random_effects
+from bayesclf._models.logistic import pooling, random_effects, standard_errors
 from bayesclf._models.logistic.density import class_basis
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
@@ -248,6 +248,16 @@ class Logistic:
             at = {"weights": pt.zeros(self.shapes["weights"])} | prior.variables(rows)
             pm.Potential("y", likelihood(at["bias"], at["weights"])[0])
         return model
+
+    @property
+    def information_shapes(self) -> dict[str, tuple[int, ...]]:
+        return standard_errors.shapes(self)
+
+    def information(self, rows: Rows, mode: Parameters) -> dict[str, Array]:
+        return standard_errors.information(self, rows, mode)
+
+    def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
+        return information
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         draws: dict[str, Array] = {}

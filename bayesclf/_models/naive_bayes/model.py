@@ -32,7 +32,7 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.naive_bayes import pooling
+from bayesclf._models.naive_bayes import pooling, standard_errors
 from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
 from bayesclf._models.naive_bayes.families import Categorical, Family, Poisson, discrete_families
 from bayesclf._models.shared import auto_prior
@@ -310,6 +310,17 @@ class NaiveBayesModel:
         for family in self.families:
             x[..., family.columns] = family.simulate(draws[family.parameter][own], totals, rng)
         return x
+
+    @property
+    def information_shapes(self) -> dict[str, tuple[int, ...]]:
+        chances = {family.dim: self.shapes[family.parameter] for family in self.families}
+        return {"class_sizes": (self.classes,), "counts": self.shapes["mu"], **chances}
+
+    def information(self, rows: Rows, mode: Parameters) -> dict[str, Array]:
+        return standard_errors.information(rows, self._gaussian(rows), self.families)
+
+    def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
+        return standard_errors.standard_errors(self.design, self.families, mode, information)
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         posterior = self.conjugate(rows)
