@@ -70,6 +70,8 @@ for classes in (2, 3):
     untidy = (*mixed(classes), WEIGHTS)
     CASES |= {
         f"Student-t K={classes}": (bc.LogisticRegression(prior=P.StudentT(scale=0.4)), *untidy),
+        # So weak a lasso drops no column, and has a gradient at its mode.
+        f"lasso K={classes}": (bc.LogisticRegression(prior=P.Laplace(scale=30)), *untidy),
         f"Jeffreys K={classes}": (bc.LogisticRegression(prior=P.Jeffreys()), *untidy),
         f"horseshoe K={classes}": (
             bc.LogisticRegression(prior=P.Horseshoe(), method="mcmc"),
@@ -82,6 +84,12 @@ for classes in (2, 3):
         ),
     }
 CASES |= {
+    "lasso on numbers": (bc.LogisticRegression(prior=P.Laplace(scale=30)), *blobs(2, 2), None),
+    "lasso and groups": (
+        bc.MultilevelLogisticRegression("colour", prior=P.Laplace(scale=30)),
+        *mixed(3),
+        WEIGHTS,
+    ),
     "named normal": (bc.LogisticRegression(prior=NAMED), *mixed(2), WEIGHTS),
     "QDA given": (bc.QDA(prior=GIVEN), *blobs(2, 2), None),
     "QDA shaped": (bc.QDA(prior=SHAPED), *mixed(), WEIGHTS),
@@ -264,7 +272,9 @@ def test_the_pymc_model_reports_the_same_estimates(name):
 
 
 # Each of the others differs from one of these only in its sizes or its prior's constants.
-ALIKE = r"K=d|K=\d d=|many|shaped|shares|given|LDA untidy flat|(t|s|shoe) K=2|^robust$|other terms"
+ALIKE = (
+    r"K=d|K=\d d=|many|shaped|shares|given|LDA untidy flat|(t|s|so|shoe) K=2|^robust$|other terms"
+)
 ROUND_TRIPS = [name for name in CASES if not re.search(ALIKE, name)]
 
 

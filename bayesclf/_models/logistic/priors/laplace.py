@@ -21,7 +21,7 @@ from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, Tensor
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic.group_penalty import GroupPenalty
-from bayesclf._models.logistic.priors.normal import DIMS, ScaledPrior
+from bayesclf._models.logistic.priors.normal import ScaledPrior
 from bayesclf._models.shared.newton import Derivatives
 
 # Under the root, this gives the length of zero weights a gradient of 0 instead of NaN.
@@ -82,7 +82,7 @@ class LaplacePrior(ScaledPrior):
         import pytensor.tensor as pt
 
         shape, sizes, rates = self.shapes["weights"], self._sizes, self._rates
-        axes = {"shape": shape, "dims": DIMS["weights"]}
+        axes = self._axes("weights")
         if (sizes == 1).all():
             return {"weights": pm.Laplace("weights", 0.0, np.float64(self.given.scale), **axes)}
         log_constants = sizes * np.log(rates / 2) - gammaln((sizes + 1) / 2)
