@@ -1,6 +1,7 @@
 """Standard errors after "mle", against R's glm and numerical Hessians of SciPy's likelihoods."""
 
 import pickle
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -231,6 +232,14 @@ def test_a_file_with_impossible_errors_is_refused(tmp_path):
     del archive.arrays["m0_information_coef"], archive.arrays["m0_information_intercept"]
     model_file.write(path, archive, {})
     assert bc.load(path).summary()["sd"].isna().all()
+
+
+def test_a_copy_with_another_posterior_does_not_inherit_them():
+    fitted = bc.LogisticRegression(method="mle").fit(LX, LY)
+    trace = bc.LogisticRegression(prior=bc.priors.Normal(scale=0.1)).fit(LX, LY).idata_
+    with warnings.catch_warnings(action="ignore", category=bc.BayesclfWarning):  # of one draw
+        assert fitted.with_posterior(trace).summary()["sd"].isna().all()
+    assert fitted.summary()["sd"].notna().all()
 
 
 def test_the_jupyter_card_shows_them():
