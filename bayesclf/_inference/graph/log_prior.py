@@ -31,7 +31,8 @@ def log_prior(model: Model, posterior: Posterior, rows: Rows) -> Labelled:
             own.name: own for own in built.potentials if not hasattr(own.tag, "is_likelihood")
         }
         graphs = freeze(graph_replace([*terms.values()], values, strict=False))
-        graphs = rewrite_graph(graphs, include=["local_remove_check_parameter", "canonicalize"])
+        rewrites = ["local_remove_check_parameter", "ShapeOpt", "canonicalize", "stabilize"]
+        graphs = rewrite_graph(graphs, include=rewrites)
         evaluate = to_numpy([*values.values()], graphs)
 
     with np.errstate(divide="ignore"):  # a mode may lie on the boundary

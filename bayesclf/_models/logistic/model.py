@@ -65,7 +65,7 @@ class Logistic:
 
         with building.new_model(self, rows, part) as model:
             variables, data = self._variables(rows, self.centring), building.containers(self, rows)
-            linear = self._linear_predictor(variables, data)
+            linear = self._linear_predictor(variables, data, building.zero_by_row())
             if self.design.random_effects:
                 linear = random_effects.over_new_groups(self.design, linear, variables, data)
             self._observe(linear, data, dims="row")
@@ -79,11 +79,11 @@ class Logistic:
             variables |= random_effects.variables(term, own, self.classes)
         return variables
 
-    def _linear_predictor(self, variables: Mapping[str, Tensor], data: Mapping) -> Tensor:
-        """(row, contrast)"""
-        from bayesclf._models.shared import building
-
-        linear = variables["bias"] + data.get("offset_data", building.zero_by_row(data))
+    def _linear_predictor(
+        self, variables: Mapping[str, Tensor], data: Mapping[str, Tensor], zeros: Tensor
+    ) -> Tensor:
+        """(row, contrast). `zeros` (row, 1) give it its rows even if no term does."""
+        linear = variables["bias"] + data.get("offset_data", zeros)
         for term in self.design.random_effects:
             linear += random_effects.part_of_predictor(term, variables, data)
         if self.design.width:
@@ -240,7 +240,8 @@ class Logistic:
             data = {name: values for name, (_, values) in self.data(rows).items()}
             with building.new_model(self, rows, "") as model:
                 variables = self._variables(rows, random_effects.centring(self.design, rows))
-                self._observe(self._linear_predictor(variables, data), data)
+                linear = self._linear_predictor(variables, data, np.zeros((len(rows.y), 1)))
+                self._observe(linear, data)
             return model
         prior = self.coefficient_prior
         likelihood = LogLikelihood(FixedEffectsSolver(self.design, rows, prior).density)

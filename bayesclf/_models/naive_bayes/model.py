@@ -75,7 +75,7 @@ class NaiveBayesModel:
         with building.new_model(self, rows, part) as model:
             variables, data = self._variables(), building.containers(self, rows)
             y = building.observe_classes(variables["class_prior"], data)
-            log_scores = pt.log(variables["class_prior"]) + building.zero_by_row(data)
+            log_scores = pt.log(variables["class_prior"]) + building.zero_by_row()
             if self.design.width:
                 log_scores += cells.observe_gaussian(y, variables["mu"], variables["tau"], data)
             for family in self.families:

@@ -98,9 +98,9 @@ def observe_features(
     )
 
 
-def zero_by_row(data: Mapping[str, Tensor]) -> Tensor:
+def zero_by_row() -> Tensor:
     """Zeros (row, 1), which give a sum its rows even if no feature does."""
-    return pt.zeros_like(data["y_data"], dtype="float64")[:, None]
+    return pt.zeros((pm.modelcontext(None).dim_lengths["row"], 1))
 
 
 def by_class(values: Tensor, y: Array, classes: int) -> Tensor:

@@ -116,7 +116,7 @@ class Covariances:
         from bayesclf._models.shared import building, observed_normal
 
         y = building.observe_classes(variables["class_prior"], data)
-        log_scores = pt.log(variables["class_prior"]) + building.zero_by_row(data)
+        log_scores = pt.log(variables["class_prior"]) + building.zero_by_row()
         if self.design.width:
             parameters = [pt.specify_shape(variables[n], self.shapes[n]) for n in _NORMAL]
             if df is not None:
