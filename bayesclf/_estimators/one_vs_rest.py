@@ -20,8 +20,8 @@ from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.weighted_fit import fit_weighted
-from bayesclf._inference.fit import OneVsRestFit, joined_groups
-from bayesclf._inference.predictive.arviz_groups import prior_groups
+from bayesclf._inference.fit import OneVsRestFit
+from bayesclf._inference.predictive.arviz_groups import joined_prior_groups, prior_groups
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
 
@@ -147,7 +147,7 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             binary = training.one_against_rest(k)
             model = self.estimator._make_model(binary, settings.prior)
             parts.append(prior_groups(model, binary, draws, rng))
-        return joined_groups(parts, training.classes)
+        return joined_prior_groups(parts, training.classes)
 
     def _set_fit(self, fit: OneVsRestFit) -> None:
         """The members keep their own fits."""

@@ -141,6 +141,11 @@ def _earlier_statistics(classifier: Any, settings: Settings) -> SufficientStatis
     if not classifier.__sklearn_is_fitted__():
         return None
     statistics, earlier = classifier._fit.statistics, classifier._fit.settings
+    if classifier._fit.posterior.method == "imported":
+        raise InputError(
+            "More rows cannot be added to draws from with_posterior. Sample again on all the rows, "
+            "or add them to the classifier that these draws were given to."
+        )
     if statistics is None:
         raise InputError(
             "The earlier fit kept no statistics to add to, since it had missing cells or "

@@ -113,7 +113,10 @@ def _fingerprints(fit: Fit, rows: Rows) -> Iterator[Array]:
     yield np.asarray(rows.fingerprint())
     if fit.posterior.method == "imported":
         data = {name: values for name, (_, values) in fit.model.data(rows).items()}
-        yield data_fingerprint({"y_data": rows.y} | data, len(fit.classes))
+        labels = {"y_data": rows.y, "sample_weight": rows.weights}
+        yield data_fingerprint(data | labels, len(fit.classes))
+        # A model that holds its features as constants leaves only the labels in its trace.
+        yield data_fingerprint(labels, len(fit.classes))
 
 
 def _infer(model: Any, rows: Rows, settings: Settings, stream: int) -> Posterior:

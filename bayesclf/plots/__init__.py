@@ -9,6 +9,7 @@ from bayesclf.plots._arviz import diagnostics
 from bayesclf.plots._costs import cost_curve, reject_curve
 from bayesclf.plots._densities import densities, densities_and_posteriors, posteriors
 from bayesclf.plots._forest import forest
+from bayesclf.plots._prior import prior_predictive
 from bayesclf.plots._regions import regions
 from bayesclf.plots._rows import intervals, novelty
 from bayesclf.plots._scores import calibration, comparison
@@ -27,6 +28,7 @@ __all__ = [
     "margin_losses",
     "novelty",
     "posteriors",
+    "prior_predictive",
     "regions",
     "reject_curve",
     "weight_geometry",

@@ -12,7 +12,14 @@ from scipy import sparse
 from bayesclf._core import limits
 from bayesclf._core.compat import before_importing_pymc
 from bayesclf._core.errors import UnavailableError, listing, warn
-from bayesclf._core.numerics import Array, Matrix, batches, draw_category
+from bayesclf._core.numerics import (
+    Array,
+    Matrix,
+    batches,
+    draw_category,
+    log_normalise,
+    log_sum_exp,
+)
 from bayesclf._data.labels import row_coords
 from bayesclf._data.lazy import materialise
 from bayesclf._data.rows import Rows
@@ -70,13 +77,30 @@ def prior_groups(
     prior = groups.prior(rng, "Use a proper one, such as the default.")
     predictive = groups.prior_predictive(prior.pooled, rng)
     predictive["class_probability"] = np.empty((draws, len(rows.y), model.classes))
-    for batch, probabilities in groups.probabilities(prior.pooled):
-        predictive["class_probability"][:, batch] = probabilities
+    for batch, (relative, _) in groups.scores(prior.pooled):
+        predictive["class_probability"][:, batch] = np.exp(log_normalise(relative))
     return {
         "observed_data": groups.observed(predictive=True),
         "prior": labelled(prior.parameters, model, training.classes),
         "prior_predictive": groups.dataset(predictive),
     }
+
+
+def joined_prior_groups(
+    parts: list[dict[str, "xr.Dataset"]], classes: Array
+) -> dict[str, "xr.Dataset"]:
+    """Those of the members of one-vs-rest, whose probabilities are normalised as in prediction."""
+    if len(parts) == 1:  # its two sides are the two classes
+        return {
+            name: group.assign_coords({"class": classes}) if "class" in group.dims else group
+            for name, group in parts[0].items()
+        }
+    groups = joined_groups(parts, classes)
+    predictive = groups["prior_predictive"]
+    own = predictive["class_probability"].sel(side="one", drop=True).transpose(..., "class")
+    own = own.clip(min=np.finfo(float).tiny)  # since every member's may round to zero
+    predictive = predictive.drop_dims("side").assign(class_probability=own / own.sum("class"))
+    return groups | {"prior_predictive": predictive}
 
 
 @dataclass(frozen=True)
@@ -144,10 +168,10 @@ class _Groups:
         y = draw_category(draws["class_prior"][:, None].repeat(len(self.rows.y), axis=1), rng)
         return {"y": y, **self._features(draws, y, rng)}
 
-    def probabilities(self, draws: Parameters) -> Iterator[tuple[slice, Array]]:
-        """p(k | x) as (draw, row, class), for a batch of rows at a time."""
-        for batch, (relative, _) in self._scores(draws):
-            yield batch, np.exp(RowDraws.from_scores(relative, 1.0).log_p)
+    def scores(self, draws: Parameters) -> Iterator[tuple[slice, Scores]]:
+        x, score = self.rows.x, self.model.scorer(draws)
+        for batch in batches(x.shape[0], self._size * numbers_per_row(self.model, x)):
+            yield batch, score(x[batch])
 
     def dataset(self, variables: dict[str, Array], sampled: bool = True) -> "xr.Dataset":
         import xarray as xr
@@ -178,11 +202,13 @@ class _Groups:
     def _log_likelihood(self, draws: Parameters) -> dict[str, Array]:
         """Always log p(y | x), on which models can be compared; if generative, log p(x, y) too."""
         scores, conditional = np.empty((2, self._size, len(self.rows.y)))
-        for batch, (relative, common) in self._scores(draws):
+        for batch, (relative, common) in self.scores(draws):
             own = slice(None), np.arange(len(common)), self.rows.y[batch]
             scores[:, batch] = relative[own] + common
             if is_generative(self.model):
-                conditional[:, batch] = RowDraws.from_scores(relative, 1.0).log_p[own]
+                # A row that every class rules out is impossible under its own, too.
+                evidence = np.nan_to_num(log_sum_exp(relative, axis=2), neginf=0.0)
+                conditional[:, batch] = relative[own] - evidence
         if not is_generative(self.model):
             return {"y": scores * self.rows.weights}
         joint = scores + self.model.design.log_jacobian(self.rows.x)
@@ -191,8 +217,8 @@ class _Groups:
     def _classes(self, draws: Parameters, rng: Generator) -> Array:
         """Each row's class, given its features."""
         y = np.empty((self._size, len(self.rows.y)), dtype=int)
-        for batch, probabilities in self.probabilities(draws):
-            y[:, batch] = draw_category(probabilities, rng)
+        for batch, (relative, _) in self.scores(draws):
+            y[:, batch] = draw_category(np.exp(RowDraws.from_scores(relative, 1.0).log_p), rng)
         return y
 
     def _features(self, draws: Parameters, y: Array, rng: Generator) -> dict[str, Array]:
@@ -201,8 +227,3 @@ class _Groups:
         design = self.model.design
         x = self.model.simulate(draws, y, design.count_totals(self.table), rng)
         return {"x": design.decode(x)}
-
-    def _scores(self, draws: Parameters) -> Iterator[tuple[slice, Scores]]:
-        x, score = self.rows.x, self.model.scorer(draws)
-        for batch in batches(x.shape[0], self._size * numbers_per_row(self.model, x)):
-            yield batch, score(x[batch])

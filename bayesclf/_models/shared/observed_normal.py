@@ -8,10 +8,17 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.raise_op import CheckAndRaise
 
 from bayesclf._core.numerics import LOG_2PI, Tensor
 from bayesclf._models.shared import building
 from bayesclf._models.shared.matrix_distributions import log_determinant, row_density
+
+_require_complete = CheckAndRaise(
+    ValueError,
+    "These rows have missing cells, but the model was built on rows with none, so cannot observe "
+    "them. Call pymc_model on these rows instead.",
+)
 
 
 def observe(y: Tensor, parameters: list[Tensor], data: Mapping[str, Tensor]) -> Tensor:
@@ -21,8 +28,17 @@ def observe(y: Tensor, parameters: list[Tensor], data: Mapping[str, Tensor]) -> 
     """
     matrices, d, _ = parameters[1].type.shape
 
+    has_missing = data["x_missing"].get_value(borrow=True).any()
+
     def log_density(x: Tensor, y: Tensor, missing: Tensor, *parameters: Tensor) -> Tensor:
-        return _by_class(d, x, missing, *parameters)[y, pt.arange(y.shape[0])]
+        if has_missing:
+            by_class = _by_class(d, x, missing, *parameters)
+        else:
+            # The integral is slow to compile, which no sampler should pay for without need.
+            by_class = _by_class(
+                d, _require_complete(x, pt.eq(missing.sum(), 0)), None, *parameters
+            )
+        return (by_class * pt.eq(y, pt.arange(by_class.shape[0])[:, None])).sum(axis=0)
 
     def simulate(
         y: Tensor, missing: Tensor, mu: Tensor, precision: Tensor, df: Tensor = None
@@ -56,10 +72,14 @@ def _by_class(
     For a residual r that is zero on the missing cells m, integrating takes (P r)_m' P_mm^-1 (P r)_m
     from the squared distance r' P r, and log |P_mm| from log |P|.
     """
-    residual = (x - mu[:, None]) * (1 - missing)
+    residual, seen = x - mu[:, None], np.float64(d)
+    if missing is not None:
+        residual, seen = residual * (1 - missing), d - missing.sum(axis=1)
     pull = residual @ precision
-    distance, seen = (residual * pull).sum(axis=2), d - missing.sum(axis=1)
+    distance = (residual * pull).sum(axis=2)
     height = log_determinant(precision, d)[:, None] - seen * LOG_2PI
+    if missing is None:
+        return row_density(distance, height, seen, df)
 
     # The first row always counts, since not every back end can factor an empty stack of matrices.
     (rows,) = pt.nonzero((seen < d) | pt.eq(pt.arange(x.shape[0]), 0))

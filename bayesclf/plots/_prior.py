@@ -1,0 +1,65 @@
+"""What a prior implies, before any fit."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayesclf._core.errors import InputError
+from bayesclf._data.source import as_source
+from bayesclf._estimators.classifier import Classifier
+from bayesclf.plots._canvas import Canvas, line_style, short
+from bayesclf.plots._inputs import event_position
+
+_BINS, _NEAR_CERTAIN = 20, 0.99
+_NUMBERS, _LEAST_DRAWS, _MOST_DRAWS = 2_000_000, 20, 500
+
+
+def prior_predictive(
+    classifier: Any,
+    X: Any,
+    y: Any,
+    *,
+    positive: Any = None,
+    random_state: Any = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """The class probabilities that the prior alone gives to these rows, over all its draws.
+
+    Peaks at 0 and 1 mean that the prior expects the classes to be almost separable. One narrow
+    peak means that it expects the features to say little.
+
+    Parameters
+    ----------
+    classifier : one of bayesclf's classifiers
+        It need not be fitted.
+    X, y
+        The training rows, from which the prior takes its scale.
+    positive : class, optional
+        The class to show. By default it is the second of two, or else every class.
+    random_state : int or NumPy generator
+    """
+    if not isinstance(classifier, Classifier):
+        raise InputError(
+            f"plots.prior_predictive needs one of bayesclf's classifiers, not a "
+            f"{type(classifier).__name__}. For a pipeline, give its last step the transformed rows."
+        )
+    source = as_source(X)
+    draws = int(np.clip(_NUMBERS // (len(source.index) * source.width), _LEAST_DRAWS, _MOST_DRAWS))
+    groups = classifier.prior_predictive(X, y, draws=draws, random_state=random_state)
+    p = groups["prior_predictive"]["class_probability"]
+    classes = p["class"].to_numpy()
+    position = event_position(positive, classes)
+
+    canvas = Canvas(ax, height=3.2)
+    for k in range(len(classes)) if position is None else [position]:
+        counts, edges = np.histogram(p.isel({"class": k}), _BINS, (0, 1))
+        style = line_style(k) if position is None else {**line_style(0), "fill": True, "alpha": 0.6}
+        steps = canvas.ax.stairs(counts / counts.sum(), edges, linewidth=1.5, **style)
+        if position is None:
+            canvas.key(steps, short(classes[k]))
+    canvas.ax.set(xlim=(-0.02, 1.02), ylim=(0, None))
+    certain = float((p.max("class") > _NEAR_CERTAIN).mean())
+    event = "each class" if position is None else short(classes[position], 18)
+    note = f"{certain:.0%} of rows and draws give some class over {_NEAR_CERTAIN:.0%}"
+    return canvas.finish(f"probability of {event} under the prior", "share of rows and draws", note)
