@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,21 +32,22 @@ def tolerant(make, **settings):
     return make(**settings) if make in GENERATIVE else make(missing="impute", **settings)
 
 
-def _from_the_guide():
-    """The example itself, so that what the guide shows is what is tested."""
-    names = {"__name__": __name__}
-    exec(
-        re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)[1],
-        names,
-    )
-    return names["Probit"]
+@cache
+def from_the_guide(name, number=0, /):
+    """One of its examples of a class, so that what the guide shows is what is tested."""
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+    code = [block for block in blocks if f"class {name}(" in block][number]
+    # A module of its own, since a model file finds a class by its module and its name.
+    names = {"__name__": __name__ if (name, number) == ("Probit", 1) else "guide"}
+    exec(code, names)
+    return names[name]
 
 
 def __getattr__(name):
-    # On first use, since it imports PyMC.
+    # On first use, since it imports PyMC. This is the one with a setting and `log_scores`.
     if name != "Probit":
         raise AttributeError(name)
-    return globals().setdefault(name, _from_the_guide())
+    return from_the_guide("Probit", 1)
 
 
 def column(*values):

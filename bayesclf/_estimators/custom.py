@@ -1,20 +1,52 @@
 """The classifier around a model that a user writes."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
-from bayesclf._core.errors import InputError, quote
+from bayesclf._core.errors import InputError, UnavailableError, quietly, quote
+from bayesclf._data.source import as_source
 from bayesclf._data.training import TrainingData
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.generative import DensityMixin
 from bayesclf._models.custom.definition import CustomModel
 from bayesclf._models.custom.model import Custom
+from bayesclf._models.custom.names import storable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _if_generative(method: Callable[..., Any]) -> Any:
+    """scikit-learn's `available_if` would hide the reason."""
+
+    def bound(classifier: "CustomClassifier") -> Callable[..., Any]:
+        fit: Any = classifier._optional_fit()
+        definition = fit.model.definition if fit else classifier.model
+        if not getattr(definition, "generative", False):
+            raise UnavailableError(
+                f"{method.__name__} needs a density of the features, and "
+                f"{type(definition).__name__} describes only the class. Observe x too in build, "
+                "and set generative = True."
+            )
+
+        @wraps(method.__get__(classifier))
+        def call(X: Any, *args: Any, **kwargs: Any) -> Any:
+            classifier._check_density(X)
+            return method(classifier, X, *args, **kwargs)
+
+        return call
+
+    return property(bound, doc=method.__doc__)
 
 
 class CustomClassifier(Classifier):
     """A classifier from a `CustomModel`, with the predictions, decisions and checks of the others.
 
-    Each fit first checks that the model's scores match its PyMC likelihood.
+    Each fit first checks that the model's scores match its PyMC likelihood. A generative model also
+    has `score_samples` and `novelty`.
 
     Parameters
     ----------
@@ -48,6 +80,21 @@ class CustomClassifier(Classifier):
         self.random_state = random_state
         self.progress = progress
         self.sample_kwargs = sample_kwargs
+
+    score_samples = _if_generative(DensityMixin.score_samples)
+    novelty = _if_generative(DensityMixin.novelty)
+
+    @property
+    def params_(self) -> "xr.Dataset":
+        """Estimates or posterior means, with the dims that the model gave them."""
+        dims = {dim for own in self._current_fit().model.dims.values() for dim in own}
+        return super().params_.rename({storable(dim): dim for dim in dims if storable(dim) != dim})
+
+    def _check_density(self, X: Any) -> None:
+        fit = self._current_fit()
+        fit.model.check_row_density()
+        with quietly():
+            fit.table(as_source(X))  # which refuses missing cells, unless they are to be imputed
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -19,7 +19,9 @@ from bayesclf.decision._densities import Estimate, mean_least_risk
 from bayesclf.decision._loss import losses_for
 
 
-class GenerativeMixin:
+class DensityMixin:
+    """What needs only the density of a row."""
+
     def score_samples(self, X: Any) -> Array:
         """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
         fit, source = fit_of(self), as_source(X)
@@ -62,6 +64,8 @@ class GenerativeMixin:
             baseline = novelty.given(novelty.read_rows(fit, as_source(reference)), false_alarm)
         return novelty.flag(fit, rows, baseline, false_alarm)
 
+
+class GenerativeMixin(DensityMixin):
     def simulate(
         self,
         rows: int = 100,

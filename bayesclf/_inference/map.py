@@ -1,24 +1,19 @@
 """The mode of a PyMC model, found by optimising the model itself, and its shape there."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy import optimize
-from scipy.sparse.linalg import LinearOperator, cg
 
 from bayesclf._core import limits
-from bayesclf._core.errors import ConvergenceError
+from bayesclf._core.errors import ConvergenceError, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import HasBoundaryMode, LaplaceTarget
 from bayesclf._inference.graph.density import Density
+from bayesclf._inference.graph.optimiser import Optimiser, hessian
+from bayesclf._inference.graph.restarts import find_modes
 from bayesclf._inference.protocol import Model, Parameters
 
-Objective = Callable[[Array], tuple[float, Array]]
-
-# For the gradient of the mean negative log density, in standardised units.
-_AIM, _ACCEPT = 1e-11, 1e-6
 _MOST_STEPS = 50_000
+_SAME_PROBABILITY = 0.05
 
 
 def optimise(model: Model, rows: Rows) -> Parameters:
@@ -34,54 +29,64 @@ def laplace_target(model: Model, rows: Rows, shortcuts: bool) -> LaplaceTarget:
 
 
 def target_at_mode(density: Density, size: float, steps: int = _MOST_STEPS) -> LaplaceTarget:
-    """The mode of the unconstrained vector, and the Hessian by differences of exact gradients."""
+    """The mode of the unconstrained vector, and the Hessian there."""
     limits.HESSIAN.check(len(density.start), "The model")
     mode = _maximise(density, size, steps)
-    curvature = -(_hessian(density, mode) @ np.eye(len(mode)))
+    curvature = -(hessian(density, mode) @ np.eye(len(mode)))
     return LaplaceTarget(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
 
 
 def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:
-    def objective(vector: Array) -> tuple[float, Array]:
-        logp, gradient = density(vector)
-        # L-BFGS backs away from a large value, but gives up on an infinite one.
-        return min(-logp / size, 1e100), -gradient / size
-
-    options = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 40, "ftol": 0.0, "gtol": _AIM}
-    search = optimize.minimize(
-        objective, density.start, jac=True, method="L-BFGS-B", options=options
-    )
-    vector = _polish(objective, search.x)
-    logp, gradient = density(vector)
-    steepest = np.abs(gradient).max() / size
-    if not np.isfinite(logp) or steepest > _ACCEPT:
+    if not density.is_possible(density.start):
         raise ConvergenceError(
-            f"Optimising the PyMC model stopped short of the mode (gradient {steepest:.1e}). "
-            "Drop columns that nearly duplicate others, or use another engine or method."
+            "The model's density or its gradient is not finite where the search would start. "
+            "Look for extreme values in the data, or use a stronger prior."
         )
-    return vector
+    optimiser = Optimiser(density, size)
+    vector = optimiser.climb(density.start, steps)
+    if density.probabilities:
+        modes = find_modes(density, optimiser, vector)
+    else:
+        modes = [vector] if optimiser.is_stationary(vector) else []
+    if not modes:
+        raise _no_mode(density, optimiser, vector)
+    if optimiser.is_at_an_edge(vector) and density(vector)[0] > density(modes[0])[0] + 1e-6:
+        raise _no_mode(density, optimiser, vector)
+    if len(modes) > 1:
+        _warn_of_other_modes(density, modes)
+    return modes[0]
 
 
-def _polish(objective: Objective, vector: Array) -> Array:
-    """Newton steps on the gradient alone, which resolves the mode far better than values do."""
-    value, gradient = objective(vector)
-    for _ in range(8):
-        if np.abs(gradient).max() <= _AIM:
-            break
-        step, _ = cg(_hessian(objective, vector), -gradient, rtol=1e-4, maxiter=2_000)
-        new_value, new_gradient = objective(vector + step)
-        flatter = np.linalg.norm(new_gradient) < np.linalg.norm(gradient)
-        if not (flatter and new_value <= value + 1e-10 * (1 + abs(value))):
-            break
-        vector, value, gradient = vector + step, new_value, new_gradient
-    return vector
+def _warn_of_other_modes(density: Density, modes: list[Array]) -> None:
+    """Modes that predict alike, as when a mixture's components swap labels, are as good as one."""
+    assert density.probabilities
+    best, *others = density.probabilities(density.parameters(np.array(modes)))
+    for mode, probabilities in zip(modes[1:], others, strict=True):
+        if (change := np.abs(probabilities - best).max()) > _SAME_PROBABILITY:
+            gap = abs(density(modes[0])[0] - density(mode)[0])
+            warn(
+                "The posterior has several modes, and this fit rests on the highest that was "
+                f"found. Another, whose log density is {gap:.1f} lower, changes a training row's "
+                f"probability by {change:.2f}. A still higher one may exist. Use priors or an "
+                "initval that single out the mode you mean, or a simpler model."
+            )
+            return
 
 
-def _hessian(objective: Objective, vector: Array) -> LinearOperator:
-    def times(direction: Array) -> Array:
-        direction = direction.ravel()
-        length = 1e-6 / max(np.linalg.norm(direction), 1e-300)
-        ahead, behind = (objective(vector + sign * length * direction)[1] for sign in (1, -1))
-        return (ahead - behind) / (2 * length)
-
-    return LinearOperator((len(vector), len(vector)), matvec=times, dtype=float)
+def _no_mode(density: Density, optimiser: Optimiser, vector: Array) -> ConvergenceError:
+    if optimiser.is_at_an_edge(vector):
+        return ConvergenceError(
+            "The density rises right up to the edge of the values that the model allows, as where "
+            "a probability reaches 1, so no mode was found inside. Write the model so that every "
+            'value is allowed (by a link such as logit_p, or a transform), or use method="mcmc".'
+        )
+    remedy = "Drop columns that nearly duplicate others, or use another engine or method."
+    if density.probabilities:
+        remedy = (
+            "The density may have a corner there, as under a Laplace prior, or rise without end, "
+            'as when a scale can shrink to 0. Use smooth and proper priors, or method="mcmc".'
+        )
+    return ConvergenceError(
+        "Optimising the PyMC model stopped short of the mode "
+        f"(gradient {optimiser.steepness(vector):.1e}). {remedy}"
+    )

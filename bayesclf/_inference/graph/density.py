@@ -1,9 +1,9 @@
 """A PyMC model as a function of one unconstrained vector."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import isfinite
 
 import numpy as np
@@ -11,16 +11,20 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
-from bayesclf._core.numerics import Array, Tensor
+from bayesclf._core.errors import InputError
+from bayesclf._core.numerics import Array, Tensor, normalise
 from bayesclf._data.rows import Rows
-from bayesclf._inference.capabilities import HasFastModel, HasInitialPoint
-from bayesclf._inference.graph.freezing import freeze
+from bayesclf._inference.capabilities import HasFastModel, HasInitialPoint, HasUserCode
+from bayesclf._inference.graph.freezing import double_precision, freeze, without_compiler
 from bayesclf._inference.graph.numpy_backend import Step, operation_name, to_numpy
+from bayesclf._inference.graph.starting import possible_start
 from bayesclf._inference.protocol import CHOLESKY_FACTOR, Model, Parameters
 
 _REWRITES = ["canonicalize", "stabilize"]
+_ROWS_TO_COMPARE = 1_000
 
 
 class Density:
@@ -28,7 +32,13 @@ class Density:
 
     With `jacobian`, it is the density of the unconstrained vector, which a sampler needs. Without,
     it is the density of the model's own variables, whose maximum is the MAP estimate.
+
+    With `checks` it is zero, as in PyMC, wherever a distribution's parameters are not valid. Our
+    own models keep theirs valid, and are quicker without.
     """
+
+    # Of a user's model, which may have several modes: (draw, row, class), to tell them apart by
+    probabilities: Callable[[Parameters], Array] | None = None
 
     def __init__(
         self,
@@ -37,11 +47,11 @@ class Density:
         start: Parameters,
         *,
         jacobian: bool,
+        checks: bool = False,
     ) -> None:
         self._shapes = shapes
         self._names = [name for name, shape in shapes.items() if 0 not in shape]
-        # Otherwise PyTensor calls a compiler merely to fold constants.
-        with pytensor.config.change_flags(cxx="", mode="FAST_COMPILE"):
+        with without_compiler():
             given = {name: value for name, value in start.items() if value.size}
             point = make_initial_point_fn(model=model, overrides=given)(0)
             values = model.value_vars
@@ -53,10 +63,10 @@ class Density:
             def on_inputs(graphs: list[Tensor]) -> list[Tensor]:
                 stand_ins = dict(zip(values, inputs, strict=True))
                 fixed = graph_replace(freeze(graphs), stand_ins, strict=False)
-                return rewrite_graph(fixed, include=["local_remove_check_parameter", *_REWRITES])
+                return stabilised(fixed, checks=checks)
 
             (logp,) = on_inputs([_skip_refactoring(model.logp(jacobian=jacobian))])
-            gradients = pytensor.grad(logp, inputs, disconnected_inputs="ignore")
+            gradients = _gradients(logp, inputs)
             outputs = rewrite_graph([logp, *gradients], include=["ShapeOpt", *_REWRITES])
             self._evaluate = to_numpy(inputs, outputs)
             self._logp, self._graph = (inputs, [logp]), (inputs, outputs)
@@ -65,9 +75,24 @@ class Density:
 
     @classmethod
     def of(cls, model: Model, rows: Rows, shortcuts: bool, *, jacobian: bool) -> "Density":
+        is_users = isinstance(model, HasUserCode)
+        # A user's model is always fitted as it was written, on plain arrays.
+        shortcuts = shortcuts or is_users
         build = model.fast_model if shortcuts and isinstance(model, HasFastModel) else model.build
         start = model.initial_point(rows) if isinstance(model, HasInitialPoint) else {}
-        return cls(build(rows), model.shapes, start, jacobian=jacobian)
+        with double_precision():
+            built = build(rows)
+        density = cls(built, model.shapes, start, jacobian=jacobian, checks=is_users)
+        if is_users:
+            density.probabilities = partial(_probabilities, model, rows)
+            if (possible := possible_start(density.is_possible, density.start)) is None:
+                raise InputError(
+                    "The model's density or its gradient is not finite where PyMC starts, nor at "
+                    "any point tried nearby. Work with logarithms where a probability can round "
+                    "to 0 or 1, or give the variables an initval at which both are finite."
+                )
+            density.start = possible
+        return density
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
         """The log density and its gradient; -inf where floating point gives out."""
@@ -81,6 +106,9 @@ class Density:
             return float(logp), gradient
         return -np.inf, np.zeros(len(vector))
 
+    def is_possible(self, vector: Array) -> bool:
+        return isfinite(self(vector)[0])
+
     def compile(self) -> bool:
         """Go on through PyTensor's Numba backend, if that works here; and say whether it does.
 
@@ -89,7 +117,7 @@ class Density:
         """
         probe = self._split(self.start + 0.1 * np.cos(np.arange(len(self.start))))
         try:
-            with warnings.catch_warnings(), pytensor.config.change_flags(cxx=""):
+            with warnings.catch_warnings(), without_compiler():
                 warnings.simplefilter("ignore")
                 compiled = _compiled(*self._graph)
                 found = np.concatenate(compiled(*probe), axis=None)
@@ -125,6 +153,27 @@ class Density:
 
     def _split(self, vector: Array) -> list[Array]:
         return [vector[cells].reshape(shape) for cells, shape in self._layout]
+
+
+def stabilised(graphs: list[Tensor], *, checks: bool) -> list[Tensor]:
+    """Log densities in forms that keep their digits, such as softplus for log(1 + exp(x))."""
+    rule = "local_check_parameter_to_ninf_switch" if checks else "local_remove_check_parameter"
+    return rewrite_graph(graphs, include=[rule, *_REWRITES])
+
+
+def _gradients(logp: Tensor, inputs: list[Tensor]) -> list[Tensor]:
+    try:
+        return pytensor.grad(logp, inputs, disconnected_inputs="ignore")
+    except (NotImplementedError, NullTypeGradError) as error:
+        raise InputError(
+            f"The model uses an operation with no gradient ({error!r}), which every method here "
+            "needs. Write that part with pm.math or pytensor.tensor."
+        ) from error
+
+
+def _probabilities(model: Model, rows: Rows, draws: Parameters) -> Array:
+    step = -(-len(rows.y) // _ROWS_TO_COMPARE)
+    return normalise(model.scorer(draws)(rows.x[::step]).relative)
 
 
 def _compiled(inputs: list[Tensor], outputs: list[Tensor]) -> Step:

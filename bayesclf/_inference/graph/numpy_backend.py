@@ -2,7 +2,8 @@
 
 Compiling a Gaussian model with Numba or C takes up to a minute, longer than most uses of it, and
 PyTensor's own Python mode loops over array elements. So the common operations are mapped to their
-NumPy equivalents here, and any other runs by its own Python implementation.
+NumPy equivalents here, and any other runs by its own Python implementation. What has
+none, such as a loop or a branch, goes to PyTensor's compiler.
 """
 
 import operator
@@ -10,16 +11,20 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from pathlib import Path
 from tempfile import gettempdir
+from threading import Lock
 from typing import Any
 
 import numpy as np
+import pytensor
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import FunctionGraph
+from pytensor.graph import FunctionGraph, Op, ancestors
+from pytensor.link.c.op import COp
 from pytensor.link.utils import fgraph_to_python
 from scipy import special
 
 from bayesclf._core.compat import inner_graph, split_axis
 from bayesclf._core.numerics import Array, Tensor
+from bayesclf._inference.graph.freezing import double_precision, without_compiler
 
 Step = Callable[..., Any]
 
@@ -68,11 +73,20 @@ _COMPARISONS: dict[str, Step] = {
 def to_numpy(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Step:
     """A function from the values of `inputs` to the tuple of the values of `outputs`."""
     graph = FunctionGraph(list(inputs), list(outputs), clone=True)
+    if any(operation_name(node.op) == "IfElse" for node in graph.apply_nodes):
+        # All of it, since a straight line would also run the branch that is not taken.
+        with without_compiler():
+            return _by_pytensor(graph.inputs, graph.outputs)
     function = fgraph_to_python(graph, _step, fgraph_name="graph")
     # PyTensor writes the source to a temporary file, and never removes it.
     if (source := Path(function.__code__.co_filename)).parent == Path(gettempdir()):
         source.unlink(missing_ok=True)
     return function
+
+
+def has_control_flow(outputs: Sequence[Tensor]) -> bool:
+    operations = {operation_name(own.owner.op) for own in ancestors(outputs) if own.owner}
+    return bool(operations & {"IfElse", "Scan"})
 
 
 def operation_name(op: Any) -> str:
@@ -81,7 +95,7 @@ def operation_name(op: Any) -> str:
 
 
 def _step(op: Any, node: Any, **_: Any) -> Step:
-    step = _equivalent(op, node) or partial(_perform, op, node)
+    step = _equivalent(op, node) or _own_implementation(op, node)
     if isinstance(step, np.ufunc):
         return step
     # The generated source refers to each step by its name, which lambdas and partials lack.
@@ -89,6 +103,30 @@ def _step(op: Any, node: Any, **_: Any) -> Step:
     named: Any = step if can_be_named else partial(step)
     named.__name__ = "step"
     return named
+
+
+def _own_implementation(op: Any, node: Any) -> Step:
+    is_loop = operation_name(op) == "Scan"
+    if not is_loop and type(op).perform not in (Op.perform, COp.perform):
+        return partial(_perform, op, node)
+    inputs = [given.type() for given in node.inputs]
+    # Python runs a model's short loops sooner than a compiler could finish.
+    with without_compiler() if is_loop else double_precision():
+        function = _by_pytensor(inputs, op.make_node(*inputs).outputs)
+    return function if len(node.outputs) > 1 else lambda *values: function(*values)[0]
+
+
+def _by_pytensor(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Step:
+    function = pytensor.function(
+        list(inputs), list(outputs), on_unused_input="ignore", allow_input_downcast=True
+    )
+    lock = Lock()  # a compiled function has one set of buffers, and chains run in threads
+
+    def call(*values: Any) -> Any:
+        with lock:
+            return function(*values)
+
+    return partial(call)
 
 
 def _perform(op: Any, node: Any, *values: Any) -> Any:

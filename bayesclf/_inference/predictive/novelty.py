@@ -6,7 +6,7 @@ which the same cells have been removed.
 
 from collections.abc import Callable
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,18 @@ from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import split_missing
 from bayesclf._data.source import Source
 from bayesclf._inference.fit import Fit
+from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.predictive.probabilities import mean_scores
 from bayesclf._inference.predictive.simulation import new_rows
 
 _LEAST_SIMULATED, _SIMULATED_ALARMS = 4_000, 50
+
+
+@runtime_checkable
+class DrawsRows(Protocol):
+    """A model that cannot simulate rows of given classes, but can give a sample of its own."""
+
+    def draw_rows(self, posterior: Posterior, size: int, rng: np.random.Generator) -> Array: ...
 
 
 class NoveltyRows(NamedTuple):
@@ -66,7 +74,11 @@ def simulated(fit: Fit, false_alarm: float, rng: np.random.Generator) -> Referen
 
     def rows(total: int) -> NoveltyRows:
         # One seed for every total, so that a row's result does not depend on the other rows.
-        x, _ = new_rows(fit, prior, size, total, np.random.default_rng(seed))
+        own_rng = np.random.default_rng(seed)
+        if isinstance(fit.model, DrawsRows):
+            x = fit.model.draw_rows(fit.posterior, size, own_rng)
+        else:
+            x, _ = new_rows(fit, prior, size, total, own_rng)
         return NoveltyRows(fit.design.decode(x), pd.RangeIndex(size), np.zeros(size, dtype=bool))
 
     return Reference(rows, by_total=True)

@@ -19,9 +19,10 @@ DEFINED: dict[tuple[str, str], type["CustomModel"]] = {}
 class CustomModel(ABC):
     """The base of a model of your own, which `CustomClassifier` fits.
 
-    Write `build` and `log_scores`. Both see *inputs*: numeric columns centred and scaled to a
-    standard deviation of 1, and then contrasts for the levels of text columns. Any attributes are
-    the model's settings, which a file can hold if they are numbers, text, lists or dicts.
+    Write `build`, and if you like `log_scores`. Both see *inputs*: numeric columns centred and
+    scaled to a standard deviation of 1, and then contrasts for the levels of text columns. Any
+    attributes are the model's settings, which a file can hold if they are numbers, text, lists or
+    dicts.
 
     Attributes
     ----------
@@ -50,18 +51,22 @@ class CustomModel(ABC):
 
     @abstractmethod
     def build(self, x: Array, y: Array, classes: int) -> None:
-        """Add priors and observed variables to the open PyMC model, with dims "input" and "class".
+        """Add priors and observed variables to the open PyMC model.
 
-        x is (row, input), and y (row,) holds positions among the classes. Each observed variable
-        must have the rows along its first axis.
+        x is (row, input), and y (row,) holds positions among the classes. The dims "row", "input"
+        and "class" are there to use. Each observed variable must have the rows as its first axis.
+
+        A row's class scores are its likelihood with y set to each class in turn, unless the model
+        has a deterministic "log_scores": (row, class), or the log-odds (row,) of two classes.
         """
 
-    @abstractmethod
     def log_scores(self, draws: Parameters, x: Array) -> Array:
-        """log p(k | x) as (draw, row, class), in NumPy; a constant for each draw and row is free.
+        """Optional: log p(k | x) as (draw, row, class) in NumPy, so that predicting needs no PyMC.
 
-        `draws` has the model's variables by name, each with a first axis of draws.
+        A constant for each draw and row is free. `draws` has the model's variables by name, each
+        with a first axis of draws.
         """
+        raise NotImplementedError
 
 
 class OtherCodeError(InputError):

@@ -1,24 +1,29 @@
 """A model that a user writes, and what makes it one of the zoo."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bayesclf._core.compat import before_importing_pymc
-from bayesclf._core.errors import InputError, UnavailableError
+from bayesclf._core.errors import InputError, UnavailableError, named, warn
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalise
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows, imputing_design
 from bayesclf._data.rows import Rows
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
+from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.custom.definition import CustomModel, OtherCodeError, dump_definition
+from bayesclf._models.custom.names import clashes, storable
 
 if TYPE_CHECKING:
     import pymc as pm
+
+    from bayesclf._models.custom.containers import Containers
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Custom:
     dims: dict[str, tuple[str, ...]]
     text: str  # PyMC's account of the model
     labels: dict[str, list[str]] = field(default_factory=dict)  # of dims that the user adds
+    uses_row_dim: bool = False  # without adding it
 
     prior = None
 
@@ -56,6 +62,29 @@ class Custom:
         return self.definition.hierarchical
 
     @property
+    def name(self) -> str:
+        return type(self.definition).__name__
+
+    @property
+    def has_numpy_scores(self) -> bool:
+        return type(self.definition).log_scores is not CustomModel.log_scores
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """Our names for some of the user's variables. Fits of earlier releases kept the user's."""
+        new_names = clashes(self.definition.linear).items()
+        return {old: new for old, new in new_names if old not in self.shapes}
+
+    @property
+    def linear(self) -> tuple[str, ...]:
+        """The parameters that are the intercept and the slopes, if any are."""
+        return tuple(self.renamed.get(name, name) for name in self.definition.linear or ())
+
+    @property
+    def stored_dims(self) -> dict[str, tuple[str, ...]]:
+        return {name: tuple(map(storable, dims)) for name, dims in self.dims.items()}
+
+    @property
     def coords(self) -> dict[str, list[str]]:
         own = {
             dim: [*map(str, range(size))]
@@ -64,64 +93,91 @@ class Custom:
             if dim != "class"
         }
         features = {"feature": self.design.features, "input": self.design.standardised_names}
-        return own | self.labels | features
+        return {storable(dim): labels for dim, labels in (own | self.labels | features).items()}
+
+    @cached_property
+    def containers(self) -> "Containers":
+        before_importing_pymc()
+        from bayesclf._models.custom.containers import find_containers
+
+        return find_containers(self)
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
-        import pymc as pm
+        from bayesclf._models.custom.export import export
 
-        from bayesclf._models.shared import building
+        if clashing := [name for name in clashes(self.definition.linear) if name in self.shapes]:
+            warn(
+                f"In this fit, from an earlier release, idata_ has {named('variable', clashing)} "
+                "in your units, which PyMC would take for standardised ones. Fit again."
+            )
+        return export(self, rows, part)
 
-        # The user's code may add its own dims, so they must not be there yet.
-        with building.new_model(replace(self, dims={}, labels={}), rows, part) as model:
-            earlier = len(model.observed_RVs)
-            self.definition.build(np.array(rows.x), rows.y.copy(), self.classes)
-            if (rows.weights != 1).any():
-                for number, variable in enumerate(model.observed_RVs[earlier:]):
-                    logp = by_row(pm.logp(variable, model.rvs_to_values[variable]))
-                    building.add_likelihood(f"row_weights_{number}", (rows.weights - 1) @ logp)
-            if self.shapes:
-                model.add_coords({d: v for d, v in self.coords.items() if d not in model.coords})
-                building.add_estimates(self, {name: model[name] for name in self.shapes})
-        return model
+    def fast_model(self, rows: Rows) -> "pm.Model":
+        """Just what the user wrote, on arrays."""
+        from bayesclf._models.custom.construction import construct
+
+        return construct(self, rows)
 
     def data(self, rows: Rows) -> Labelled:
-        raise UnavailableError("A custom model holds its rows as constants.")
+        if obstacle := self.containers.obstacle:
+            raise UnavailableError(
+                f"The PyMC model of {self.name} cannot take other rows, since {obstacle}. Call "
+                "pymc_model on the new rows instead, or write build with pm.math and "
+                "pytensor.tensor, so that it works on tensors as it does on arrays."
+            )
+        from bayesclf._models.custom.containers import contents
+
+        data = contents(self, self.containers, rows)
+        if (rows.weights != 1).any():
+            data["sample_weight"] = (("weighted_row",), rows.weights)
+        return data
 
     def free_variables(self, parameters: Parameters) -> Labelled:
-        return {name: (dims, parameters[name]) for name, dims in self.dims.items()}
+        return {name: (dims, parameters[name]) for name, dims in self.stored_dims.items()}
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
-        size = len(next(iter(draws.values())))
+        size, log_scores = len(next(iter(draws.values()))), self._log_scores
 
         def score(x: Array) -> Scores:
-            scores = np.empty((size, len(x), self.classes))
-            for at in batches(len(x), size * self.classes * max(1, self.design.width // 8)):
-                scores[:, at] = self._checked_scores(draws, x[at], scores[:, at].shape)
+            scores = log_scores(draws, x) if len(x) else np.empty((size, 0, self.classes))
+            if not np.isfinite(scores.max(axis=2)).all():
+                raise self._no_scores()
             return Scores(scores if self.generative else log_normalise(scores), np.zeros(len(x)))
 
         return score
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        estimates: Estimates = {name: (self.dims[name], parameters[name]) for name in self.shapes}
-        if self.definition.linear:
-            dims, bias = estimates.pop(self.definition.linear[0])
-            slopes = self.inputs_last(estimates.pop(self.definition.linear[1])[1], xp)
+        estimates = self.free_variables(parameters)
+        if self.linear:
+            dims, bias = estimates.pop(self.linear[0])
+            slopes = self.inputs_last(estimates.pop(self.linear[1])[1], xp)
             coef, intercept = self.design.linear_score(slopes, bias, xp)
             return {"coef": ((*dims, "feature"), coef), "intercept": (dims, intercept)} | estimates
         return estimates
 
     def inputs_last(self, slopes: Tensor, xp: Any = np) -> Tensor:
         """The slopes of `linear`, with any dim that is named "input" moved to the end."""
-        assert self.definition.linear
-        dims = self.dims[self.definition.linear[1]]
+        dims = self.dims[self.linear[1]]
         if "input" not in dims:
             return slopes
         return xp.moveaxis(slopes, dims.index("input") - len(dims), -1)
 
+    def check_row_density(self) -> None:
+        """Refuse if a generative model's scores are no density of the rows."""
+        before_importing_pymc()
+        from bayesclf._models.custom.simulation import check_observes_inputs
+
+        check_observes_inputs(self)
+
+    def draw_rows(self, posterior: Posterior, size: int, rng: np.random.Generator) -> Array:
+        from bayesclf._models.custom.simulation import draw_rows
+
+        return draw_rows(self, posterior, size, rng)
+
     def draw_prior(self, rows: Rows, rng: np.random.Generator, size: int) -> Parameters | None:
         import pymc as pm
 
-        model = self.build(Rows(rows.x, rows.y, np.ones(len(rows.y)), rows.classes))
+        model = self.fast_model(Rows(rows.x, rows.y, np.ones(len(rows.y)), rows.classes))
         if model.potentials:
             return None
         try:
@@ -145,11 +201,13 @@ class Custom:
         shapes = {name: tuple(shape) for name, shape, _ in about["variables"]}
         dims = {name: tuple(dims) for name, _, dims in about["variables"]}
         definition, labels = stored.arguments["model"], about.get("labels", {})
-        return cls(design, stored.classes, definition, shapes, dims, about["text"], labels)
+        model = cls(design, stored.classes, definition, shapes, dims, about["text"], labels)
+        return replace(model, uses_row_dim=bool(about.get("uses_row_dim")))
 
     def describe_variables(self) -> dict[str, Any]:
         variables = [[name, shape, self.dims[name]] for name, shape in self.shapes.items()]
-        return {"text": self.text, "variables": variables, "labels": self.labels}
+        about = {"text": self.text, "variables": variables, "labels": self.labels}
+        return about | {"uses_row_dim": self.uses_row_dim}
 
     def identify_code(self, draws: Parameters) -> tuple[dict[str, Any], Array]:
         return dump_definition(self.definition), self._probe(draws)
@@ -161,8 +219,8 @@ class Custom:
             same = False
         if not same:
             raise OtherCodeError(
-                f"{type(self.definition).__name__} no longer scores rows as it did when it was "
-                "fitted. Restore its earlier code, or fit again."
+                f"{self.name} no longer scores rows as it did when it was fitted. Restore its "
+                "earlier code, or fit again."
             )
 
     def numbers_per_row(self, x: Matrix) -> int:
@@ -171,23 +229,44 @@ class Custom:
     def _probe(self, draws: Parameters) -> Array:
         """Scores of a few made-up rows, by which a file knows the code that it was fitted with."""
         x = np.cos(np.arange(5 * self.design.width)).reshape(5, -1) * np.arange(5)[:, None]
-        return self.scorer({name: values[:3] for name, values in draws.items()})(x).relative
+        with np.errstate(all="ignore"):
+            scores = self._log_scores({name: values[:3] for name, values in draws.items()}, x)
+            scores = scores if self.generative else log_normalise(scores)
+        # The model need not allow such rows.
+        return np.where(np.isnan(scores), -np.inf, scores)
 
-    def _checked_scores(self, draws: Parameters, x: Array, shape: tuple[int, ...]) -> Array:
-        scores = np.asarray(self.definition.log_scores(dict(draws), np.array(x)), dtype=float)
-        subject = f"{type(self.definition).__name__}.log_scores"
-        if scores.shape != shape:
-            raise InputError(
-                f"{subject} gave the shape {scores.shape}. It must give (draw, row, class), "
-                f"here {shape}."
-            )
-        if not np.isfinite(scores.max(axis=2)).all():
-            raise InputError(
-                f"{subject} gave NaN, or no finite score, for some rows. Work with logarithms "
-                "throughout, and look for extreme values in X."
-            )
+    @cached_property
+    def _log_scores(self) -> Callable[[Parameters, Array], Array]:
+        if self.has_numpy_scores:
+            return self._numpy_scores
+        before_importing_pymc()
+        from bayesclf._models.custom.scores import GraphScores
+
+        return GraphScores(self)
+
+    def _numpy_scores(self, draws: Parameters, x: Array) -> Array:
+        users_names = {new: old for old, new in self.renamed.items()}
+        draws = {users_names.get(name, name): values for name, values in draws.items()}
+        size = len(next(iter(draws.values())))
+        scores = np.empty((size, len(x), self.classes))
+        for at in batches(len(x), size * self.classes * max(1, self.design.width // 8)):
+            found = np.asarray(self.definition.log_scores(dict(draws), np.array(x[at])), float)
+            if found.shape != scores[:, at].shape:
+                raise InputError(
+                    f"{self.name}.log_scores gave the shape {found.shape}. It must give (draw, "
+                    f"row, class), here {scores[:, at].shape}."
+                )
+            scores[:, at] = found
         return scores
 
-
-def by_row(logp: Tensor) -> Tensor:
-    return logp.sum(axis=tuple(range(1, logp.ndim)))
+    def _no_scores(self) -> InputError:
+        if self.has_numpy_scores:
+            return InputError(
+                f"{self.name}.log_scores gave NaN, or no finite score, for some rows. Work with "
+                "logarithms throughout, and look for extreme values in X."
+            )
+        return InputError(
+            f"{self.name} allows no class for some rows under some draws, as when a probability "
+            "passes 1, or gave NaN. Use a link that keeps every value valid, work with logarithms "
+            "throughout, and look for extreme values in X."
+        )
