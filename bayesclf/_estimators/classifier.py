@@ -26,13 +26,13 @@ from bayesclf._data.source import Source, as_source, is_dask
 from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.targets import read_weights
 from bayesclf._data.training import Observed, TrainingData, read_training
-from bayesclf._estimators import display, pickling, settings, streaming
+from bayesclf._estimators import display, pickling, settings, streaming, unfitted
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._inference import archive, diagnostics, fitting
 from bayesclf._inference.exchange import outgoing
 from bayesclf._inference.fit import AnyFit, Fit, Settings
 from bayesclf._inference.predictive import probabilities, row_draws
-from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups, prior_groups
+from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
 from bayesclf._inference.sensitivity import prior_sensitivity
 from bayesclf._inference.standard_errors import with_wald_intervals
 from bayesclf._io.files import PathLike
@@ -121,7 +121,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         if is_dask(X):
             raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
         if not self.__sklearn_is_fitted__():
-            return self._unfitted_pymc_model(X, y, sample_weight)
+            return unfitted.pymc_model(self._plan(X, y, sample_weight, "PyMC model"))
         fit = self._current_fit("PyMC model")
         return outgoing.pymc_model(fit, Observed.read(X, y, sample_weight, fit.classes))
 
@@ -178,8 +178,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             raise InputError(
                 "Draws for each row need rows in memory. Pass a sample of X.compute()."
             )
-        groups = self._prior_groups(X, y, sample_weight, draws, generator(random_state))
-        return compat.inference_data(groups)
+        plan = self._plan(X, y, sample_weight, "prior")
+        return unfitted.prior_predictive(plan, draws, generator(random_state))
 
     def prior_summary(self) -> str:
         """The prior that the fit used, with the scales that it took from the data."""
@@ -370,22 +370,10 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _fit_to(self, training: TrainingData, given: Settings, stream: int = 0) -> Fit:
         return fitting.fit_model(self._make_model(training, given.prior), training, given, stream)
 
-    def _unfitted_pymc_model(self, X: Any, y: Any, sample_weight: Any) -> "pm.Model":
+    def _plan(self, X: Any, y: Any, sample_weight: Any, wanted: str) -> unfitted.Plan:
+        """What a fit would start from, or a refusal that says what was `wanted` of it."""
         given = self._checked_settings()
-        return self._pymc_model(self._read(X, y, sample_weight, given), given)
-
-    def _prior_groups(
-        self, X: Any, y: Any, sample_weight: Any, draws: int, rng: np.random.Generator
-    ) -> dict[str, "xr.Dataset"]:
-        given = self._checked_settings()
-        training = self._read(X, y, sample_weight, given)
-        return prior_groups(self._make_model(training, given.prior), training, draws, rng)
-
-    def _pymc_model(self, training: TrainingData, given: Settings, part: str = "") -> "pm.Model":
-        model = self._make_model(training, given.prior)
-        rows = fitting.model_rows(model, training, given)
-        compat.before_importing_pymc()
-        return model.build(rows, part)
+        return unfitted.Plan(self, given, self._read(X, y, sample_weight, given))
 
     def _set_fit(self, fit: Any) -> None:
         self._fit, self.prior_ = fit, fit.model.prior or "flat"

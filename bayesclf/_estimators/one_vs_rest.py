@@ -1,7 +1,7 @@
 """One-vs-rest around any binary classifier."""
 
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from bayesclf._core import compat
 from bayesclf._core.errors import InputError, UnavailableError, quote
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._data.labels import label_to_str
@@ -19,15 +18,11 @@ from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.unfitted import Plan
 from bayesclf._estimators.weighted_fit import fit_weighted
 from bayesclf._inference.fit import OneVsRestFit
-from bayesclf._inference.predictive.arviz_groups import joined_prior_groups, prior_groups
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
-
-if TYPE_CHECKING:
-    import pymc as pm
-    import xarray as xr
 
 
 def _gives_probabilities(classifier: "OneVsRest") -> bool:
@@ -124,30 +119,9 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _unfitted_pymc_model(self, X: Any, y: Any, sample_weight: Any) -> "pm.Model":
-        _check_own(self.estimator, "PyMC model")
-        settings = self.estimator._checked_settings()
-        training = self.estimator._read(X, y, sample_weight, settings)
-        compat.before_importing_pymc()
-        from bayesclf._inference.graph.model_type import ClassifierModel
-
-        with ClassifierModel(model=None) as model:
-            for k in positives(len(training.classes)):
-                binary = training.one_against_rest(k).with_sides()
-                self.estimator._pymc_model(binary, settings, str(k))
-        return model
-
-    def _prior_groups(
-        self, X: Any, y: Any, sample_weight: Any, draws: int, rng: np.random.Generator
-    ) -> dict[str, "xr.Dataset"]:
-        _check_own(self.estimator, "prior")
-        settings, parts = self.estimator._checked_settings(), []
-        training = self.estimator._read(X, y, sample_weight, settings)
-        for k in positives(len(training.classes)):
-            binary = training.one_against_rest(k)
-            model = self.estimator._make_model(binary, settings.prior)
-            parts.append(prior_groups(model, binary, draws, rng))
-        return joined_prior_groups(parts, training.classes)
+    def _plan(self, X: Any, y: Any, sample_weight: Any, wanted: str) -> Plan:
+        _check_own(self.estimator, wanted)
+        return self.estimator._plan(X, y, sample_weight, wanted)._replace(one_vs_rest=True)
 
     def _set_fit(self, fit: OneVsRestFit) -> None:
         """The members keep their own fits."""

@@ -31,14 +31,13 @@ def observe(y: Tensor, parameters: list[Tensor], data: Mapping[str, Tensor]) -> 
     has_missing = data["x_missing"].get_value(borrow=True).any()
 
     def log_density(x: Tensor, y: Tensor, missing: Tensor, *parameters: Tensor) -> Tensor:
+        classes = parameters[0].shape[0]
+        membership = pt.eq(y, pt.arange(classes)[:, None]).astype(x.dtype)  # (class, row)
         if has_missing:
-            by_class = _by_class(d, x, missing, *parameters)
-        else:
-            # The integral is slow to compile, which no sampler should pay for without need.
-            by_class = _by_class(
-                d, _require_complete(x, pt.eq(missing.sum(), 0)), None, *parameters
-            )
-        return (by_class * pt.eq(y, pt.arange(by_class.shape[0])[:, None])).sum(axis=0)
+            return (membership * _by_class(d, x, missing, *parameters)).sum(axis=0)
+        # The integral is slow to compile, which no sampler should pay for without need.
+        x = _require_complete(x, pt.eq(missing.sum(), 0))
+        return _of_complete_rows(d, matrices == 1, x, membership, *parameters)
 
     def simulate(
         y: Tensor, missing: Tensor, mu: Tensor, precision: Tensor, df: Tensor = None
@@ -64,6 +63,25 @@ def observe(y: Tensor, parameters: list[Tensor], data: Mapping[str, Tensor]) -> 
     return _by_class(d, data["x_data"], data["x_missing"], *parameters).T
 
 
+def _of_complete_rows(
+    d: int,
+    shared: bool,
+    x: Tensor,
+    membership: Tensor,
+    mu: Tensor,
+    precision: Tensor,
+    df: Tensor = None,
+) -> Tensor:
+    """log p(x | y) for each row."""
+    residual, heights = x - membership.T @ mu, log_determinant(precision, d) - d * LOG_2PI
+    if shared:
+        pull, height = residual @ precision[0], heights[0]
+    else:
+        pull = ((residual @ precision) * membership[..., None]).sum(axis=0)
+        height = heights @ membership
+    return row_density((residual * pull).sum(axis=1), height, np.float64(d), df)
+
+
 def _by_class(
     d: int, x: Tensor, missing: Tensor, mu: Tensor, precision: Tensor, df: Tensor = None
 ) -> Tensor:
@@ -72,14 +90,10 @@ def _by_class(
     For a residual r that is zero on the missing cells m, integrating takes (P r)_m' P_mm^-1 (P r)_m
     from the squared distance r' P r, and log |P_mm| from log |P|.
     """
-    residual, seen = x - mu[:, None], np.float64(d)
-    if missing is not None:
-        residual, seen = residual * (1 - missing), d - missing.sum(axis=1)
+    residual, seen = (x - mu[:, None]) * (1 - missing), d - missing.sum(axis=1)
     pull = residual @ precision
     distance = (residual * pull).sum(axis=2)
     height = log_determinant(precision, d)[:, None] - seen * LOG_2PI
-    if missing is None:
-        return row_density(distance, height, seen, df)
 
     # The first row always counts, since not every back end can factor an empty stack of matrices.
     (rows,) = pt.nonzero((seen < d) | pt.eq(pt.arange(x.shape[0]), 0))
