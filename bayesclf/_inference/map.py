@@ -50,11 +50,15 @@ def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:
         modes = [vector] if optimiser.is_stationary(vector) else []
     if not modes:
         raise _no_mode(density, optimiser, vector)
-    if optimiser.is_at_an_edge(vector) and density(vector)[0] > density(modes[0])[0] + 1e-6:
+    if modes[0] is not vector and _is_higher_edge(density, optimiser, vector, modes[0]):
         raise _no_mode(density, optimiser, vector)
     if len(modes) > 1:
         _warn_of_other_modes(density, modes)
     return modes[0]
+
+
+def _is_higher_edge(density: Density, optimiser: Optimiser, vector: Array, mode: Array) -> bool:
+    return optimiser.is_at_an_edge(vector) and density(vector)[0] > density(mode)[0]
 
 
 def _warn_of_other_modes(density: Density, modes: list[Array]) -> None:

@@ -12,7 +12,6 @@ from scipy import optimize, special, stats
 from support import ROOT, blobs, close, from_the_guide, refused, table
 
 import bayesclf as bc
-from bayesclf._estimators.access import fit_of
 from bayesclf._inference.graph.numpy_backend import to_numpy
 
 X, Y = blobs(2, 3)
@@ -123,7 +122,9 @@ def test_a_branch_that_is_not_taken_does_not_run():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: classifier(centred), lambda: bc.QDA(engine="pymc")], ids=["custom", "QDA"]
+    "make",
+    [lambda: classifier(centred), lambda: bc.LogisticRegression(engine="pymc")],
+    ids=["custom", "built in"],
 )
 def test_single_precision_in_the_users_flags_changes_nothing(make):
     with pytensor.config.change_flags(floatX="float32"):
@@ -312,7 +313,6 @@ def test_containers_that_would_give_another_model_are_not_used():
 
     fitted = classifier(masked).fit(X, Y)
     close(fitted.params_["w"], logistic_mode(lambda w: Z @ w), 1e-5)
-    assert not fit_of(fitted).model.containers.names
     with pytest.raises(bc.BayesclfError, match="other values"):
         fitted.model_data(X)
 

@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy.sparse.linalg import ArpackError, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from bayesclf._core.numerics import Array
 from bayesclf._inference.graph.density import Density
-from bayesclf._inference.graph.optimiser import Optimiser, hessian
+from bayesclf._inference.graph.optimiser import Optimiser
 from bayesclf._inference.graph.starting import possible_step
 
 # More restarts follow the first few only if those show that there is more than one mode.
@@ -16,7 +16,7 @@ _JITTERS = (1.0, 2.5)  # root mean squares
 _RESTART_STEPS, _MOST_SADDLES = 500, 10
 _SAME_PLACE = 0.01  # in every coordinate
 _SAME_HEIGHT = 1e-3  # in nats
-_LEAST_CURVATURE = 1e-6
+_LEAST_CURVATURE, _DIFFERENCE = 1e-5, 1e-7
 _DENSE_PARAMETERS = 20
 
 
@@ -44,8 +44,10 @@ def find_modes(density: Density, optimiser: Optimiser, first: Array) -> list[Arr
             break
         start = possible_step(density.is_possible, density.start, jitter)
         keep(optimiser.climb(start, _RESTART_STEPS, stop=is_known))
+    if len(modes) <= 1:
+        return modes
     heights = [density(mode)[0] for mode in modes]
-    top = max(heights, default=0.0) - _SAME_HEIGHT
+    top = max(heights) - _SAME_HEIGHT
     return [modes[at] for at in np.argsort(-np.minimum(heights, top), kind="stable")]
 
 
@@ -74,7 +76,14 @@ def _past_saddles(density: Density, optimiser: Optimiser, vector: Array) -> Arra
 
 def _rising_direction(optimiser: Optimiser, vector: Array) -> Array | None:
     """One in which the density curves upwards, if there is any."""
-    curvature, size = hessian(optimiser.objective, vector), len(vector)
+    size, here = len(vector), optimiser.objective(vector)[1]
+
+    def times(direction: Array) -> Array:
+        # Differences on one side, which cost half as much and are good enough for a sign
+        ahead = optimiser.objective(vector + _DIFFERENCE * direction.ravel())[1]
+        return (ahead - here) / _DIFFERENCE
+
+    curvature = LinearOperator((size, size), matvec=times, dtype=float)
     values, directions = np.zeros(1), np.zeros((size, 1))
     if size <= _DENSE_PARAMETERS:
         values, directions = np.linalg.eigh(curvature @ np.eye(size))

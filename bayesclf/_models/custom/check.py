@@ -31,7 +31,9 @@ def checked(model: Any, rows: Rows) -> Any:
     # With one more row, whatever has a value for each row shows itself.
     longer = model.fast_model(rows.subset(np.append(np.arange(len(rows.y)), 0)))
     evaluate_longer = Evaluator(longer, [*longer.potentials], careful=False)
-    sizes = evaluate_longer(evaluate_longer.start).variables
+    start = evaluate_longer.start
+    with_more = evaluate_longer(vectors[0] if len(start) == len(vectors[0]) else start)
+    sizes = with_more.variables
     shapes = {key: v.shape for key, v in found[0].variables.items() if sizes[key].shape == v.shape}
     if latent := [variable.name for variable in built.free_RVs if variable.name not in shapes]:
         raise InputError(
@@ -49,7 +51,7 @@ def checked(model: Any, rows: Rows) -> Any:
     if not model.has_numpy_scores and SCORES in built:
         _check_named_scores(model, found[0].variables, len(rows.y))
     elif not model.has_numpy_scores:
-        _check_potentials(name, built, found[0], evaluate_longer(vectors[0]))
+        _check_potentials(name, built, found[0], with_more)
     at = _some_rows(rows.y)
     _check_rows_apart(model, draws, rows.x[at])
     _check_scores(model, draws, likelihood[:, at], rows.subset(at))
