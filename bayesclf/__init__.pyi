@@ -7,6 +7,7 @@ from ._app.report.report import Report as Report
 from ._app.report.report import report as report
 from ._core.errors import BayesclfError as BayesclfError
 from ._core.errors import BayesclfWarning as BayesclfWarning
+from ._estimators.additive import AdditiveClassifier as AdditiveClassifier
 from ._estimators.custom import CustomClassifier as CustomClassifier
 from ._estimators.lda import LDA as LDA
 from ._estimators.loading import load as load
@@ -14,6 +15,7 @@ from ._estimators.logistic import LogisticRegression as LogisticRegression
 from ._estimators.multilevel import MultilevelLogisticRegression as MultilevelLogisticRegression
 from ._estimators.naive_bayes import NaiveBayes as NaiveBayes
 from ._estimators.one_vs_rest import OneVsRest as OneVsRest
+from ._estimators.ordinal import OrdinalRegression as OrdinalRegression
 from ._estimators.qda import QDA as QDA
 from ._estimators.robust import RobustDiscriminant as RobustDiscriminant
 from ._estimators.stack import Stack as Stack

@@ -7,7 +7,7 @@ import numpy as np
 import bayesclf as bc
 from bayesclf._data.design.scaling import imputing_design
 from bayesclf._data.design.term import FixedEffect, Offset, RandomEffect, ZMatrix
-from bayesclf._models.logistic.model import Logistic
+from bayesclf._models.logistic.from_data import logistic_model
 
 
 @dataclass(frozen=True)
@@ -84,4 +84,4 @@ class WithTerms(bc.LogisticRegression):
     def _make_model(self, training, prior):
         design = imputing_design(training, np.array(self.plain, dtype=int), self.missing)
         terms = (*design.terms, *self.terms(training.schema))
-        return Logistic.from_data(training, replace(design, terms=terms), prior)
+        return logistic_model(training, replace(design, terms=terms), prior)

@@ -40,7 +40,19 @@ ROW_DRAWS = Limit(
 NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
 CONTAINER_CELLS = replace(CODED_CELLS, remedy="Give fewer rows at a time.")
 HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")
-GROUPED = Limit(5_000, "effects and coefficients", "Merge the smallest groups.")
+GROUPED = Limit(
+    5_000,
+    "effects and coefficients",
+    'Merge the smallest groups, or use method="map" and a normal prior.',
+)
+COUPLED = Limit(
+    6_000,
+    "parameters besides those of its largest grouping",
+    "Use fewer columns or classes, or merge the smallest groups.",
+)
+GROUPS_TIMES_OTHERS = replace(
+    COUPLED, most=100_000_000, unit="effects of its largest grouping times other parameters"
+)
 CHAINS = Limit(256, "chains", "Ask for fewer chains.")
 UNPACKED = Limit(
     1_000_000_000, "bytes or more when unpacked", "Unpack it yourself, or save a workbook as CSV."

@@ -50,6 +50,7 @@ class Schema:
     # Older files lack these two. The first is also None if all the floats had 64 bits.
     narrow_bits: Array | None = field(default=None, compare=False, repr=False)
     ranges: TrainingRanges | None = field(default=None, compare=False, repr=False)
+    dates: tuple[int, ...] = ()  # the numeric columns that count days since the start of 1970
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]

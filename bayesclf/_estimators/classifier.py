@@ -30,7 +30,7 @@ from bayesclf._estimators import display, pickling, settings, streaming, unfitte
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._inference import archive, diagnostics, fitting
 from bayesclf._inference.exchange import outgoing
-from bayesclf._inference.fit import AnyFit, Fit, Settings
+from bayesclf._inference.fit import AnyFit, Fit, Settings, summary_groups
 from bayesclf._inference.predictive import probabilities, row_draws
 from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
 from bayesclf._inference.sensitivity import prior_sensitivity
@@ -233,10 +233,11 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         `lower` and `upper` bound the highest-density interval of mass `prob`. For a point
         estimate, `mean` is the estimate and the other columns are NaN, except that after "mle"
         `sd` is the standard error and the interval is Wald's. Draws from "laplace" have no R-hat,
-        and their effective sizes allow for repeats.
+        and their effective sizes allow for repeats. A curve, a pair or a formula's groups have one
+        row, `term_sd`: the standard deviation of that term's part of the log-odds in training.
         """
         fit = self._current_fit()
-        table = diagnostics.summarise(fit.groups(), fit.design.constant_features, prob)
+        table = diagnostics.summarise(summary_groups(fit), fit.design.constant_features, prob)
         return with_wald_intervals(table, fit, prob)
 
     def diagnose(self) -> diagnostics.Diagnosis:

@@ -10,6 +10,7 @@ from bayesclf._data.labels import Label
 from bayesclf._data.schema import Schema
 from bayesclf._data.training import positives, rest_and_one
 from bayesclf._estimators.access import with_fit
+from bayesclf._estimators.additive import AdditiveClassifier
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.lda import LDA
@@ -17,6 +18,7 @@ from bayesclf._estimators.logistic import LogisticRegression
 from bayesclf._estimators.multilevel import MultilevelLogisticRegression
 from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
+from bayesclf._estimators.ordinal import OrdinalRegression
 from bayesclf._estimators.qda import QDA
 from bayesclf._estimators.robust import RobustDiscriminant
 from bayesclf._inference.archive import check_state, check_values, from_archive, load_arguments
@@ -35,6 +37,8 @@ KINDS: dict[str, Any] = {
         LogisticRegression,
         RobustDiscriminant,
         MultilevelLogisticRegression,
+        AdditiveClassifier,
+        OrdinalRegression,
         CustomClassifier,
     )
 }

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.utils import Tags
 
 from bayesclf._core.errors import InputError
-from bayesclf._data.design.scaling import check_cells, imputing_design
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
+from bayesclf._estimators import regression
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
+from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.model import Logistic
-from bayesclf._models.logistic.priors import laplace
 from bayesclf.priors import Horseshoe, Jeffreys, Laplace, Normal, StudentT
 
 
@@ -31,6 +30,7 @@ class LogisticRegression(LinearMixin, Classifier):
     """
 
     _kind, _model_type = "logistic", Logistic
+    _prior_names = ("weak", "flat", "auto")
     _prior_types = (Normal, StudentT, Laplace, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")
     _streaming_methods = ("mle", "map", "laplace")
@@ -67,17 +67,10 @@ class LogisticRegression(LinearMixin, Classifier):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if isinstance(self.prior, Laplace):
-            laplace.check_method(self.method, self.engine)
-        if isinstance(self.prior, Horseshoe) and self.method != "mcmc":
-            raise InputError(
-                "The horseshoe's density is infinite at zero, so it has no useful mode and no "
-                'Laplace approximation. Use method="mcmc".'
-            )
+        regression.check_settings(self)
 
     def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
-        design = imputing_design(training, training.schema.used, self.missing)
-        return Logistic.from_data(training, design, prior)
+        return logistic_model(training, regression.design_of(self, training), prior)
 
     def _summarise(self, training: TrainingData) -> SufficientStatistics:
         if training.rows.is_sparse:
@@ -85,6 +78,4 @@ class LogisticRegression(LinearMixin, Classifier):
                 "Logistic regression takes sparse input only in memory. Pass X.compute(), or "
                 "make the parts dense."
             )
-        # A column that is empty here may be so throughout, and is then left out.
-        check_cells(training, np.flatnonzero(~np.isnan(training.rows.ranges.low)), self.missing)
-        return SufficientStatistics.of(training, "squares")
+        return regression.summarise(self, training)

@@ -13,6 +13,7 @@ from bayesclf._data.source import Source, refuse_sparse
 from bayesclf._data.training import TrainingData, column_position
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
+from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.model import Logistic
 from bayesclf._models.logistic.priors import laplace
 from bayesclf.priors import Laplace, Normal, StudentT
@@ -110,4 +111,4 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
         sd, fixed = float(self.group_sd or np.nan), bool(self.group_sd) or self.method == "map"
         intercepts = GroupIntercept(schema, group, float(self.group_scale), sd, fixed)
         design = replace(design, terms=(*design.terms, intercepts))
-        return Logistic.from_data(training, design, prior)
+        return logistic_model(training, design, prior)

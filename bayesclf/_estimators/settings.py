@@ -26,13 +26,11 @@ _METHODS = {
 _PRIORS = {
     "weak": "proper, and scaled to the data",
     "flat": "improper",
-    "auto": "of the strength that leave-one-out prefers",
+    "auto": "of a strength that is learnt from the rows",
 }
 _SETTINGS = """method : str
 {}
-prior : str, or an object from `bayesclf.priors`
-{}
-engine : {{"auto", "pymc"}}
+{}engine : {{"auto", "pymc"}}
     "pymc" works on `pymc_model` itself, row by row; "auto" takes equivalent shortcuts.
 draws, chains : int
     Draws in each chain, and chains. Methods without chains arrange theirs in the same shape.
@@ -46,7 +44,9 @@ sample_kwargs : dict, optional
 
 def docstring_with_settings(kind: Any) -> str:
     methods = "\n".join(f'    - "{name}": {_METHODS[name]}' for name in kind._methods)
-    priors = "\n".join(f'    - "{name}": {_PRIORS[name]}' for name in kind._prior_names)
+    priors = "".join(f'    - "{name}": {_PRIORS[name]}\n' for name in kind._prior_names)
+    if priors:
+        priors = f"prior : str, or an object from `bayesclf.priors`\n{priors}"
     # Python 3.13 strips a docstring's margin and earlier versions keep it, so strip it for all.
     return cleandoc(kind.__doc__).replace("{settings}", _SETTINGS.format(methods, priors))
 

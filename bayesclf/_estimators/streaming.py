@@ -87,7 +87,7 @@ def check_streaming(classifier: Any, settings: Settings, how: str) -> None:
             f"{settings.estimator} with {setting} needs all its rows in memory at once, which "
             f"{how} avoids. Fit to a sample in memory{otherwise}."
         )
-    if settings.prior == "auto":
+    if settings.prior == "auto" and isinstance(classifier, ConjugateMixin):
         raise InputError(
             f'prior="auto" chooses by leaving out each row, which {how} cannot. Choose it on a '
             "sample of the rows, and pass that fit's prior_ and any smoothing_."

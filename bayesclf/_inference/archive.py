@@ -11,6 +11,7 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesclf import priors
 from bayesclf._core.errors import InputError
@@ -177,11 +178,17 @@ def _dump_settings(settings: Settings) -> dict[str, Any]:
         elif isinstance(value, Mapping):
             # Pairs, since JSON would turn the positions among the keys into names.
             dumped[name] = [[plain(column), family] for column, family in value.items()]
+        elif isinstance(value, list | tuple | np.ndarray | pd.Index):
+            dumped[name] = _plain_lists(value)
         elif value is None or isinstance(value, np.random.Generator | np.random.RandomState):
             dumped[name] = None  # a generator has moved on since the fit
         else:
             dumped[name] = plain(value)
     return dumped
+
+
+def _plain_lists(values: Iterable[Any]) -> list[Any]:
+    return [_plain_lists(own) if isinstance(own, list | tuple) else plain(own) for own in values]
 
 
 def _part(archive: Archive, number: int, part: str) -> dict[str, Array]:

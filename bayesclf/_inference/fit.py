@@ -128,6 +128,17 @@ class OneVsRestFit:
 AnyFit: TypeAlias = Fit | OneVsRestFit
 
 
+def summary_groups(fit: AnyFit) -> dict[str, "xr.Dataset"]:
+    """Its groups, without the single effects of any term that has a figure for the whole."""
+    groups = fit.groups()
+    return groups | {"posterior": without_single_effects(groups["posterior"], fit)}
+
+
+def without_single_effects(posterior: "xr.Dataset", fit: AnyFit) -> "xr.Dataset":
+    terms = (term for term in fit.design.random_effects if term.is_summarised)
+    return posterior.drop_vars([f"{term.stem}_effect" for term in terms], errors="ignore")
+
+
 def joined_groups(parts: list[dict[str, "xr.Dataset"]], classes: Array) -> dict[str, "xr.Dataset"]:
     """The groups of the members of one-vs-rest, along the dim "class"."""
     import xarray as xr

@@ -1,6 +1,6 @@
 """From a model and training rows to a `Fit`. PyMC is imported only if the method needs it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from bayesclf._data.design.design import Design
 from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.lazy import materialise
+from bayesclf._data.partition_tables import partition_reader
 from bayesclf._data.rows import Rows
 from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.training import Observed, TrainingData
@@ -56,7 +57,7 @@ def rows_under(design: Design, training: TrainingData) -> Rows:
     """The training rows with a design's matrix, which can be read again if they lie in parts."""
     rows = design_rows(design, training.rows, training.index)
     if isinstance(rows, SummarisedRows) and (fold := training.fold):
-        read = partial(_partition_rows, design, rows.statistics.classes, rows.y, rows.classes)
+        read = partial(_partition_rows, design, partition_reader(design.schema, rows))
         rows.visit = lambda work: fold(lambda *partition: work(read(*partition)), blocks.add)
     return rows
 
@@ -169,11 +170,6 @@ def _laplace(
     return resample(target, shape, seed)
 
 
-def _partition_rows(
-    design: Design, labels: Array, recoded: Array, classes: tuple[str, ...], *partition: Any
-) -> Rows:
-    observed = Observed.read(partition[0], partition[1], partition[2], labels)
-    policy = "appeared on reading the rows again. The data must not change during a fit"
-    table = design.schema.view(observed.source, "the fit", policy)[0]
-    x = design.matrix(table, observed.source.index)
-    return Rows(x, recoded[observed.y], observed.weights, classes)
+def _partition_rows(design: Design, read: Callable[..., Any], *partition: Any) -> Rows:
+    rows, index = read(*partition)
+    return replace(rows, cells=design.matrix(rows.cells, index))

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import HasStandardErrors
 from bayesclf._inference.diagnostics import free_entries
-from bayesclf._inference.fit import AnyFit, Fit, joined_groups
+from bayesclf._inference.fit import AnyFit, Fit, joined_groups, without_single_effects
 from bayesclf._inference.posterior import Posterior, labelled
 from bayesclf._inference.protocol import Model, Parameters
 
@@ -36,7 +36,8 @@ def with_wald_intervals(table: pd.DataFrame, fit: AnyFit, prob: float) -> pd.Dat
         return table
     parts = [{"posterior": _labelled_errors(member)} for member in fit.members]
     groups = parts[0] if isinstance(fit, Fit) else joined_groups(parts, fit.classes)
-    errors = free_entries(groups["posterior"], fit.design.constant_features)[1][0, 0, : len(table)]
+    shown = without_single_effects(groups["posterior"], fit)
+    errors = free_entries(shown, fit.design.constant_features)[1][0, 0, : len(table)]
     reach = -ndtri((1 - prob) / 2) * errors
     return table.assign(sd=errors, lower=table["mean"] - reach, upper=table["mean"] + reach)
 

@@ -98,6 +98,10 @@ _RULES = {
         "level_smoothing": _POSITIVE,
         "learnt_scales": _NOT_NEGATIVE,
         "centring": _PROBABILITY,
+        "class_ranks": Rule(
+            lambda own: _WHOLE.holds(own) and np.array_equal(np.sort(own), np.arange(own.size)),
+            "the places of the classes, from 0",
+        ),
         "sample": Rule(lambda own: _WHOLE.holds(own) and own.min() >= 0, "whole, and 0 or more"),
     },
     "draws": {
@@ -108,6 +112,7 @@ _RULES = {
         "global_scale": _NOT_NEGATIVE,
         "local_scale": _NOT_NEGATIVE,
         "slab": _POSITIVE,
+        "gaps": _POSITIVE,
         "bernoulli_probability": _PROBABILITY,
         "multinomial_probability": _SHARES,
         "poisson_rate": _NOT_NEGATIVE,
@@ -226,6 +231,7 @@ def _expected_shapes(fit: Fit, parts: Mapping[str, Mapping[str, Array]]) -> dict
 def _state_shapes(fit: Fit, state: Mapping[str, Array]) -> Shapes:
     classes = len(fit.classes)
     optional: Shapes = {"alpha": (classes,), "fingerprint": (classes, 3)}
+    optional["class_ranks"] = (classes,)
     optional["learnt_scales"] = (fit.design.width,)
     optional["centring"] = (sum(len(term.labels) for term in fit.design.random_effects),)
     optional["level_smoothing"] = fit.model.shapes.get("level_probability", ())

@@ -14,7 +14,7 @@ import bayesclf as bc
 from bayesclf._data.design.term import FixedEffect
 from bayesclf._inference.fitting import rows_under
 from bayesclf._models.logistic import model as logistic
-from bayesclf._models.logistic.evidence import learn_scales
+from bayesclf._models.logistic.scales.sparse_evidence import learn_scales
 
 POOLING = {
     "logistic": bc.LogisticRegression(),
@@ -108,7 +108,7 @@ def test_ten_levels_and_given_priors_keep_their_fixed_scale():
     add_one = bc.NaiveBayes(smoothing=1)
     close(bc.NaiveBayes().fit(X, y).predict_proba(X), add_one.fit(X, y).predict_proba(X), 0)
     X, y, *_ = shops(400, 11)
-    assert "'shop' ~ Normal(0, 0." in bc.LogisticRegression().fit(X, y).prior_summary()
+    assert "due to shop ~ Normal(0, 0." in bc.LogisticRegression().fit(X, y).prior_summary()
     assert "learnt" not in given.fit(X, y).prior_summary() + add_one.fit(X, y).prior_summary()
     for keeping in (bc.QDA(prior=bc.priors.NormalInverseWishart()), bc.LDA(method="mle")):
         assert keeping.fit(X, y).params_.sizes["feature"] == 11

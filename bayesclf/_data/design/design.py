@@ -18,7 +18,14 @@ from bayesclf._data.design.category import FEW_LEVELS, Category
 from bayesclf._data.design.constant import Constant
 from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.design.term import Encoder, FixedEffect, Offset, RandomEffect, Term, ZMatrix
-from bayesclf._data.lazy import LazyMatrix, Ranges, column_ranges, mapped, split_missing
+from bayesclf._data.lazy import (
+    LazyMatrix,
+    Ranges,
+    column_ranges,
+    mapped,
+    split_missing,
+    take_columns,
+)
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, refuse_sparse
 
@@ -43,13 +50,13 @@ class Design:
         table, unseen = self.schema.view(source, estimator, self._unseen_policy)
         if refuse_missing and source.is_sparse:
             self.schema.refuse_cells(
-                table, np.isnan, source.index, CANNOT_INTEGRATE_OUT, self.varying
+                table, np.isnan, source.index, CANNOT_INTEGRATE_OUT, self.needed
             )
-        elif refuse_missing and table.ranges.has_missing[self.varying].any():
+        elif refuse_missing and table.ranges.has_missing[self.needed].any():
             empty = np.vstack([np.isnan(table[at]) for at in table.blocks])
             empty[tuple(unseen.T)] = False
             self.schema.refuse_cells(
-                empty, np.asarray, source.index, CANNOT_INTEGRATE_OUT, self.varying
+                empty, np.asarray, source.index, CANNOT_INTEGRATE_OUT, self.needed
             )
         return table
 
@@ -74,8 +81,16 @@ class Design:
         return encode
 
     def z_matrices(self, x: Array) -> list[tuple[RandomEffect, ZMatrix]]:
-        """Of each random effect, for rows of the matrix."""
-        return [(term, term.z_matrix(x[:, at])) for term, at in self.slices(RandomEffect)]
+        """Of each random effect that is not dense, for rows of the matrix."""
+        sparse = ((term, at) for term, at in self.slices(RandomEffect) if not term.dense)
+        return [(term, term.z_matrix(x[:, at])) for term, at in sparse]
+
+    def dense_part(self, x: Array) -> Array:
+        """The standardised features, and then the columns of the dense random effects."""
+        dense = [
+            np.arange(at.start, at.stop) for term, at in self.slices(RandomEffect) if term.dense
+        ]
+        return take_columns(x, np.concatenate([np.arange(self.width), *dense]))
 
     def offset(self, x: Array, contrasts: int) -> Array:
         """The known part (row, contrast) of the log-odds."""
@@ -109,6 +124,11 @@ class Design:
     def all_fixed(self) -> bool:
         return len(self.fixed) == len(self.terms)
 
+    @property
+    def all_dense(self) -> bool:
+        """Whether the log-odds are just the columns of the matrix times as many parameters."""
+        return len(self.fixed) + sum(term.dense for term in self.random_effects) == len(self.terms)
+
     @cached_property
     def column_terms(self) -> list[Any]:
         """The first terms, if they are as `terms_of_columns` makes them, which has shortcuts."""
@@ -127,6 +147,12 @@ class Design:
     def varying(self) -> Array:
         """The columns behind the standardised features."""
         return np.unique(_joined([term.columns for term, _ in self.slices()])).astype(int)
+
+    @cached_property
+    def needed(self) -> Array:
+        """The columns in which a missing cell must be imputed or refused."""
+        others = [term.needed for term in self.random_effects]
+        return np.unique(_joined([self.varying, *others])).astype(int)
 
     @cached_property
     def features(self) -> list[str]:
@@ -210,6 +236,8 @@ class Design:
 
     @property
     def _unseen_policy(self) -> str:
+        if any(term.dense for term in self.random_effects):
+            return "are treated as missing, or scored over the population of groups"
         if self.random_effects:
             return "are scored over the population of groups, or as a column's average level"
         if self.impute:

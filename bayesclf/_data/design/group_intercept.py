@@ -10,6 +10,7 @@ from bayesclf._data.lazy import Ranges
 
 class GroupIntercept(RandomEffect):
     kind, width, dim, parameter = "group_intercept", 1, "group", "effect"
+    group_size = 1
 
     @property
     def labels(self) -> list[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from typing import Any, get_origin
 
 import numpy as np
 
 from bayesclf._core.numerics import Array
+from bayesclf._data.design import group_effects, smooth  # noqa: F401 (they fill TERM_KINDS)
 from bayesclf._data.design.category import Category
 from bayesclf._data.design.constant import Constant
 from bayesclf._data.design.design import Design
@@ -27,8 +29,21 @@ def design_state(design: Design) -> dict[str, Array]:
         if number == 0 and isinstance(term, GroupIntercept):
             state["grouping"] = np.array([*term.columns, term.prior_scale, term.sd, term.fixed])
             continue
-        for field in fields(term)[1:]:
-            state[f"term.{number}.{term.kind}.{field.name}"] = np.asarray(getattr(term, field.name))
+        state |= _term_state(term, f"term.{number}")
+    return state
+
+
+def _term_state(term: Term, place: str) -> dict[str, Array]:
+    state: dict[str, Array] = {}
+    for field in fields(term)[1:]:
+        key, value = f"{place}.{term.kind}.{field.name}", getattr(term, field.name)
+        if isinstance(value, tuple):
+            for number, inner in enumerate(value):
+                state |= _term_state(inner, f"{key}.{number}")
+        elif isinstance(value, str):
+            state[key] = np.frombuffer(value.encode(errors="surrogatepass"), dtype=np.uint8)
+        else:
+            state[key] = np.asarray(value)
     return state
 
 
@@ -37,13 +52,28 @@ def restore_terms(schema: Schema, state: Mapping[str, Array]) -> tuple[Term, ...
     if "grouping" in state:
         column, prior_scale, sd, fixed = state["grouping"].tolist()
         terms.append(GroupIntercept(schema, np.array([int(column)]), prior_scale, sd, bool(fixed)))
-    stored: dict[tuple[int, str], dict[str, Array]] = {}
-    for key, values in state.items():
-        if key.startswith("term."):
-            _, number, kind, field = key.split(".")
-            stored.setdefault((int(number), kind), {})[field] = values[()]
-    others = (TERM_KINDS[kind](schema, **own) for (_, kind), own in sorted(stored.items()))
-    return (*terms, *others)
+    return (*terms, *_restore_each(schema, _under(state, "term")))
+
+
+def _restore_each(schema: Schema, state: Mapping[str, Array]) -> tuple[Term, ...]:
+    """From keys that start with a term's number and kind."""
+    terms = []
+    for number, kind in sorted({(int(key.split(".")[0]), key.split(".")[1]) for key in state}):
+        stored, arguments = _under(state, f"{number}.{kind}"), dict[str, Any]()
+        for field in fields(TERM_KINDS[kind])[1:]:
+            if get_origin(field.type) is tuple:
+                arguments[field.name] = _restore_each(schema, _under(stored, field.name))
+            elif field.type is str:
+                arguments[field.name] = stored[field.name].tobytes().decode(errors="surrogatepass")
+            else:
+                arguments[field.name] = stored[field.name][()]
+        terms.append(TERM_KINDS[kind](schema, **arguments))
+    return tuple(terms)
+
+
+def _under(state: Mapping[str, Array], place: str) -> dict[str, Array]:
+    prefix = f"{place}."
+    return {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
 
 
 def terms_of_columns(

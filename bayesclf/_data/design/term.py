@@ -1,13 +1,13 @@
 """What a design asks of a term. A new kind of term is a subclass of one of the three below.
 
-A term is a frozen dataclass. Its fields after `schema` go into model files, so must be numbers or
-arrays. Whatever builds a design must import the term's file, and so must `state`, to open files.
+A term is a frozen dataclass. Its fields after `schema` go into model files, so must be numbers,
+arrays, text or tuples of other terms. To open files, `state` must import the term's own file.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,8 @@ from bayesclf._data.schema import Schema
 Encoder: TypeAlias = Callable[[Array], Array]
 
 TERM_KINDS: dict[str, type["Term"]] = {}
+# The kind of scale that has a half-normal prior of its own. Those of any other kind share theirs.
+GROUP_SCALE = "group"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Term(ABC):
     @abstractmethod
     def encoder(self, ranges: Ranges) -> Encoder:
         """For a table with these ranges. What depends on a missing cell is NaN."""
+
+    @property
+    def label(self) -> str:
+        """What summaries and plots call it."""
+        return ":".join(map(self.schema.name, self.columns))
 
 
 @dataclass(frozen=True)
@@ -91,16 +98,21 @@ class RandomEffect(Term):
     """Effects ~ Normal(0, sd), with sd ~ HalfNormal(prior_scale) unless it is fixed.
 
     There may be thousands, so the matrix holds only what `z_matrix` needs to find a row's own.
+    A *dense* term has few, and every row has some of each, so its columns are Z itself.
     """
 
     prior_scale: float
     sd: float  # NaN until the model has learnt it; only a rough value unless it is fixed
     fixed: bool
 
+    dense: ClassVar[bool] = False
+    # Whether a summary gives its `variance`, in place of each effect
+    is_summarised: ClassVar[bool] = False
+
     @property
     @abstractmethod
     def dim(self) -> str:
-        """The dim of the effects. The user sees them as <dim>_effect, and sd as <dim>_sd."""
+        """The dim of the effects."""
 
     @property
     @abstractmethod
@@ -112,19 +124,60 @@ class RandomEffect(Term):
         """From its own columns of the matrix."""
 
     @property
+    def stem(self) -> str:
+        """What the names of its variables start with, as in <stem>_effect and <stem>_sd."""
+        return self.dim
+
+    @property
     def parameter(self) -> str:
         """The name of the effects in the PyMC model."""
-        return f"{self.dim}_standardised"
+        return f"{self.stem}_standardised"
 
     @property
     def sd_parameter(self) -> str:
-        return f"{self.dim}_sd"
+        return f"{self.stem}_sd"
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        return {self.dim: self.labels}
+
+    @property
+    def group_size(self) -> int:
+        """The effects come in runs of this many, and no row has effects of two runs."""
+        return len(self.labels)
+
+    @property
+    def needed(self) -> Array:
+        """The columns in which a missing cell must be imputed, as that of a group need not."""
+        return np.empty(0, dtype=int)
+
+    @property
+    def scale_kinds(self) -> list[str]:
+        """For each effect, the kind of its scale. A scale is learnt for each kind in each term."""
+        return [GROUP_SCALE] * len(self.labels)
+
+    def with_scales(self, scales: Array) -> Self:
+        """The term of one sd that is equal to this one with these sds (effect,)."""
+        return replace(self, sd=float(scales[0]))
+
+    def in_user_units(self, effects: Tensor) -> tuple[tuple[str, ...], Tensor] | None:
+        """Dims and values (..., dims, k) from effects (..., effect, k), if they can be read."""
+        return (self.dim,), effects
+
+    def variance(self, effects: Tensor) -> Tensor:
+        """That of its part of the log-odds in training, from effects (..., effect, contrast)."""
+        raise NotImplementedError
+
+    def describe(self) -> list[str]:
+        """Its prior, as lines of text."""
+        sd = f"= {self.sd:.4g}" if self.fixed else f"~ HalfNormal({self.prior_scale:g})"
+        return [f"{self.description} ~ Normal(0, {self.sd_parameter})", f"{self.sd_parameter} {sd}"]
 
     @property
     def description(self) -> str:
-        """What one effect is, for the summary of the prior."""
-        return f"each {self.dim}_effect"
+        """What one effect is."""
+        return f"each {self.stem}_effect"
 
 
 class Offset(Term):
-    """A known part of the log-odds, with no parameter. It has a column for each class but one."""
+    """A known part of the log-odds, with no parameter. It has a column for each contrast."""

@@ -25,11 +25,11 @@ from bayesclf._models.logistic.sparse_mode import SparseLogPosterior, find_spars
 from bayesclf._models.shared.newton import Derivatives, inverse_root, maximise
 
 # Where Newton's method takes more steps than this, the classes are all but separated.
-_STEPS_IF_FLAT = 30
+STEPS_IF_FLAT = 30
 # A Hessian of all the rows costs less than the fit up to so many parameters. A larger one is formed
 # for standard errors only in a tenth of a second or so, judged by rows times parameters squared.
 _CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 120, 2 * 10**9, 1_000
-_MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
+MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class FixedEffectsSolver:
             separation.check_independent(derivatives(self.rows, self._start).curvature, self.design)
         elif self.prior.given is None and not self.rows.in_memory:
             try:
-                found = self._maximise(_STEPS_IF_FLAT)[1]
+                found = self._maximise(STEPS_IF_FLAT)[1]
             except ConvergenceError:
                 found = None
             separation.check_proven_overlap(found, self.rows, self.design)
@@ -82,10 +82,10 @@ class FixedEffectsSolver:
     def covariance_root(self, theta: Array) -> Array | None:
         """The `inverse_root` of the Hessian at the maximum-likelihood estimate, if affordable."""
         if not self.rows.in_memory:
-            return inverse_root(self._maximise()[1].curvature, _MOST_CONDITION)
+            return inverse_root(self._maximise()[1].curvature, MOST_CONDITION)
         root = self.rows.cache.get("covariance root")
         if root is None and self._affords_hessian:
-            return Curvature(self.density, theta, None).inverse_root(_MOST_CONDITION)
+            return Curvature(self.density, theta, None).inverse_root(MOST_CONDITION)
         return root
 
     def laplace_target(self) -> LaplaceTarget | None:

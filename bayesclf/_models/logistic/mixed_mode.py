@@ -1,35 +1,45 @@
-"""The mode of a logistic model with random effects or offsets, and the posterior around it.
+"""The mode of a logistic model with any terms and link, and the posterior around it.
 
 The joint mode of effects and their sd is useless, since it is at zero. So an sd is judged with all
-else integrated out by Laplace's method. A vector is theta (contrast, 1 + d + effect), flattened.
+else integrated out by Laplace's method. `Layout` says what a vector holds.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg
 
 from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
-from bayesclf._core.numerics import Array, batches, log_normalise
+from bayesclf._core.numerics import Array
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.term import RandomEffect
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
-from bayesclf._models.logistic.density import class_basis
+from bayesclf._models.logistic.bordered import Bordered
+from bayesclf._models.logistic.density import over_rows
+from bayesclf._models.logistic.layout import Layout
+from bayesclf._models.logistic.likelihood import Quadratic, likelihood_near, log_likelihood
+from bayesclf._models.logistic.links.link import Link
+from bayesclf._models.logistic.links.softmax import Softmax
 from bayesclf._models.logistic.penalised_quadratic import Hessian
 from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
-from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
+from bayesclf._models.logistic.priors.normal import CoefficientPrior, NormalPrior
 from bayesclf._models.logistic.proximal_newton import maximise_penalised
-from bayesclf._models.shared.newton import Derivatives, maximise
+from bayesclf._models.shared.newton import maximise
 
 _SEARCHED = (1e-4, 30.0)  # values of an sd, as multiples of its prior's scale
 _STEP = 0.02  # in log sd, for differences
-_MOST_SWEEPS = 100
+_MOST_SWEEPS = 200
+# Of log sd. With many rows each step is dear, and rounding hides a smaller one.
+_SAME_SD, _SAME_SD_OF_MANY, _MANY_ROWS = 1e-6, 2e-3, 5_000
+# Rows times parameters squared, from which a Hessian is worth summing in single precision
+_WORK_FOR_ROUGH = 5 * 10**7
+_ROUGH_AIM = 1e-11
 
 
 @dataclass(frozen=True)
@@ -39,61 +49,135 @@ class MixedEffectsSolver:
     design: Design
     rows: Rows
     prior: CoefficientPrior
-    _latest: list[Array] = field(default_factory=list)  # where the next search starts
+    link: Link
+    starts: list[Array] = field(default_factory=list)  # the last is where the next search sets out
 
     def __post_init__(self) -> None:
-        limits.GROUPED.check(len(self._owner), "The model")
+        limits.COUPLED.check(len(self.layout.inner_at), "The model")
+        border = self.layout.blocks_at.size * len(self.layout.inner_at)
+        limits.GROUPS_TIMES_OTHERS.check(border, "The model")
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.design, self.link)
 
     @property
     def _terms(self) -> list[RandomEffect]:
         return self.design.random_effects
 
-    def mode(self, sds: list[float]) -> tuple[Array, Derivatives]:
-        start = self._latest.pop() if self._latest else np.zeros(len(self._owner))
+    def mode(self, sds: list[float], steps: int = 200) -> Array:
+        start = self.starts.pop() if self.starts else self.layout.start(self.rows.class_proportions)
         if isinstance(self.prior, LaplacePrior):
             vector = self._lasso_mode(self.prior, sds, start)
         else:
-            vector, _ = maximise(lambda vector: self._derivatives(vector, sds), start)
-        self._latest.append(vector)
-        return vector, self._derivatives(vector, sds)
+            # A step that promises so little leaves an error far smaller still.
+            aim = _ROUGH_AIM if self._is_rough else 1e-15
+            vector, _ = maximise(
+                lambda at: self.near(at, sds, rough=self._is_rough),
+                start,
+                aim,
+                steps,
+                Bordered.step,
+            )
+        self.starts.append(vector)
+        return vector
+
+    def near(self, vector: Array, sds: list[float], *, rough: bool = False) -> Quadratic:
+        """The log posterior, but for the lasso's penalty."""
+        return self._plus_priors(vector, sds, self.prior, rough)
+
+    def without_priors_of(self, is_learnt: Array) -> Callable[[Array], Quadratic]:
+        """`near`, with a flat prior on some entries of theta and a normal one on the other weights.
+
+        Any other prior on the weights has too little curvature, or none, to integrate them out.
+        """
+        prior = self.prior
+        if prior.given is not None and not isinstance(prior, NormalPrior):
+            prior = NormalPrior(prior.given, self.design, prior.contrasts)
+        sds = [np.inf if np.isnan(term.sd) else term.sd for term in self._terms]
+        removed = np.zeros(self.layout.shape)
+        if (learnt := is_learnt[self.layout.fixed]).any():
+            removed[:, self.layout.fixed] = learnt * prior.given.scale**-2
+
+        def near(vector: Array) -> Quadratic:
+            whole = self._plus_priors(vector, sds, prior, self._is_rough)
+            return whole.with_normal_prior(-removed.ravel(), vector) if learnt.any() else whole
+
+        return near
 
     def likeliest_sds(self, which: list[int]) -> list[float]:
         """With those of some terms at the mode of their logarithms, which is never at zero."""
         sds = [term.prior_scale if np.isnan(term.sd) else term.sd for term in self._terms]
+        same = _SAME_SD if self.rows.weights.sum() < _MANY_ROWS else _SAME_SD_OF_MANY
+        reach, last = np.ones(len(sds)), np.zeros(len(sds))
         for _ in range(_MOST_SWEEPS):
-            before = list(sds)
             for number in which:
-                sds[number] = self._likeliest_sd(sds, number)
-            if len(which) == 1 or np.allclose(sds, before, rtol=1e-6, atol=0):
+                step = self._step_in_log_sd(sds, number)
+                if step * last[number] < 0:
+                    reach[number] = min(reach[number], abs(last[number]) / 2 + 100 * same)
+                step = np.clip(step, -reach[number], reach[number])
+                bounds = self._terms[number].prior_scale * np.array(_SEARCHED)
+                sd = float(np.clip(sds[number] * np.exp(step), *bounds))
+                last[number], sds[number] = np.log(sd / sds[number]), sd
+            if np.abs(last).max() < same:
                 return sds
-        raise ConvergenceError("The sds of the random effects did not converge. Fix some of them.")
+        raise ConvergenceError(
+            "The sds of the random effects did not converge. Leave out groups that repeat others."
+        )
 
     def laplace_target(self) -> LaplaceTarget | None:
         """None if several sds are free."""
         if isinstance(self.prior, LaplacePrior):
             raise no_laplace_approximation()
+        limits.GROUPED.check(self.layout.size, "The model")
         sds = [term.sd for term in self._terms]
         if free := [number for number, term in enumerate(self._terms) if not term.fixed]:
             return self._with_free_sd(free[0]) if len(free) == 1 else None
-        mode, (_, _, curvature) = self.mode(sds)
-        return LaplaceTarget(mode, curvature, lambda v: self._log_density(v, sds), self.parameters)
+        mode = self.mode(sds)
+        return LaplaceTarget(
+            mode,
+            self.near(mode, sds).curvature.dense(),
+            lambda vectors: self._log_density(vectors, sds),
+            self.layout.parameters,
+            self._averages if self._is_linear_and_normal else None,
+        )
 
-    def parameters(self, vectors: Array) -> dict[str, Array]:
-        theta = vectors.reshape(*vectors.shape[:-1], self.prior.contrasts, -1)
-        owner, found = self._owner[: theta.shape[-1]], split(theta[..., : 1 + self.design.width])
-        for number, term in enumerate(self._terms):
-            found[term.parameter] = theta[..., owner == number].mT
-        return found
+    @property
+    def _is_rough(self) -> bool:
+        """Single precision needs a prior to keep the curvature well away from singular."""
+        work = self.rows.weights.sum() * (self.layout.shape[0] * len(self.layout.dense)) ** 2
+        return self.prior.given is not None and work > _WORK_FOR_ROUGH
+
+    @property
+    def _is_linear_and_normal(self) -> bool:
+        """Whether the model is plain softmax regression on the whole of the design matrix."""
+        is_normal = isinstance(self.prior, NormalPrior)
+        return self.design.all_dense and isinstance(self.link, Softmax) and is_normal
+
+    def _averages(self, vectors: Array) -> tuple[Array, Array]:
+        gradient, curvature = over_rows(self.rows, lambda density: density.averages(vectors))
+        # A normal prior's averages are its values at the mean.
+        mean, fixed = vectors.mean(axis=0), self.layout.positions(self.layout.fixed)
+        precisions = self._precisions([term.sd for term in self._terms])
+        gradient, curvature = gradient - precisions * mean, curvature + np.diag(precisions)
+        prior = self.prior.derivatives(mean[fixed].reshape(self.link.contrasts, -1))
+        gradient[fixed] += prior.gradient
+        curvature[np.ix_(fixed, fixed)] += prior.curvature
+        return gradient, curvature
 
     def _lasso_mode(self, prior: LaplacePrior, sds: list[float], start: Array) -> Array:
+        limits.GROUPED.check(self.layout.size, "The model")
+
         def density(vector: Array) -> tuple[float, Array]:
-            return self._derivatives(vector, sds)[:2]
+            value, gradient, _ = self.near(vector, sds)
+            smooth = self._log_density(vector[None], sds)[0] if np.isfinite(value) else value
+            return smooth, gradient
 
         def hessian(vector: Array, chosen: Array) -> Hessian:
-            matrix = self._derivatives(vector, sds).curvature[np.ix_(chosen, chosen)]
+            matrix = self.near(vector, sds).curvature.dense()[np.ix_(chosen, chosen)]
             return Hessian(matrix, matrix.diagonal())
 
-        penalty = prior.group_penalty(sum(len(term.labels) for term in self._terms))
+        penalty = prior.group_penalty(self.layout.shape[1] - len(self.layout.fixed))
         return maximise_penalised(density, hessian, penalty, start)
 
     def _with_free_sd(self, number: int) -> LaplaceTarget:
@@ -102,9 +186,11 @@ class MixedEffectsSolver:
         In these coordinates the funnel is gone. The density is still the model's own.
         """
         sds = self.likeliest_sds([number])
-        centre, (mode, (_, _, curvature)) = np.log(sds[number]), self.mode(sds)
+        centre, mode = np.log(sds[number]), self.mode(sds)
+        curvature = self.near(mode, sds).curvature.dense()
+        is_own = np.tile(self.layout.owner == number, self.link.contrasts)
         # Along these axes the curvature is 1, of which the effects' prior gives `shares`.
-        shares, axes = linalg.eigh(np.diag((self._owner == number) / sds[number] ** 2), curvature)
+        shares, axes = linalg.eigh(np.diag(is_own / sds[number] ** 2), curvature)
         pull, shares = mode @ curvature @ axes, np.clip(shares, 0.0, 1.0)
 
         def place(vectors: Array) -> tuple[Array, Array, Array]:
@@ -120,7 +206,7 @@ class MixedEffectsSolver:
 
         def parameters(vectors: Array) -> Parameters:
             theta, sd, _ = place(vectors)
-            return self.parameters(theta) | {self._terms[number].sd_parameter: sd}
+            return self.layout.parameters(theta) | {self._terms[number].sd_parameter: sd}
 
         nearby = (centre + side * 10 * _STEP for side in (-1, 0, 1))
         behind, here, ahead = (self._log_margin(sds, number, log_sd) for log_sd in nearby)
@@ -129,80 +215,61 @@ class MixedEffectsSolver:
         start, bends = np.append(centre, 0 * mode), np.append(bend, 1 + 0 * mode)
         return LaplaceTarget(start, np.diag(bends), log_density, parameters)
 
-    def _likeliest_sd(self, sds: list[float], number: int) -> float:
-        def slope(log_sd: float) -> float:
-            ahead = self._log_margin(sds, number, log_sd + _STEP)
-            return ahead - self._log_margin(sds, number, log_sd - _STEP)
-
-        low, high = np.log(self._terms[number].prior_scale * np.array(_SEARCHED))
-        if slope(low) <= 0 or slope(high) >= 0:
-            return float(np.exp(low if slope(low) <= 0 else high))
-        return float(np.exp(optimize.brentq(slope, low, high, xtol=1e-9)))
+    def _step_in_log_sd(self, sds: list[float], number: int) -> float:
+        """Newton's; or where the margin is not concave, a long one uphill."""
+        nearby = (np.log(sds[number]) + side * _STEP for side in (-1, 0, 1))
+        behind, here, ahead = (self._log_margin(sds, number, log_sd) for log_sd in nearby)
+        slope, bend = (ahead - behind) / (2 * _STEP), (2 * here - behind - ahead) / _STEP**2
+        return slope / max(bend, 1e-2)
 
     def _log_margin(self, sds: list[float], number: int, log_sd: float) -> float:
-        value, _, curvature = self.mode(_replaced(sds, number, sd := np.exp(log_sd)))[1]
+        sds = _replaced(sds, number, sd := np.exp(log_sd))
+        mode = self.mode(sds)
+        value, _, curvature = self.near(mode, sds)
         if isinstance(self.prior, LaplacePrior):
             # A kink has no normal approximation, so the weights stay at their mode.
-            smooth = self._owner >= 0
-            smooth.reshape(self.prior.contrasts, -1)[:, 0] = True
-            curvature = curvature[np.ix_(smooth, smooth)]
-        return float(value - np.linalg.slogdet(curvature)[1] / 2 + self._log_prior(number, sd))
+            curvature = curvature.without(self.layout.positions(self.layout.fixed[1:]))
+            value = self._log_density(mode[None], sds)[0]
+        else:
+            value -= np.log(sd) * self.layout.by_group(number).size
+        return float(value - curvature.log_determinant / 2 + self._log_prior(number, sd))
 
     def _log_prior(self, number: int, sd: Array) -> Array:
         """Of log sd."""
         return np.log(sd) - (sd / self._terms[number].prior_scale) ** 2 / 2
 
     def _log_density(self, vectors: Array, sds: list[Any]) -> Array:
-        theta, y = vectors.reshape(len(vectors), self.prior.contrasts, -1), self.rows.y
-        total = self.prior.log_density(theta[..., : 1 + self.design.width])
+        layout = self.layout
+        theta = vectors.reshape(len(vectors), *layout.shape)
+        total = self.prior.log_density(theta[..., layout.fixed])
+        total += self.link.log_prior(theta[:, 0, layout.own])
         for number, sd in enumerate(sds):
-            effects = vectors[:, self._owner == number]
+            effects = vectors[:, layout.by_group(number).ravel()]
             total -= effects.shape[1] * np.log(sd)
             total -= np.square(effects).sum(axis=1) / sd**2 / 2
-        for at in batches(len(vectors), len(y) * len(self.rows.classes)):
-            total[at] += self.rows.weights @ self._log_p(theta[at])[np.arange(len(y)), :, y]
-        return total
+        if self._is_linear_and_normal:
+            return total + over_rows(self.rows, lambda density: (density(vectors),))[0]
+        return total + log_likelihood(layout, self.rows, vectors)
 
-    def _log_p(self, theta: Array) -> Array:
-        """(row, draw, class), from theta (draw, contrast, entry)."""
-        linear = (self._phi @ theta.reshape(-1, theta.shape[-1]).T).reshape(-1, *theta.shape[:2])
-        linear += self.design.offset(self.rows.x, self.prior.contrasts)[:, None]
-        return log_normalise(linear @ self._basis)
+    def _plus_priors(
+        self, vector: Array, sds: list[float], prior: CoefficientPrior, rough: bool
+    ) -> Quadratic:
+        layout, theta = self.layout, vector.reshape(self.layout.shape)
+        likelihood = likelihood_near(layout, self.rows, vector, rough=rough)
+        value, gradient, curvature = likelihood.with_normal_prior(self._precisions(sds), vector)
+        for at, own in (
+            (layout.positions(layout.fixed), prior.derivatives(theta[:, layout.fixed])),
+            (layout.own, self.link.prior_derivatives(theta[0, layout.own])),
+        ):
+            if len(at):
+                value, curvature = value + own.value, curvature.plus_among(at, own.curvature)
+                gradient[at] += own.gradient
+        return Quadratic(value, gradient, curvature)
 
-    def _derivatives(self, vector: Array, sds: list[float]) -> Derivatives:
-        theta, phi, basis = vector.reshape(self.prior.contrasts, -1), self._phi, self._basis
-        p, weights = np.exp(self._log_p(theta[None])[:, 0]), self.rows.weights
-        mean = p @ basis.T
-        gradient = (phi.T @ ((basis.T[self.rows.y] - mean) * weights[:, None])).T.ravel()
-        curvature = np.empty((*theta.shape, *theta.shape))
-        for a, b in product(range(len(theta)), repeat=2):
-            spread = weights * (p @ (basis[a] * basis[b]) - mean[:, a] * mean[:, b])
-            curvature[a, :, b] = (phi.T @ (phi * spread[:, None])).toarray()
-        variance = np.array([sd**2 for sd in [*sds, np.inf]])[self._owner]
-        curvature = curvature.reshape(theta.size, -1) + np.diag(1 / variance)
-        fixed, prior = self._owner < 0, self.prior.derivatives(theta[:, : 1 + self.design.width])
-        gradient -= vector / variance
-        gradient[fixed] += prior.gradient
-        curvature[np.ix_(fixed, fixed)] += prior.curvature
-        return Derivatives(self._log_density(vector[None], sds)[0], gradient, curvature)
-
-    @cached_property
-    def _phi(self) -> sparse.csr_array:
-        """Each row as (1, x, its row of each Z)."""
-        x = self.rows.x
-        fixed = sparse.csr_array(np.insert(x[:, : self.design.width], 0, 1, axis=1))
-        random = [own.as_sparse(len(term.labels)) for term, own in self.design.z_matrices(x)]
-        return sparse.hstack([fixed, *random]).tocsr()
-
-    @cached_property
-    def _owner(self) -> Array:
-        """For each entry of a vector, the number of its random effect, or -1 if it has none."""
-        sizes = [1 + self.design.width, *(len(term.labels) for term in self._terms)]
-        return np.tile(np.arange(-1, len(sizes) - 1).repeat(sizes), self.prior.contrasts)
-
-    @property
-    def _basis(self) -> Array:
-        return class_basis(self.prior.contrasts + 1)
+    def _precisions(self, sds: list[float]) -> Array:
+        """Those that the random effects' priors give each position in a vector."""
+        by_entry = np.array([*sds, np.inf])[self.layout.owner] ** -2.0
+        return np.tile(by_entry, self.link.contrasts)
 
 
 def _replaced(sds: list[float], number: int, sd: Any) -> list[Any]:

@@ -9,38 +9,38 @@ For standardised features x, with K classes and the rows of B spanning the K-vec
 B is orthogonal and scaled so that the log-odds of any two classes have exactly these prior
 scales. No class is a reference, and for K = 2 the log-odds are what stands before B.
 
-Each other prior has a file in `priors`, as has the default's learnt scale for many levels. The
-multilevel model is this one with a random effect in its design; `random_effects` has their priors.
+Models differ by their parts. Each other prior on the weights has a file in `priors`. The multilevel
+and additive models have random effects in their design, whose priors are in `random_effects`.
+Ordinal regression has the cumulative logit of `links` in place of the softmax.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from bayesclf import priors
-from bayesclf._core.errors import InputError
-from bayesclf._core.numerics import Array, Matrix, Tensor, log_normalise
+from bayesclf._core.numerics import Array, Matrix, Tensor, log_normalise, products_with_draws
 from bayesclf._data.design.design import Design
-from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.design.sparse_design import SparseDesign
 from bayesclf._data.design.sparse_features import linear_products
-from bayesclf._data.design.term import Offset
+from bayesclf._data.design.term import Offset, RandomEffect
+from bayesclf._data.labels import label_to_str
 from bayesclf._data.rows import Rows
-from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.logistic import pooling, random_effects, standard_errors
-from bayesclf._models.logistic.density import class_basis
+from bayesclf._models.logistic import existence, random_effects, standard_errors
+from bayesclf._models.logistic.density import LogPosterior, class_basis
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
+from bayesclf._models.logistic.links.cumulative import Cumulative, Order
+from bayesclf._models.logistic.links.link import Link
+from bayesclf._models.logistic.links.softmax import Softmax
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
 from bayesclf._models.logistic.priors.kinds import prior_type
 from bayesclf._models.logistic.priors.learnt_scales import LearntScalesPrior
 from bayesclf._models.logistic.priors.normal import CoefficientPrior
-from bayesclf._models.shared.linear import linear_estimates
 from bayesclf._models.shared.row_data import class_data
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Logistic:
     prior: Any
     learnt_scales: Array | None = None  # of the weights; 0 where the prior's own scale holds
     centring: Array | None = None  # of the random effects in the PyMC model; see `random_effects`
+    order: Order | None = None  # of the classes, if they have one
+    near_mode: Array | None = field(default=None, compare=False, repr=False)  # a vector, not saved
 
     def build(self, rows: Rows, part: str = "") -> "pm.Model":
         import pytensor.tensor as pt
@@ -66,17 +68,21 @@ class Logistic:
         with building.new_model(self, rows, part) as model:
             variables, data = self._variables(rows, self.centring), building.containers(self, rows)
             linear = self._linear_predictor(variables, data, building.zero_by_row())
-            if self.design.random_effects:
-                linear = random_effects.over_new_groups(self.design, linear, variables, data)
-            self._observe(linear, data, dims="row")
-            building.add_scores(pt.special.log_softmax(linear @ class_basis(self.classes), axis=1))
+            logits = random_effects.logits_over_new_groups(
+                self.design, self.link, linear, variables, data
+            )
+            if self.design.all_dense and not self.order:
+                self._observe_softmax(linear, data, dims="row")
+            else:
+                _observe(logits, self.classes, data, dims="row")
+            building.add_scores(pt.special.log_softmax(logits, axis=1))
             building.add_estimates(self, variables)
         return model
 
     def _variables(self, rows: Rows, centring: Array | None) -> dict[str, Tensor]:
-        variables = self.coefficient_prior.variables(rows)
+        variables = self.coefficient_prior.variables(rows) | self.link.variables()
         for term, own in random_effects.by_term(self.design, centring):
-            variables |= random_effects.variables(term, own, self.classes)
+            variables |= random_effects.variables(term, own, self.link)
         return variables
 
     def _linear_predictor(
@@ -90,75 +96,73 @@ class Logistic:
             linear += data["x_data"] @ variables["weights"].T
         return linear
 
-    def _observe(self, linear: Tensor, data: Mapping[str, Tensor], **options: Any) -> None:
-        import pymc as pm
-
-        from bayesclf._models.shared import building
-
-        options |= {"values": data["y_data"], "weights": data.get("sample_weight")}
-        if self.classes == 2:
-            building.observe("y", pm.Bernoulli, logit_p=linear[:, 0], **options)
-        else:
-            logits = linear @ class_basis(self.classes)
-            building.observe("y", building.softmax_choice, logits, **options)
+    def _observe_softmax(self, linear: Tensor, data: Mapping[str, Tensor], **options: Any) -> None:
+        logits = linear[:, 0] if self.classes == 2 else linear @ class_basis(self.classes)
+        _observe(logits, self.classes, data, **options)
 
     def data(self, rows: Rows) -> Labelled:
         design, data = self.design, class_data(rows)
         if design.width:
             data["x_data"] = (("row", "input"), rows.x[:, : design.width])
         if any(design.slices(Offset)):
-            data["offset_data"] = (("row", "contrast"), design.offset(rows.x, self.classes - 1))
-        for term, z in design.z_matrices(rows.x):
-            data |= random_effects.data(term, z)
+            data["offset_data"] = (("row", "contrast"), design.offset(rows.x, self.link.contrasts))
+        for term, at in design.slices(RandomEffect):
+            data |= random_effects.data(term, rows.x[:, at])
         return data
 
     def free_variables(self, parameters: Parameters) -> Labelled:
         variables = self.coefficient_prior.free_variables(parameters)
         for term, own in random_effects.by_term(self.design, self.centring):
             variables |= random_effects.free_variables(term, own, parameters)
-        return variables
+        return variables | self.link.free_variables(parameters)
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
+        if not self.is_plain:
+            return self._scorer_of_any_terms(draws)
         of_features = linear_products(*self.linear_scores(draws, np))
 
         def score(x: Matrix) -> Scores:
             scores = of_features(x)
-            if not self.design.all_fixed:
-                scores = random_effects.log_probabilities(self.design, draws, scores, x)
-            elif with_common or len(scores) > 1:
+            if with_common or len(scores) > 1:
                 # Before draws are averaged, each must have its own normaliser.
                 scores = log_normalise(scores)
             return Scores(scores, np.zeros(x.shape[0]))
 
         return score
 
-    @classmethod
-    def from_data(cls, training: TrainingData, design: Design, prior: Any) -> Self:
-        """`prior` is the user's setting. Any scale that the rows must give is found here."""
-        design = _kept_sparse(design, len(training.classes))
-        model = cls(design, len(training.classes), prior)
-        if prior == "weak":
-            pooling.warn_of_rare_dummies(training, design)
-            scales = pooling.pooling_scales(training, design)
-            model = replace(model, prior=priors.Normal(), learnt_scales=scales)
-        model = replace(model, prior=model.coefficient_prior.resolve_prior(training.rows))
-        if isinstance(prior, priors.Jeffreys) and not design.all_fixed:
-            raise InputError("Jeffreys' prior allows no random effect or offset. Use another.")
-        unknown = [at for at, term in enumerate(design.random_effects) if np.isnan(term.sd)]
-        if not unknown and all(term.fixed for term in design.random_effects):
-            return model
-        rows = design_rows(design, training.rows, training.index)
-        if unknown:
-            solver = MixedEffectsSolver(design, rows, model.coefficient_prior)
-            sds = iter(solver.likeliest_sds(unknown))
-            design = design.map_random_effects(lambda term: replace(term, sd=next(sds)))
-        return replace(model, design=design, centring=random_effects.centring(design, rows))
+    def _scorer_of_any_terms(self, draws: Parameters) -> Scorer:
+        design, link = self.design, self.link
+        of_dense = products_with_draws(self._dense_weights(draws, np), draws["bias"])
+
+        def score(x: Matrix) -> Scores:
+            linear = of_dense(design.dense_part(x))
+            log_p = random_effects.log_probabilities(design, link, draws, linear, x)
+            return Scores(log_p, np.zeros(x.shape[0]))
+
+        return score
+
+    def _dense_weights(self, parameters: Mapping[str, Tensor], xp: Any) -> Tensor:
+        """(..., contrast, column), for the columns of `Design.dense_part`."""
+        dense = [parameters[term.parameter].mT for term in self.design.random_effects if term.dense]
+        return xp.concatenate([parameters["weights"], *dense], axis=-1)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is softmax regression on fixed terms alone, which has the most shortcuts."""
+        return self.design.all_fixed and not self.order
+
+    @cached_property
+    def link(self) -> Link:
+        if not self.order:
+            return Softmax(self.classes)
+        return Cumulative(*self.order, self.prior.intercept_scale if self.prior else np.inf)
 
     @cached_property
     def coefficient_prior(self) -> CoefficientPrior:
+        contrasts = 1 if self.order else self.classes - 1
         if self.learnt_scales is not None:
-            return LearntScalesPrior(self.prior, self.design, self.classes - 1, self.learnt_scales)
-        return prior_type(self.prior)(self.prior, self.design, self.classes - 1)
+            return LearntScalesPrior(self.prior, self.design, contrasts, self.learnt_scales)
+        return prior_type(self.prior)(self.prior, self.design, contrasts)
 
     @property
     def hierarchical(self) -> bool:
@@ -167,39 +171,48 @@ class Logistic:
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        shapes = self.coefficient_prior.shapes
+        shapes = self.coefficient_prior.shapes | self.link.shapes
         for term in self.design.random_effects:
-            shapes |= random_effects.shapes(term, self.classes)
+            shapes |= random_effects.shapes(term, self.link)
         return shapes
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        effects = {term.dim: term.labels for term in self.design.random_effects}
-        return {"feature": self.design.features} | self.coefficient_prior.coords | effects
+        coords = (
+            {"feature": self.design.features} | self.coefficient_prior.coords | self.link.coords
+        )
+        if terms := random_effects.summarised_terms(self.design):
+            coords["term"] = [term.label for term in terms]
+        for term in self.design.random_effects:
+            coords |= term.coords
+        return coords
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
-        estimates = linear_estimates(self, *self.linear_scores(parameters, xp), xp)
+        estimates = self.link.estimates(self, parameters, xp)
+        if not self.design.features:
+            del estimates["coef"]
         if "global_scale" in self.shapes:
             estimates["global_scale"] = ((), parameters["global_scale"])
-        for term in self.design.random_effects:
-            estimates |= random_effects.estimates(term, parameters, self.classes)
-        return estimates
+        return estimates | random_effects.estimates(self.design, self.link, parameters, xp)
 
     def describe_prior(self) -> list[str]:
-        lines = self.coefficient_prior.describe()
-        for term in self.design.random_effects:
-            lines = lines + random_effects.describe_prior(term)
-        return lines
+        of_terms = [line for term in self.design.random_effects for line in term.describe()]
+        return [*self.coefficient_prior.describe(), *self.link.describe_prior(), *of_terms]
 
     def state(self) -> dict[str, Array]:
         state = {"learnt_scales": self.learnt_scales, "centring": self.centring}
+        state["class_ranks"] = self.order.ranks if self.order else None
         return {name: values for name, values in state.items() if values is not None}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        design = _kept_sparse(Design(stored.schema, stored.terms), stored.classes)
+        order = None
+        if "class_ranks" in stored.state:
+            names = tuple(map(label_to_str, stored.metadata["classes"]))
+            order = Order(stored.state["class_ranks"], names)
+        design = model_design(Design(stored.schema, stored.terms), stored.classes, order)
         learnt = stored.state.get("learnt_scales"), stored.state.get("centring")
-        return cls(design, stored.classes, stored.prior, *learnt)
+        return cls(design, stored.classes, stored.prior, *learnt, order)
 
     def linear_scores(self, parameters: Mapping[str, Tensor], xp: Any) -> tuple[Tensor, Tensor]:
         """The slopes (..., class, d) and intercepts (..., class) in each class's log score."""
@@ -212,20 +225,26 @@ class Logistic:
         return np.broadcast_to(0.0, (*linear.shape, linear.shape[1])), linear, constant
 
     def check_data(self, rows: Rows) -> None:
-        if self.prior is None and not self.design.all_fixed:
-            # Neither an offset nor a random effect can cause or cure separation.
-            rows = replace(rows, cells=rows.x[:, : self.design.width])
-        FixedEffectsSolver(self.design, rows, self.coefficient_prior).check_data()
+        if self.is_plain:
+            FixedEffectsSolver(self.design, rows, self.coefficient_prior).check_data()
+        elif self.prior is None:
+            existence.check_estimate_exists(self.design, rows, self.link)
+
+    def solver(self, rows: Rows) -> MixedEffectsSolver:
+        """One that serves any terms and link."""
+        starts = [] if self.near_mode is None else [self.near_mode]
+        return MixedEffectsSolver(self.design, rows, self.coefficient_prior, self.link, starts)
 
     def mode(self, rows: Rows) -> Parameters:
-        if self.design.all_fixed:
+        if self.is_plain:
             return FixedEffectsSolver(self.design, rows, self.coefficient_prior).mode()
-        solver = MixedEffectsSolver(self.design, rows, self.coefficient_prior)
-        return solver.parameters(solver.mode([term.sd for term in self.design.random_effects])[0])
+        solver = self.solver(rows)
+        return solver.layout.parameters(solver.mode([term.sd for term in solver.layout.terms]))
 
     def laplace_target(self, rows: Rows) -> LaplaceTarget | None:
-        solver = FixedEffectsSolver if self.design.all_fixed else MixedEffectsSolver
-        return solver(self.design, rows, self.coefficient_prior).laplace_target()
+        if self.is_plain:
+            return FixedEffectsSolver(self.design, rows, self.coefficient_prior).laplace_target()
+        return self.solver(rows).laplace_target()
 
     def fast_model(self, rows: Rows) -> "pm.Model":
         """The rows are constants, and where possible their likelihood is one operation."""
@@ -235,19 +254,22 @@ class Logistic:
         from bayesclf._models.logistic.operation import LogLikelihood
         from bayesclf._models.shared import building
 
-        if self.hierarchical or not self.design.all_fixed:
+        with building.new_model(self, rows, "") as model:
+            variables = self._variables(rows, random_effects.centring(self.design, rows))
+            if self.design.all_dense and not (self.hierarchical or self.order):
+                flat = np.zeros(1 + rows.cells.shape[1])
+                likelihood = LogLikelihood(LogPosterior(rows, class_basis(self.classes), flat))
+                at = {"weights": pt.zeros(self.shapes["weights"])} | variables
+                weights = at["weights"] if self.is_plain else self._dense_weights(at, pt)
+                pm.Potential("y", likelihood(at["bias"], weights)[0])
+                return model
             # The sampler can compile all of this graph.
             data = {name: values for name, (_, values) in self.data(rows).items()}
-            with building.new_model(self, rows, "") as model:
-                variables = self._variables(rows, random_effects.centring(self.design, rows))
-                linear = self._linear_predictor(variables, data, np.zeros((len(rows.y), 1)))
-                self._observe(linear, data)
-            return model
-        prior = self.coefficient_prior
-        likelihood = LogLikelihood(FixedEffectsSolver(self.design, rows, prior).density)
-        with building.new_model(self, rows, "") as model:
-            at = {"weights": pt.zeros(self.shapes["weights"])} | prior.variables(rows)
-            pm.Potential("y", likelihood(at["bias"], at["weights"])[0])
+            linear = self._linear_predictor(variables, data, np.zeros((len(rows.y), 1)))
+            if self.order:
+                _observe(self.link.logits(linear, variables, pt), self.classes, data)
+            else:
+                self._observe_softmax(linear, data)
         return model
 
     @property
@@ -263,9 +285,10 @@ class Logistic:
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         draws: dict[str, Array] = {}
         for term in self.design.random_effects:
-            draws |= random_effects.draw_prior(term, self.classes, rng, size)
+            draws |= random_effects.draw_prior(term, self.link, rng, size)
         if (coefficients := self.coefficient_prior.draw(rng, size)) is None:
             return None
+        draws |= self.link.draw_prior(rng, size)
         return {name: {**coefficients, **draws}[name] for name in self.shapes}
 
     def with_prior_times(self, factor: float) -> Self | None:
@@ -277,6 +300,23 @@ class Logistic:
         return prior and replace(self, design=design, prior=prior, learnt_scales=learnt)
 
 
-def _kept_sparse(design: Design, classes: int) -> SparseDesign:
+def model_design(design: Design, classes: int, order: Order | None) -> Design:
+    """The same terms, with missing cells imputed. Only softmax regression keeps anything sparse."""
+    if order:
+        return Design(design.schema, design.terms, impute=True)
     large = (classes - 1) * (1 + design.width) > _DENSE_PARAMETERS
     return SparseDesign(design.schema, design.terms, impute=True, sparse_levels=large)
+
+
+def _observe(logits: Tensor, classes: int, data: Mapping[str, Tensor], **options: Any) -> None:
+    """From logits (row, class), or the log-odds (row,) of two classes."""
+    import pymc as pm
+
+    from bayesclf._models.shared import building
+
+    options |= {"values": data["y_data"], "weights": data.get("sample_weight")}
+    if classes > 2:
+        building.observe("y", building.softmax_choice, logits, **options)
+    else:
+        log_odds = logits if logits.ndim == 1 else logits[:, 1] - logits[:, 0]
+        building.observe("y", pm.Bernoulli, logit_p=log_odds, **options)

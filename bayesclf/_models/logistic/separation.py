@@ -6,16 +6,16 @@ or quasi-complete separation, are sought by linear programming, unless the overl
 """
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
 
 from bayesclf._core import limits
+from bayesclf._core.blocks import blocks
 from bayesclf._core.errors import ConvergenceError, InputError, named, no_mle
 from bayesclf._core.numerics import Array, dependent_features
-from bayesclf._data.design.category import Category
 from bayesclf._data.design.design import Design
-from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.rows import Rows
 from bayesclf._models.logistic.density import LogPosterior
 from bayesclf._models.logistic.sampled_newton import SAMPLING_STEP, find_mode
@@ -64,6 +64,14 @@ def _overlaps(density: LogPosterior) -> bool:
 
 def check_overlap(rows: Rows, design: Design) -> None:
     """Refuse dependent features and separated classes."""
+    phi = independent_rows(rows, design)
+    scores = separating_scores(phi, rows.y, len(rows.classes))
+    if scores is not None:
+        raise no_mle(_describe(scores, phi, rows, design) + ", so coefficients grow without end")
+
+
+def independent_rows(rows: Rows, design: Design) -> Array:
+    """The rows (1, x) that `balance` gives, unless some features depend on others."""
     if len(rows.y) <= design.width:
         raise no_mle(
             f"{len(rows.y):,} rows are too few for the {design.width:,} features of "
@@ -73,16 +81,14 @@ def check_overlap(rows: Rows, design: Design) -> None:
     phi = balance(rows.x)[0]
     if dependence := _dependence(phi.T @ phi, design):
         raise no_mle(dependence)
-    scores = separating_scores(phi, rows.y, len(rows.classes))
-    if scores is not None:
-        raise no_mle(_describe(scores, phi, rows, design) + ", so coefficients grow without end")
+    return phi
 
 
 def check_proven_overlap(mode: Derivatives | None, rows: Rows, design: Design) -> None:
     """The proof of `overlap_is_plain` alone, for rows that no linear program can reach."""
     if mode:
         slope = np.linalg.norm(mode.gradient) + _ROUNDING_OF_PARTS * rows.weights.sum()
-        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * _longest_row(rows, design) * slope:
+        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * _longest_row(rows) * slope:
             return
     raise no_mle(
         f"either there is separation of {named('class', rows.classes)}, or some columns depend "
@@ -90,12 +96,15 @@ def check_proven_overlap(mode: Derivatives | None, rows: Rows, design: Design) -
     )
 
 
-def _longest_row(rows: Rows, design: Design) -> float:
-    """A bound on the length of (1, x), from rows that have the extremes of each numeric column."""
-    numbers = sum(np.square(rows.ranges.size[at]).sum() for _, at in design.slices(Numbers))
-    # Two levels lie sqrt(2) / scale apart, and the centre lies among them.
-    levels = sum(2 / term.scale[0] ** 2 for term, _ in design.slices(Category))
-    return np.sqrt(1 + numbers + levels)
+def _longest_row(rows: Rows) -> float:
+    """The greatest length of (1, x)."""
+
+    def of_partition(own: Rows) -> tuple[Any]:
+        each = (np.square(own.cells[at]).sum(axis=1).max() for at in blocks(*own.cells.shape))
+        return ([max(each)],)
+
+    # Adding lists joins them.
+    return np.sqrt(1 + max(rows.sum_over_partitions(of_partition)[0]))
 
 
 def check_independent(information: Array, design: Design) -> None:

@@ -1,7 +1,7 @@
 """Newton's method with a dense Hessian, for any smooth log density."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -29,15 +29,20 @@ class Derivatives(NamedTuple):
 
 
 def maximise(
-    derivatives: Callable[[Array], Derivatives], start: Array, aim: float = _AIM, steps: int = 200
-) -> tuple[Array, Derivatives]:
+    derivatives: Callable[[Array], Any],
+    start: Array,
+    aim: float = _AIM,
+    steps: int = 200,
+    solve: Callable[[Any, Array], Array] | None = None,
+) -> tuple[Array, Any]:
     """The mode, and the terms of the last step before it.
 
     A curvature that is only roughly right makes the steps converge slowly, so needs a lower `aim`.
+    One that is no dense matrix needs its own `solve`, in place of `solve_scaled`.
     """
     vector, here, promise = start, derivatives(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
-        step = solve_scaled(here.curvature, here.gradient)
+        step = (solve or solve_scaled)(here.curvature, here.gradient)
         last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
         # Rounding in the gradient may keep a lower aim out of reach.
         if promise <= aim * size or last <= promise <= _AIM * size:

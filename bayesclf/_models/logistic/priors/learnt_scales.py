@@ -1,10 +1,9 @@
 """A normal prior in which some terms have a scale of their own, learnt from the rows.
 
-    total[t]   ~ HalfNormal(scale)
     weights[t] ~ Normal(0, total[t] / sqrt(width of t))     for each such term t
 
 So total[t] is about the standard deviation of the term's part of the log-odds. It is fixed at its
-likeliest value, which `evidence` finds, and the model is that of the weights given it.
+likeliest value, which `scales` finds, and the model is that of the weights given it.
 """
 
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ import numpy as np
 
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.priors.normal import NormalPrior
+
+_MOST_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,13 @@ class LearntScalesPrior(NormalPrior):
         return np.where(self.learnt > 0, self.learnt, self.given.scale)
 
     def _describe_slopes(self) -> list[str]:
-        lines = []
-        for term, at in self.design.slices():
-            if (scale := self.learnt[at.start]) > 0:
-                lines.append(
-                    f"log-odds due to {self.design.schema.mention(term.columns)} ~ Normal(0, "
-                    f"{scale * np.sqrt(term.width):.3g}), a scale learnt from the rows"
-                )
+        design, lines = self.design, []
+        for group, name in enumerate(design.scale_group_names):
+            if (total := np.linalg.norm(self.learnt[design.scale_groups == group])) > 0:
+                prior = f"Normal(0, {total:.3g})"
+                lines.append(f"log-odds due to {name} ~ {prior}, a scale learnt from the rows")
+        if len(lines) > _MOST_LINES:
+            lines = [*lines[:_MOST_LINES], "..."]
+        if self.learnt.all():
+            return lines
         return [*lines, *(f"any other {line}" for line in super()._describe_slopes())]

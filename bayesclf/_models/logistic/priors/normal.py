@@ -105,6 +105,8 @@ class ScaledPrior(CoefficientPrior, ABC):
         return replace(self.given, **{name: v / factor**0.5 for name, v in scales.items()})
 
     def describe(self) -> list[str]:
+        if not self.design.features:
+            return [self._describe_bias()]
         scales = f"sd: {self.design.describe_scales()}"
         return [self._describe_bias(), *self._describe_slopes(), scales]
 

@@ -1,4 +1,4 @@
-"""Learning the prior scale of some terms from the evidence, which is the marginal likelihood.
+"""The evidence for a few scales, in softmax regression that may be too large for a whole Hessian.
 
 With the weights integrated out by Laplace's method, the evidence depends on the rows only through
 the likelihood's gradient and curvature at the mode. So two steps take turns: find the mode under

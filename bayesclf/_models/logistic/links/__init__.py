@@ -1,0 +1,1 @@
+"""From linear predictors to the probabilities of the classes. Start at `link`."""

@@ -1,0 +1,1 @@
+"""Learning prior scales from the rows. Start at `learning`."""
