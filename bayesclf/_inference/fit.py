@@ -78,7 +78,7 @@ class Fit:
         return [(self, observed)]
 
     def table(self, source: Source) -> Matrix:
-        refuse_missing = self.settings.arguments.get("missing", "impute") != "impute"
+        refuse_missing = self.settings.arguments.get("missing") == "error"
         return self.design.table(source, self.estimator, refuse_missing=refuse_missing)
 
     def with_posterior(self, posterior: Posterior) -> Self:
