@@ -13,7 +13,8 @@ from bayesclf._data import text_patterns
 from bayesclf._data.dates import are_dates
 from bayesclf._data.labels import Label, label_to_str, warn_of_look_alikes
 
-# "boolean", "text", "ignored", or the order of declared categories, which may be empty
+# "boolean", "text", "ignored" (for its contents), "unused" (by the model), or the order of declared
+# categories, which may be empty
 ColumnType: TypeAlias = str | tuple[Label, ...]
 
 INFINITE = "holds an infinity. Correct the value, or mark it as missing (NaN)."

@@ -90,14 +90,24 @@ class Schema:
 
     @classmethod
     def from_data(
-        cls, source: Source, weights: Array, categorical: Collection[int] = ()
+        cls,
+        source: Source,
+        weights: Array,
+        categorical: Collection[int] = (),
+        unused: Collection[int] = (),
     ) -> "Schema":
         """Learn types and levels; the columns in `categorical` get levels whatever their type."""
         if source.names is not None:
-            check_distinct(source.names, source.names)
+            wanted = (name for column, name in enumerate(source.names) if column not in unused)
+            check_distinct(source.names, tuple(wanted))
         levels: dict[int, tuple[Label, ...]] = {}
         schema = cls(source.width, source.names, levels).with_float_bits(source.float_bits)
-        for column in sorted({*np.flatnonzero(~source.holds_numbers).tolist(), *categorical}):
+        for column in sorted(
+            {*np.flatnonzero(~source.holds_numbers).tolist(), *categorical, *unused}
+        ):
+            if column in unused:
+                levels[column] = ()
+                continue
             kind = source.types.get(column, "text")
             kind = () if column in categorical and not isinstance(kind, tuple) else kind
             cells = source.cells.iloc[:, column]
@@ -198,7 +208,7 @@ class Schema:
     def positions(self, source: Source, owner: str) -> Array:
         """Where each training column stands in the source."""
         if self.names is not None and source.names is not None:
-            check_distinct(source.names, self.names)
+            check_distinct(source.names, tuple(self.names[column] for column in self.used))
             at = {name: position for position, name in enumerate(source.names)}
             absent = [self.names[column] for column in self.used if self.names[column] not in at]
             if absent:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote, warn
 from bayesclf._core.numerics import Array
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.lazy import Ranges, mapped
 from bayesclf._data.levels import ColumnType
@@ -21,8 +22,6 @@ from bayesclf._data.targets import learn_classes, read_targets, read_truth, sort
 from bayesclf._data.training_ranges import TrainingRanges, missing_shares
 
 SIDES = ("rest", "one")
-# Gives the columns that are to have levels even if they hold numbers
-Categorical = Callable[[Source], Collection[int]]
 
 
 @dataclass(frozen=True)
@@ -101,34 +100,37 @@ def column_position(setting: str, column: Any, names: tuple[str, ...] | None, wi
 
 
 def read_training(
-    X: Any, y: Any, sample_weight: Any = None, categorical: Categorical = lambda _: ()
+    X: Any, y: Any, sample_weight: Any = None, rules: ColumnRules | None = None
 ) -> TrainingData:
+    rules = rules or ColumnRules()
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
-    training = _training(source, classes, codes, weights, categorical(source))
+    training = _training(source, classes, codes, weights, rules, rules.categorical(source))
     warn_if_featureless(training)
     return training
 
 
 def warn_if_featureless(training: TrainingData) -> None:
-    if not training.rows.ranges.varies.any():
-        schema = training.schema
+    schema = training.schema
+    wanted = [column for column in range(schema.width) if training.types.get(column) != "unused"]
+    if wanted and not training.rows.ranges.varies.any():
         warn(
             f"No features are left, since every column is constant, empty or ignored "
-            f"({schema.mention(np.arange(schema.width))}). Only the class proportions are fitted, "
+            f"({schema.mention(wanted)}). Only the class proportions are fitted, "
             "and every row gets those. Add a column that varies."
         )
 
 
 def read_partition(
-    X: Any, y: Any, sample_weight: Any, categorical: Categorical, earlier: Schema | None, owner: str
+    X: Any, y: Any, sample_weight: Any, rules: ColumnRules, earlier: Schema | None, owner: str
 ) -> TrainingData:
     """Like `read_training`, but what only all the rows can show is not judged."""
     source, labels, weights = _counted_rows(X, y, sample_weight)
     if earlier:
         source = _in_order_of(earlier, source, owner)
     text = np.flatnonzero(~source.holds_numbers).tolist()
-    return _training(source, *sorted_classes(labels), weights, {*categorical(source), *text})
+    categorical = {*rules.categorical(source), *text}
+    return _training(source, *sorted_classes(labels), weights, rules, categorical)
 
 
 def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
@@ -145,11 +147,19 @@ def _in_order_of(earlier: Schema, source: Source, owner: str) -> Source:
 
 
 def _training(
-    source: Source, classes: Array, y: Array, weights: Array, categorical: Collection[int]
+    source: Source,
+    classes: Array,
+    y: Array,
+    weights: Array,
+    rules: ColumnRules,
+    categorical: Collection[int],
 ) -> TrainingData:
-    schema, types = Schema.from_data(source, weights, categorical), dict(source.types)
+    unused = rules.unused(source)
+    schema, types = Schema.from_data(source, weights, categorical, unused), dict(source.types)
     for column, levels in schema.levels.items():
-        if not levels and column not in categorical and source.cells.iloc[:, column].notna().any():
+        if column in unused:
+            types[column] = "unused"
+        elif not levels and column not in categorical and source.cells.iloc[:, column].count():
             types[column] = "ignored"
     table = schema.view(source, "", "")[0]
     if not source.is_sparse:

@@ -39,6 +39,7 @@ class AdditiveClassifier(Classifier):
     _prior_names = ()
     _methods = ("map", "laplace", "mcmc")
     _streaming_methods = ("map", "laplace")
+    _reads_dates = True
 
     def __init__(
         self,

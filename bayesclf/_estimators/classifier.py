@@ -21,6 +21,7 @@ from bayesclf._core.errors import (
 )
 from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import Source, as_source, is_dask
 from bayesclf._data.streaming.summarised_rows import SummarisedRows
@@ -52,6 +53,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     _streaming_methods: ClassVar[tuple[str, ...]] = ()  # which need `_summarise`
     _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat")
     _prior_types: ClassVar[tuple[type, ...]] = ()
+    _reads_dates: ClassVar[bool] = False  # whether dates and durations become numbers of days
 
     n_features_in_: int
     _fit: Fit
@@ -307,7 +309,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._missing_policy == "impute"
+        tags.input_tags.allow_nan = self._missing_policy in ("impute", "indicator")
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -327,7 +329,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """What scikit-learn shows in Jupyter, unless it is set to display text."""
         return display.card(self, self._optional_fit())
 
-    # A public class writes `_make_model`, and may write the next four.
+    # A public class writes `_make_model`, and may write the next five.
 
     def _make_model(self, training: TrainingData, prior: Any) -> Any:
         """The model for these rows. `prior` is the setting, or None if it is flat."""
@@ -339,6 +341,13 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def _categorical_columns(self, source: Source) -> Collection[int]:
         """Columns to be given levels even if they hold numbers."""
         return ()
+
+    def _used_columns(self, source: Source) -> Collection[int] | None:
+        """The columns that the model reads, or None for all. The others may hold anything.
+
+        On Dask each partition is asked, so the answer must follow from the names and the width.
+        """
+        return None
 
     def _usable(self, training: TrainingData, prior: Any) -> TrainingData:
         """Without any columns that would do the model harm under this prior."""
@@ -353,13 +362,16 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """A model without this setting takes missing cells, whatever a subclass calls its own."""
         return self.missing if "missing" in settings.defaults(self) else "impute"
 
+    def _column_rules(self) -> ColumnRules:
+        return ColumnRules(self._categorical_columns, self._used_columns, self._reads_dates)
+
     def _checked_settings(self) -> Settings:
         self._check_settings()
         return settings.current_settings(self)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
         if not (is_dask(X) or isinstance(X, Partitions)):
-            training = read_training(X, y, sample_weight, self._categorical_columns)
+            training = read_training(X, y, sample_weight, self._column_rules())
             training = self._usable(training, given.prior)
             if given.prior == "weak":
                 warn_of_weighted_levels(training)

@@ -161,7 +161,7 @@ def _summariser(classifier: Any, earlier: Schema | None) -> Any:
     blank = type(classifier)(**classifier.get_params(deep=False))
 
     def summarise(X: Any, y: Any, sample_weight: Any) -> SufficientStatistics:
-        categorical, name = blank._categorical_columns, type(blank).__name__
-        return blank._summarise(read_partition(X, y, sample_weight, categorical, earlier, name))
+        rules, name = blank._column_rules(), type(blank).__name__
+        return blank._summarise(read_partition(X, y, sample_weight, rules, earlier, name))
 
     return summarise

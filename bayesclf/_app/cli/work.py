@@ -112,7 +112,8 @@ def predict(
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
     if imputes := zoo.imputes(classifier):
         for member in getattr(classifier, "estimators_", [classifier]):
-            member.set_params(missing="impute")
+            if member.missing == "error":
+                member.set_params(missing="impute")
     options = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}
 
     def pieces() -> Iterator[bytes]:

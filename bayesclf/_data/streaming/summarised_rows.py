@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesclf._core.errors import quote, warn
 from bayesclf._core.numerics import Array, contrasts, ratio
+from bayesclf._data.column_rules import Categorical
 from bayesclf._data.design.design import Design
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.lazy import LazyMatrix
@@ -21,7 +22,7 @@ from bayesclf._data.schema import PLACEHOLDER_INDEX
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.targets import check_classes
-from bayesclf._data.training import Categorical, TrainingData
+from bayesclf._data.training import TrainingData
 from bayesclf._data.training_ranges import TrainingRanges
 
 # The weight of a class that is declared but has no rows, which keeps logarithms finite
