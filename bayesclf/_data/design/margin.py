@@ -1,6 +1,7 @@
 """Basis functions of one variable, as a table of their values. A `Smooth` is made of these."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +45,12 @@ class Margin(Term):
         places = np.interp(values, self.knots, np.arange(len(self.knots)))
         places[np.isnan(values)] = len(self.knots)
         left = places.astype(int)
-        found = np.diff(self.table, axis=0, append=0.0).take(left, axis=0)
+        found = self._rises.take(left, axis=0)
         found *= (places - left)[:, None]
         found += self.table.take(left, axis=0)
         return found
+
+    @cached_property
+    def _rises(self) -> Array:
+        """From each row of the table to the next."""
+        return np.diff(self.table, axis=0, append=0.0)

@@ -77,6 +77,10 @@ class Smooth(RandomEffect):
         return self.kinds.split()
 
     def encoder(self, ranges: Ranges) -> Encoder:
+        if len(self.margins) == 1:
+            # Scaling its table spares scaling every row.
+            (margin,) = self.margins
+            return replace(margin, table=self._basis([margin.table.copy()])).values
         return lambda block: self._basis([margin.values(block) for margin in self.margins])
 
     def at(self, *values: Array) -> Array:

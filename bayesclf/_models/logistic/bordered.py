@@ -66,8 +66,8 @@ class Bordered:
     def whiten(self, vectors: Array) -> Array:
         """R times vectors (parameter, k), for an R such that R'R is the inverse."""
         outer = (self._block_roots @ vectors[self.blocks_at]).reshape(-1, vectors.shape[1])
-        inner = self._inner_root @ (vectors[self.inner_at] - self._flat_border.T @ outer)
-        return np.vstack([inner, outer])
+        remaining = vectors[self.inner_at] - self._flat_border.T @ outer
+        return np.vstack([linalg.blas.dtrmm(1.0, self._inner_root, remaining, lower=True), outer])
 
     def solve(self, gradient: Array) -> Array:
         """The inverse times a vector, by the root that `variances` needs too."""
@@ -129,7 +129,10 @@ class Bordered:
 
     @cached_property
     def _inner_root(self) -> Array:
-        factor = linalg.cholesky(self._complement, lower=True, check_finite=False)
+        # The transpose is the same matrix, laid out as LAPACK likes it.
+        factor, failure = linalg.lapack.dpotrf(self._complement.T, lower=True)
+        if failure:
+            raise np.linalg.LinAlgError("The curvature is not positive definite.")
         return linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
     @cached_property

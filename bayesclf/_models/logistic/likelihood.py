@@ -15,7 +15,7 @@ from bayesclf._models.logistic.bordered import Bordered
 from bayesclf._models.logistic.layout import Layout
 from bayesclf._models.logistic.links.link import RowDerivatives
 
-_BLOCK_NUMBERS, _LEAST_ROWS = 1_000_000, 1_024
+_BLOCK_NUMBERS, _LEAST_ROWS = 400_000, 1_024
 _KEPT_NUMBERS = 25_000_000  # a larger design matrix is made again in each pass
 
 
@@ -72,7 +72,8 @@ def likelihood_near(layout: Layout, rows: Rows, vector: Array, *, rough: bool) -
 def blocks_of(layout: Layout, rows: Rows) -> list[Callable[[], Block]]:
     """Functions that give each block, so that a large table never has more than a few made."""
     width = len(layout.dense) + 4 * layout.shape[0] ** 2
-    step = max(_LEAST_ROWS, _BLOCK_NUMBERS // width)
+    # Each block gives a whole Hessian, so must have enough rows to be worth it.
+    step = max(_LEAST_ROWS, _BLOCK_NUMBERS // width, 2 * len(layout.dense), len(layout.sparse))
     kept = rows.cache.setdefault("blocks", {})
 
     def block(start: int) -> Block:

@@ -6,7 +6,7 @@ else integrated out by Laplace's method. `Layout` says what a vector holds.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,8 @@ _MOST_SWEEPS = 200
 _SAME_SD, _SAME_SD_OF_MANY, _MANY_ROWS = 1e-6, 2e-3, 5_000
 # Rows times parameters squared, from which a Hessian is worth summing in single precision
 _WORK_FOR_ROUGH = 5 * 10**7
-_ROUGH_AIM = 1e-11
+# Of what a last step may promise, over the size of the density. It leaves an error far smaller.
+_AIM, _ROUGH_AIM = 1e-15, 1e-7
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,15 @@ class MixedEffectsSolver:
     def _terms(self) -> list[RandomEffect]:
         return self.design.random_effects
 
-    def mode(self, sds: list[float], steps: int = 200) -> Array:
+    def mode(self, sds: list[float], steps: int = 200, *, precise: bool = False) -> Array:
+        """Unless it must be `precise`, that of a large model is found to within 0.001 of an sd."""
         start = self.starts.pop() if self.starts else self.layout.start(self.rows.class_proportions)
         if isinstance(self.prior, LaplacePrior):
             vector = self._lasso_mode(self.prior, sds, start)
         else:
-            # A step that promises so little leaves an error far smaller still.
-            aim = _ROUGH_AIM if self._is_rough else 1e-15
-            vector, _ = maximise(
-                lambda at: self.near(at, sds, rough=self._is_rough),
-                start,
-                aim,
-                steps,
-                Bordered.step,
-            )
+            rough = self._is_rough and not precise
+            near, aim = partial(self.near, sds=sds, rough=rough), _ROUGH_AIM if rough else _AIM
+            vector, _ = maximise(near, start, aim, steps, Bordered.step)
         self.starts.append(vector)
         return vector
 
@@ -224,7 +220,7 @@ class MixedEffectsSolver:
 
     def _log_margin(self, sds: list[float], number: int, log_sd: float) -> float:
         sds = _replaced(sds, number, sd := np.exp(log_sd))
-        mode = self.mode(sds)
+        mode = self.mode(sds, precise=True)
         value, _, curvature = self.near(mode, sds)
         if isinstance(self.prior, LaplacePrior):
             # A kink has no normal approximation, so the weights stay at their mode.

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
@@ -21,6 +22,7 @@ from bayesclf._models.logistic.likelihood import blocks_of
 from bayesclf._models.logistic.scales.evidence import Evidence
 
 _VARIANCES = np.geomspace(0.03, 3, 12) ** 2
+_PRECISION = np.float32  # which is twice as quick, and enough to rank by
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Screen:
     margins: list[Array]  # the functions (row, function) of each variable
 
     def rough_gains(self) -> Array:
-        """(variable, variable), too high where the present terms could do as well."""
+        """(variable, variable), with no regard for the terms that are in already."""
         slopes, curvatures = self._derivatives
         # Along these axes, the contrasts are nearly independent.
         axes = np.linalg.eigh(curvatures.mean(axis=2))[1]
@@ -57,23 +59,24 @@ class Screen:
         z /= np.sqrt(variance)
 
         contrasts, size = len(slopes), len(slopes) * z.shape[1]
-        information, shared = (
-            np.zeros((contrasts, z.shape[1], size)),
-            np.zeros((*layout.shape, size)),
-        )
-        start = 0
-        for make in blocks_of(layout, self.rows):
-            block = make()
-            at = slice(start, start := start + len(block.y))
-            for a in range(contrasts):
-                weighted = (curvatures[a, :, at].T[:, :, None] * z[at, None]).reshape(-1, size)
-                information[a] += z[at].T @ weighted
-                shared[a, layout.dense] += block.dense.T @ weighted
-                shared[a, layout.sparse] += block.groups.T @ weighted
+        information = np.empty((contrasts, z.shape[1], size))
+        shared = np.zeros((*layout.shape, size))
+        (dense, groups), single = self._design_matrix, z.astype(_PRECISION)
+        for a, bends in enumerate(curvatures.astype(_PRECISION)):
+            weighted = (bends.T[:, :, None] * single[:, None]).reshape(-1, size)
+            information[a] = single.T @ weighted
+            shared[a, layout.dense], shared[a, layout.sparse] = dense @ weighted, groups @ weighted
         explained = self.evidence.curvature.whiten(shared.reshape(-1, size))
         values, axes = np.linalg.eigh(information.reshape(size, size) - explained.T @ explained)
         scores = (slopes @ z).ravel() @ axes
         return float(_gain(scores, np.maximum(values, 0), _VARIANCES[:, None]).sum(axis=1).max())
+
+    @cached_property
+    def _design_matrix(self) -> tuple[Array, sparse.sparray]:
+        """Its dense and its sparse part, each as (entry, row)."""
+        each = [make() for make in blocks_of(self.layout, self.rows)]
+        dense = np.concatenate([block.dense for block in each], dtype=_PRECISION)
+        return dense.T, sparse.vstack([block.groups for block in each]).T
 
     @cached_property
     def _derivatives(self) -> tuple[Array, Array]:
