@@ -8,7 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.errors import InputError, did_you_mean, listing, named, warn
+from bayesclf._core.errors import (
+    InputError,
+    InputTypeError,
+    did_you_mean,
+    listing,
+    named,
+    quote,
+    warn,
+)
+from bayesclf._core.numerics import Array
 from bayesclf._data.text_patterns import NUMBER
 
 Label: TypeAlias = str | int | float | bool
@@ -34,6 +43,27 @@ def label_to_str(value: Any) -> str:
     if isinstance(label, float) and label.is_integer() and abs(label) < 1e16:
         return str(int(label))
     return str(label)
+
+
+def factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
+    """Distinct values and each cell's position among them; blank and missing cells get -1."""
+    if cells.dtype.kind in "mMc" or isinstance(cells.dtype, pd.PeriodDtype):
+        raise InputError(
+            f"Column {quote(name)} is of type {cells.dtype}. Drop it, or turn it into numbers, "
+            "such as days since a fixed date."
+        )
+    try:
+        codes, distinct = pd.factorize(cells, size_hint=FEW_DISTINCT)
+    except (TypeError, NotImplementedError) as error:
+        raise InputTypeError(
+            f"Column {quote(name)} holds collections, but each cell of the argument must be a "
+            "string or a number. Unpack them into columns."
+        ) from error
+    values = [plain(value) for value in distinct]
+    filled = np.array([value != "" and not str(value).isspace() for value in values] + [False])
+    renumbered = np.where(filled, np.cumsum(filled) - 1, -1)
+    renumbered = renumbered.astype(np.min_scalar_type(-len(filled)))
+    return renumbered[codes], [value for value, keep in zip(values, filled, strict=False) if keep]
 
 
 def locate(values: Iterable[Any], known: Iterable[Any]) -> list[int]:

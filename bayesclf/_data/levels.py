@@ -10,7 +10,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import InputError, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data import text_patterns
-from bayesclf._data.dates import are_dates
+from bayesclf._data.dates.forms import are_dates
 from bayesclf._data.labels import Label, label_to_str, warn_of_look_alikes
 
 # "boolean", "text", "ignored" (for its contents), "unused" (by the model), or the order of declared
@@ -34,7 +34,7 @@ def is_usable_text(
     where: Callable[[int], str],
 ) -> bool:
     """Whether undeclared text is categories. `where` names the rows of one of the values."""
-    _refuse_numbers_as_text(values, counts, name, where)
+    refuse_numbers_as_text(values, counts, name, where)
     filled = counts.sum()
     if len(values) >= _IDENTIFIER_LEVELS and len(values) > filled / 2:
         # Weights may be counts, by which each value is common after all.
@@ -88,8 +88,14 @@ def joint_type(kinds: list[ColumnType | None], name: str) -> ColumnType | None:
     return "text" if "text" in kinds else ()
 
 
-def _refuse_numbers_as_text(
-    values: list[Label], counts: Array, name: str, where: Callable[[int], str]
+def are_measurements(values: Sequence[Label]) -> bool:
+    """Whether distinct values are all numbers, and too many or too fine to be categories."""
+    is_fine = len(values) > text_patterns.FEW_VALUES or any("." in str(own) for own in values)
+    return is_fine and all(map(is_number, values))
+
+
+def refuse_numbers_as_text(
+    values: Sequence[Label], counts: Array, name: str, where: Callable[[int], str]
 ) -> None:
     if any(isinstance(value, str) and text_patterns.CODE.fullmatch(value) for value in values):
         return
@@ -106,8 +112,7 @@ def _refuse_numbers_as_text(
             f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
             f"{where(stray)}. Correct it or mark it as missing, {otherwise}."
         )
-    measured = len(values) > text_patterns.FEW_VALUES or has_fractions
-    if numbers.all() and measured:
+    if are_measurements(values):
         raise InputError(
             f"Column {quote(name)} holds numbers stored as text. Convert them with "
             f"pandas.to_numeric, {otherwise}."

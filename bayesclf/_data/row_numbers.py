@@ -47,7 +47,9 @@ def _row_number_columns(schema: Schema, source: Source, ranges: Ranges) -> list[
         return []
     low, high, _ = ranges
     whole_ends = (low == np.rint(low)) & (high == np.rint(high)) & (ranges.size < 2**63)
-    candidates = np.flatnonzero(whole_ends & (high >= low + _LEAST_ROWS - 1) & ~schema.has_levels)
+    are_numbers = source.holds_numbers & ~schema.has_levels
+    are_numbers[list(schema.dates)] = False
+    candidates = np.flatnonzero(whole_ends & (high >= low + _LEAST_ROWS - 1) & are_numbers)
     if not len(candidates):
         return []
     # The first rows clear most columns, which then need no sorting.

@@ -14,7 +14,6 @@ from scipy import sparse
 
 from bayesclf._core.errors import (
     InputError,
-    InputTypeError,
     did_you_mean,
     listing,
     named,
@@ -22,7 +21,9 @@ from bayesclf._core.errors import (
     warn,
 )
 from bayesclf._core.numerics import Array, Matrix
-from bayesclf._data.labels import FEW_DISTINCT, Label, label_to_str, name_rows, plain
+from bayesclf._data.dates import days
+from bayesclf._data.dates.style import DateStyle
+from bayesclf._data.labels import Label, factorise, label_to_str, name_rows
 from bayesclf._data.lazy import Column, LazyMatrix, any_cell, materialise, take_columns
 from bayesclf._data.levels import (
     INFINITE,
@@ -34,6 +35,7 @@ from bayesclf._data.levels import (
 )
 from bayesclf._data.precision import locate_levels
 from bayesclf._data.source import Source, check_distinct
+from bayesclf._data.survey import Findings
 from bayesclf._data.training_ranges import TrainingRanges
 
 # The index of the made-up rows of `SummarisedRows`, which mean nothing to the user
@@ -51,6 +53,8 @@ class Schema:
     narrow_bits: Array | None = field(default=None, compare=False, repr=False)
     ranges: TrainingRanges | None = field(default=None, compare=False, repr=False)
     dates: tuple[int, ...] = ()  # the numeric columns that count days since the start of 1970
+    date_styles: tuple[DateStyle, ...] = ()  # one for each of those
+    durations: tuple[int, ...] = ()  # the numeric columns that are lengths of time, in days
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -60,6 +64,15 @@ class Schema:
 
     def level_names(self, column: int) -> list[str]:
         return [f"{self.name(column)}={label_to_str(level)}" for level in self.levels[column]]
+
+    def date_style(self, column: int) -> DateStyle:
+        return self.date_styles[self.dates.index(column)]
+
+    def value_to_str(self, column: int, value: float, digits: int = 6) -> str:
+        """A cell of a numeric column of the table, as the user knows it."""
+        if column in self.dates:
+            return days.date_to_str(value)
+        return f"{value:.{digits}g}" + (" days" if column in self.durations else "")
 
     @property
     def has_levels(self) -> Array:
@@ -93,8 +106,9 @@ class Schema:
         cls,
         source: Source,
         weights: Array,
-        categorical: Collection[int] = (),
-        unused: Collection[int] = (),
+        categorical: Collection[int],
+        unused: Collection[int],
+        findings: Findings,
     ) -> "Schema":
         """Learn types and levels; the columns in `categorical` get levels whatever their type."""
         if source.names is not None:
@@ -102,9 +116,14 @@ class Schema:
             check_distinct(source.names, tuple(wanted))
         levels: dict[int, tuple[Label, ...]] = {}
         schema = cls(source.width, source.names, levels).with_float_bits(source.float_bits)
-        for column in sorted(
-            {*np.flatnonzero(~source.holds_numbers).tolist(), *categorical, *unused}
-        ):
+        schema = replace(
+            schema,
+            dates=tuple(findings.dates),
+            date_styles=tuple(findings.dates.values()),
+            durations=tuple(findings.durations),
+        )
+        text = np.flatnonzero(~source.holds_numbers).tolist()
+        for column in sorted({*text, *categorical, *unused} - findings.numeric):
             if column in unused:
                 levels[column] = ()
                 continue
@@ -126,6 +145,10 @@ class Schema:
             state["float_bits"] = self.narrow_bits.tolist()
         if self.ranges is not None:
             state["ranges"] = self.ranges.state()
+        if self.dates:
+            state["dates"] = [[column, self.date_style(column).state()] for column in self.dates]
+        if self.durations:
+            state["durations"] = list(self.durations)
         return state
 
     @classmethod
@@ -134,7 +157,11 @@ class Schema:
         width, levels = state["width"], {column: tuple(own) for column, own in state["levels"]}
         bits = np.array(state["float_bits"], int).reshape(width) if "float_bits" in state else None
         ranges = TrainingRanges.restore(state["ranges"], width) if "ranges" in state else None
-        return cls(width, names, levels, bits, ranges)
+        dates = {column: DateStyle.restore(own) for column, own in state.get("dates", ())}
+        durations = tuple(state.get("durations", ()))
+        if any(column not in range(width) or column in levels for column in (*dates, *durations)):
+            raise ValueError("the dates and durations are not among the numeric columns")
+        return cls(width, names, levels, bits, ranges, (*dates,), (*dates.values(),), durations)
 
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """Give the table, and the (row, column) places that are NaN for an unseen level."""
@@ -154,14 +181,15 @@ class Schema:
             self.refuse_cells(source.cells, np.isinf, source.index, INFINITE)
             return source.cells, unseen_cells
 
-        if not self.levels and source.holds_numbers[positions].all():
+        is_plain = not (self.levels or self.dates or self.durations)
+        if is_plain and source.holds_numbers[positions].all():
             return self._finite(source.lazy_numbers(positions), source.index), unseen_cells
         readers = self._numeric_readers(source, positions)
         unseen_levels, bits = [], np.minimum(self.float_bits, source.float_bits[positions])
         for column, levels in self.levels.items():
             if not levels:
                 continue
-            codes, values = _factorise(source.cells.iloc[:, positions[column]], self.name(column))
+            codes, values = factorise(source.cells.iloc[:, positions[column]], self.name(column))
             found = np.append(locate_levels(values, levels, bits[column]), -1)
             readers[column] = _looking_up(np.where(found < 0, np.nan, found), codes)
             if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
@@ -181,6 +209,10 @@ class Schema:
             if levels := self.levels.get(column):
                 # A column of one level is not modelled, and comes as NaN.
                 cells = pd.Series(levels).take(np.nan_to_num(cells).astype(int)).to_numpy()
+            elif column in self.dates:
+                cells = days.as_dates(cells, self.date_style(column))
+            elif column in self.durations:
+                cells = days.as_durations(cells)
             columns[self.name(column)] = cells
         return pd.DataFrame(columns)
 
@@ -227,7 +259,15 @@ class Schema:
     def _numeric_readers(self, source: Source, positions: Array) -> list[Column]:
         """One for each column, which gives NaN unless the column is numeric."""
         readers: list[Column] = [lambda _: np.nan] * self.width
-        numeric = self.numeric
+        times = [*self.dates, *self.durations]
+        for column in times:
+            cells, name = source.cells.iloc[:, positions[column]], self.name(column)
+            if column in self.dates:
+                found = days.dates_as_days(cells, name, self.date_style(column))
+            else:
+                found = days.durations_as_days(cells, name)
+            readers[column] = found.__getitem__
+        numeric = np.setdiff1d(self.numeric, np.array(times, dtype=int))
         typed = source.holds_numbers[positions[numeric]]
         given = source.readers(positions[numeric[typed]])
         for column, reader in zip(numeric[typed], given, strict=True):
@@ -242,33 +282,12 @@ class Schema:
         return table
 
 
-def _factorise(cells: pd.Series, name: str) -> tuple[Array, list[Label]]:
-    """Distinct values and each cell's position among them; blank and missing cells get -1."""
-    if cells.dtype.kind in "mMc" or isinstance(cells.dtype, pd.PeriodDtype):
-        raise InputError(
-            f"Column {quote(name)} is of type {cells.dtype}. Drop it, or turn it into numbers, "
-            "such as days since a fixed date."
-        )
-    try:
-        codes, distinct = pd.factorize(cells, size_hint=FEW_DISTINCT)
-    except (TypeError, NotImplementedError) as error:
-        raise InputTypeError(
-            f"Column {quote(name)} holds collections, but each cell of the argument must be a "
-            "string or a number. Unpack them into columns."
-        ) from error
-    values = [plain(value) for value in distinct]
-    filled = np.array([value != "" and not str(value).isspace() for value in values] + [False])
-    renumbered = np.where(filled, np.cumsum(filled) - 1, -1)
-    renumbered = renumbered.astype(np.min_scalar_type(-len(filled)))
-    return renumbered[codes], [value for value, keep in zip(values, filled, strict=False) if keep]
-
-
 def _looking_up(values: Array, codes: Array) -> Column:
     return lambda at: values.take(codes[at])
 
 
 def _parse(cells: pd.Series, name: str) -> Column:
-    codes, values = _factorise(cells, name)
+    codes, values = factorise(cells, name)
     for position, value in enumerate(values):
         if not is_number(value):
             raise InputError(
@@ -281,7 +300,7 @@ def _parse(cells: pd.Series, name: str) -> Column:
 def _learn_levels(
     cells: pd.Series, name: str, kind: ColumnType, weight: float
 ) -> tuple[Label, ...]:
-    codes, values = _factorise(cells, name)
+    codes, values = factorise(cells, name)
     if kind == "text":
         counts = np.bincount(codes[codes >= 0], minlength=len(values))
 

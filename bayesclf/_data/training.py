@@ -18,6 +18,7 @@ from bayesclf._data.row_numbers import warn_of_row_numbers
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, as_source
+from bayesclf._data.survey import Survey
 from bayesclf._data.targets import learn_classes, read_targets, read_truth, sorted_classes
 from bayesclf._data.training_ranges import TrainingRanges, missing_shares
 
@@ -105,6 +106,8 @@ def read_training(
     rules = rules or ColumnRules()
     source, labels, weights = _counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
+    if rules.needs_survey:
+        rules = replace(rules, findings=rules.survey(source).findings())
     training = _training(source, classes, codes, weights, rules, rules.categorical(source))
     warn_if_featureless(training)
     return training
@@ -119,6 +122,10 @@ def warn_if_featureless(training: TrainingData) -> None:
             f"({schema.mention(wanted)}). Only the class proportions are fitted, "
             "and every row gets those. Add a column that varies."
         )
+
+
+def survey_partition(rules: ColumnRules, X: Any, y: Any, sample_weight: Any) -> Survey:
+    return rules.survey(_counted_rows(X, y, sample_weight)[0])
 
 
 def read_partition(
@@ -154,8 +161,9 @@ def _training(
     rules: ColumnRules,
     categorical: Collection[int],
 ) -> TrainingData:
-    unused = rules.unused(source)
-    schema, types = Schema.from_data(source, weights, categorical, unused), dict(source.types)
+    unused, numeric = {*rules.unused(source), *rules.findings.crowded}, rules.findings.numeric
+    schema = Schema.from_data(source, weights, categorical, unused, rules.findings)
+    types = {column: kind for column, kind in source.types.items() if column not in numeric}
     for column, levels in schema.levels.items():
         if column in unused:
             types[column] = "unused"

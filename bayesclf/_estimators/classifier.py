@@ -53,7 +53,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     _streaming_methods: ClassVar[tuple[str, ...]] = ()  # which need `_summarise`
     _prior_names: ClassVar[tuple[str, ...]] = ("weak", "flat")
     _prior_types: ClassVar[tuple[type, ...]] = ()
-    _reads_dates: ClassVar[bool] = False  # whether dates and durations become numbers of days
+    # Whether it takes any table: dates and durations as days, and the rest that a `Survey` finds
+    _reads_dates: ClassVar[bool] = False
 
     n_features_in_: int
     _fit: Fit

@@ -1,6 +1,7 @@
 """Fitting to rows that come in partitions: one after another, or on many machines."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,12 +15,19 @@ from bayesclf._core.errors import (
     named,
     quote,
 )
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import is_dask
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.streaming.summarised_rows import training_from
+from bayesclf._data.survey import Survey
 from bayesclf._data.targets import is_empty, read_labels
-from bayesclf._data.training import TrainingData, read_partition, warn_if_featureless
+from bayesclf._data.training import (
+    TrainingData,
+    read_partition,
+    survey_partition,
+    warn_if_featureless,
+)
 from bayesclf._inference.fit import Settings
 from bayesclf._io.partitions import Partitions
 from bayesclf.priors import Jeffreys
@@ -71,7 +79,12 @@ class ConjugateMixin:
 
 
 def read_partitions(classifier: Any, partitions: Partitions) -> TrainingData:
-    statistics = partitions.fold(_summariser(classifier, None), SufficientStatistics.merged)
+    blank = _blank(classifier)
+    rules = blank._column_rules()
+    if rules.needs_survey:
+        survey = partitions.fold(partial(survey_partition, rules), Survey.merged)
+        rules = replace(rules, findings=survey.findings())
+    statistics = partitions.fold(_summariser(blank, rules, None), SufficientStatistics.merged)
     training = training_from(statistics, classifier._categorical_columns)
     warn_if_featureless(training)
     return replace(training, fold=partitions.fold)
@@ -103,7 +116,8 @@ def _add_rows(classifier: Any, X: Any, y: Any, classes: Any, sample_weight: Any)
     settings = classifier._checked_settings()
     check_streaming(classifier, settings, "partial_fit")
     earlier = _earlier_statistics(classifier, settings)
-    summarise = _summariser(classifier, earlier.schema if earlier else None)
+    blank = _blank(classifier)
+    summarise = _summariser(blank, blank._column_rules(), earlier.schema if earlier else None)
     if is_dask(X):
         new = Partitions.of(X, y, sample_weight).fold(summarise, SufficientStatistics.merged)
     elif is_empty(X, y, sample_weight):
@@ -156,12 +170,16 @@ def _earlier_statistics(classifier: Any, settings: Settings) -> SufficientStatis
     return statistics
 
 
-def _summariser(classifier: Any, earlier: Schema | None) -> Any:
-    """From X, y and the weights of a partition to its statistics. It holds no fit, so is small."""
-    blank = type(classifier)(**classifier.get_params(deep=False))
+def _blank(classifier: Any) -> Any:
+    """A copy for the workers. It holds no fit, so is small."""
+    return type(classifier)(**classifier.get_params(deep=False))
+
+
+def _summariser(blank: Any, rules: ColumnRules, earlier: Schema | None) -> Any:
+    """From X, y and the weights of a partition to its statistics."""
 
     def summarise(X: Any, y: Any, sample_weight: Any) -> SufficientStatistics:
-        rules, name = blank._column_rules(), type(blank).__name__
+        name = type(blank).__name__
         return blank._summarise(read_partition(X, y, sample_weight, rules, earlier, name))
 
     return summarise

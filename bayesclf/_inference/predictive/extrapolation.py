@@ -108,14 +108,15 @@ class _Findings:
         ranges, found = self.ranges, {}
         for at, parts in self.far.items():
             cells = pd.concat(parts)
-            value = (
-                f"{cells.iloc[0]:.6g}" if len(cells) == 1 else f"values such as {cells.iloc[0]:.6g}"
-            )
+            first = self.schema.value_to_str(ranges.columns[at], cells.iloc[0])
+            value = first if len(cells) == 1 else f"values such as {first}"
             found[at] = f"has {value} in {name_rows(cells.index, slice(None))}"
         if self.rows >= _LEAST_ROWS:
             small = self.measured & (ranges.low > 0) & (self.highest < ranges.low / _TIMES_SMALLER)
+            small &= ~np.isin(ranges.columns, self.schema.dates)  # which have no unit to mistake
             for at in np.flatnonzero(small).tolist():
-                found[at] = f"is at most {self.highest[at]:.6g} in all {self.rows:,} rows"
+                highest = self.schema.value_to_str(ranges.columns[at], self.highest[at])
+                found[at] = f"is at most {highest} in all {self.rows:,} rows"
             empty = np.isnan(self.highest) & (ranges.missing**self.rows < _CHANCE_OF_EMPTY)
             for at in np.flatnonzero(empty).tolist():
                 found[at] = f"is empty in all {self.rows:,} rows"
@@ -156,5 +157,6 @@ class _Findings:
             known = f"{len(levels):,} levels in training"
         else:
             digits = 6 if f"{low:.6g}" != f"{high:.6g}" else 16
-            known = f"training range {low:.{digits}g} to {high:.{digits}g}"
+            first, last = (self.schema.value_to_str(column, end, digits) for end in (low, high))
+            known = f"training range {first} to {last}"
         return f"column {quote(self.schema.name(column))} {fault} ({known})"

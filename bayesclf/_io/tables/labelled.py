@@ -54,6 +54,8 @@ class Reader:
             if any(isinstance(label, str) for label in labels)
         }
         used = [*(names[column] for column in schema.used), *numbers]
+        # The schema reads these from their text, in which a word for "missing" is no level.
+        levels |= {names[column]: () for column in (*schema.dates, *schema.durations)}
         text = [name for name in verbatim if name not in used]
         numeric = [name for name in used if name not in levels]
         required = [*used, *verbatim]

@@ -1,0 +1,1 @@
+"""Dates and durations, from any of their types or from text, as numbers of days."""
