@@ -22,6 +22,8 @@ from bayesclf._data.text_patterns import NUMBER
 
 Label: TypeAlias = str | int | float | bool
 
+# In which a setting may list labels
+SEQUENCES = (list, tuple, range, np.ndarray, pd.Index, pd.Series, pd.api.extensions.ExtensionArray)
 # Without a hint, pandas makes room for every row to have a value of its own.
 FEW_DISTINCT = 256
 

@@ -34,11 +34,13 @@ class TrainingData:
     types: Mapping[int, ColumnType]  # of the columns that are not plain numbers
     # If `rows` only summarise the real ones: `Partitions.fold`, which runs work on those
     fold: Callable[..., Any] | None = None
+    given_y: Any = None  # in the user's container, whose type may give the classes an order
+    is_one_against_rest: bool = False
 
     def one_against_rest(self, k: int) -> "TrainingData":
         names = rest_and_one(self.classes[k])
         rows = replace(self.rows, y=(self.rows.y == k).astype(int), classes=tuple(names))
-        return replace(self, rows=rows, classes=names)
+        return replace(self, rows=rows, classes=names, is_one_against_rest=True)
 
     def ignoring(self, columns: list[int]) -> "TrainingData":
         """With these columns as empty as an identifier's."""
@@ -110,7 +112,7 @@ def read_training(
         rules = replace(rules, findings=rules.survey(source).findings())
     training = _training(source, classes, codes, weights, rules, rules.categorical(source))
     warn_if_featureless(training)
-    return training
+    return replace(training, given_y=y)
 
 
 def warn_if_featureless(training: TrainingData) -> None:

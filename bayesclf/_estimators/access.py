@@ -57,6 +57,10 @@ def unfitted_copy(classifier: Any) -> Any:
     prior = arguments.get("prior")
     if not (prior == "auto" or (prior == "weak" and _judged_levels(fit.design.schema))):
         arguments["prior"] = classifier.prior_
+    # An order that came with the type of the labels holds for labels of any other type too.
+    ranks = fit.model.state().get("class_ranks") if "order" in arguments else None
+    if ranks is not None and arguments["order"] is None:
+        arguments["order"] = fit.classes[ranks.argsort()].tolist()
     taken = {name: arguments[name] for name in classifier.get_params(deep=False).keys() & arguments}
     return clone(copy(classifier).set_params(**taken))
 

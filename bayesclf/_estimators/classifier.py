@@ -379,7 +379,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             return training
         streaming.check_streaming(self, given, "a fit on Dask's parts")
         partitions = X if isinstance(X, Partitions) else Partitions.of(X, y, sample_weight)
-        return self._usable(streaming.read_partitions(self, partitions), given.prior)
+        training = replace(streaming.read_partitions(self, partitions), given_y=y)
+        return self._usable(training, given.prior)
 
     def _fit_to(self, training: TrainingData, given: Settings, stream: int = 0) -> Fit:
         return fitting.fit_model(self._make_model(training, given.prior), training, given, stream)

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from bayesclf._core.errors import InputError, UnavailableError, quietly, quote
+from bayesclf._data.class_order import given_ranks
 from bayesclf._data.source import as_source
 from bayesclf._data.training import TrainingData
 from bayesclf._estimators.classifier import Classifier
@@ -51,6 +52,9 @@ class CustomClassifier(Classifier):
     Parameters
     ----------
     model : CustomModel
+    order : list, optional
+        The classes from lowest to highest. With it, or with an ordered Categorical as `y`, the
+        model's `y`, scores and dim "class" are in that order. `predict_proba` follows `classes_`.
     method : {"map", "laplace", "mcmc"}
         The mode over the model's own variables, corrected Laplace draws, or NUTS.
     missing, draws, chains, random_state, progress, sample_kwargs
@@ -64,6 +68,7 @@ class CustomClassifier(Classifier):
         self,
         model: Any,
         *,
+        order: Any = None,
         missing: str = "error",
         method: str = "map",
         draws: int = 1000,
@@ -73,6 +78,7 @@ class CustomClassifier(Classifier):
         sample_kwargs: dict[str, Any] | None = None,
     ) -> None:
         self.model = model
+        self.order = order
         self.missing = missing
         self.method = method
         self.draws = draws
@@ -105,8 +111,9 @@ class CustomClassifier(Classifier):
             )
 
     def _make_model(self, training: TrainingData, prior: Any) -> Custom:
+        ranks = given_ranks(training, self.order)
         # A copy, so that later changes to the user's object cannot reach the fit
-        return Custom.from_data(training, deepcopy(self.model), self.missing)
+        return Custom.from_data(training, deepcopy(self.model), self.missing, ranks)
 
     def _set_fit(self, fit: Any) -> None:
         super()._set_fit(replace(fit, settings=fit.settings.changed(model=fit.model.definition)))

@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
+from bayesclf._data.class_order import declared_order
 from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import read_targets
 from bayesclf._estimators.access import is_fitted, unfitted_copy
@@ -24,6 +25,7 @@ class Data:
     weights: Array
     index: pd.Index
     counted: pd.Series  # on the index of all the rows that were given
+    order: tuple[Any, ...] | None = None  # of the classes, if the type of y gave one
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
@@ -33,17 +35,21 @@ class Data:
         if source.is_sparse or (source.names is not None and not hasattr(X, "shape")):
             X = source.cells  # which can be cut into folds
         counted = pd.Series(weights > 0, source.index)
-        return cls(X, labels, weights, source.index, counted).weighted(weights)
+        return cls(X, labels, weights, source.index, counted, declared_order(y)).weighted(weights)
 
     def weighted(self, weights: Array) -> "Data":
         if (keep := weights > 0).all():
             return replace(self, weights=weights)
         X = _safe_indexing(self.X, np.flatnonzero(keep))
-        return Data(X, self.labels[keep], weights[keep], self.index[keep], self.counted)
+        labels, index = self.labels[keep], self.index[keep]
+        return replace(self, X=X, labels=labels, weights=weights[keep], index=index)
 
     def fit(self, classifier: Any) -> Any:
         weights = self.weights if (self.weights != 1).any() else None
-        return fit_weighted(unfitted_copy(classifier), self.X, self.labels, weights)
+        y = self.labels
+        if self.order is not None:
+            y = pd.Categorical(y, self.order, ordered=True)
+        return fit_weighted(unfitted_copy(classifier), self.X, y, weights)
 
 
 def assign_folds(data: Data, folds: int, random_state: Any) -> Array:

@@ -11,14 +11,13 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesclf import priors
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array
 from bayesclf._core.unicode import escape_surrogates
 from bayesclf._data.design.state import design_state, restore_terms
-from bayesclf._data.labels import label_to_str, plain
+from bayesclf._data.labels import SEQUENCES, label_to_str, plain
 from bayesclf._data.schema import Schema
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference import stored_values
@@ -178,7 +177,7 @@ def _dump_settings(settings: Settings) -> dict[str, Any]:
         elif isinstance(value, Mapping):
             # Pairs, since JSON would turn the positions among the keys into names.
             dumped[name] = [[plain(column), family] for column, family in value.items()]
-        elif isinstance(value, list | tuple | np.ndarray | pd.Index):
+        elif isinstance(value, SEQUENCES):
             dumped[name] = _plain_lists(value)
         elif value is None or isinstance(value, np.random.Generator | np.random.RandomState):
             dumped[name] = None  # a generator has moved on since the fit

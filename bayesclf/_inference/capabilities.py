@@ -6,6 +6,7 @@ The contract test holds each shortcut to the PyMC model. Without one, that model
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+import numpy as np
 from numpy.random import Generator
 
 from bayesclf._core.numerics import Array, Matrix
@@ -161,6 +162,12 @@ class HasUserCode(Protocol):
 def is_generative(model: Model) -> bool:
     """Whether its scores are log p(x, k), as it says by an attribute."""
     return getattr(model, "generative", False)
+
+
+def class_positions(model: Model) -> Array:
+    """Where each class stands in the model's parameters and in its PyMC model's labels."""
+    positions = getattr(model, "class_positions", None)
+    return np.arange(model.classes) if positions is None else positions
 
 
 def is_hierarchical(model: Model) -> bool:

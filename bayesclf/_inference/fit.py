@@ -9,7 +9,7 @@ from bayesclf._core.seeds import generator
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import SIDES, Observed, positives
-from bayesclf._inference.capabilities import is_generative
+from bayesclf._inference.capabilities import class_positions, is_generative
 from bayesclf._inference.posterior import Posterior, parameter_count
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ class Fit:
     def with_posterior(self, posterior: Posterior) -> Self:
         if not is_generative(self.model):
             return replace(self, posterior=posterior)
-        return replace(self, posterior=posterior, class_proportions=posterior.class_proportions)
+        proportions = posterior.class_proportions[class_positions(self.model)]
+        return replace(self, posterior=posterior, class_proportions=proportions)
 
     def map(self, change: Callable[["Fit"], "Fit"]) -> "Fit":
         """The fit of the changed members."""

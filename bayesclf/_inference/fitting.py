@@ -22,7 +22,7 @@ from bayesclf._data.partition_tables import partition_reader
 from bayesclf._data.rows import Rows
 from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.training import Observed, TrainingData
-from bayesclf._inference.capabilities import ChecksData, HasLaplace, HasMode
+from bayesclf._inference.capabilities import ChecksData, HasLaplace, HasMode, class_positions
 from bayesclf._inference.fit import Fit, Settings
 from bayesclf._inference.laplace import resample
 from bayesclf._inference.posterior import ExactPosterior, Posterior, parameter_count
@@ -114,7 +114,7 @@ def _fingerprints(fit: Fit, rows: Rows) -> Iterator[Array]:
     yield np.asarray(rows.fingerprint())
     if fit.posterior.method == "imported":
         data = {name: values for name, (_, values) in fit.model.data(rows).items()}
-        labels = {"y_data": rows.y, "sample_weight": rows.weights}
+        labels = {"y_data": class_positions(fit.model)[rows.y], "sample_weight": rows.weights}
         yield data_fingerprint(data | labels, len(fit.classes))
         # A model that holds its features as constants leaves only the labels in its trace.
         yield data_fingerprint(labels, len(fit.classes))

@@ -53,8 +53,9 @@ class CustomModel(ABC):
     def build(self, x: Array, y: Array, classes: int) -> None:
         """Add priors and observed variables to the open PyMC model.
 
-        x is (row, input), and y (row,) holds positions among the classes. The dims "row", "input"
-        and "class" are there to use. Each observed variable must have the rows as its first axis.
+        x is (row, input), and y (row,) holds positions among the classes: in their order if they
+        were given one, and otherwise sorted. The dims "row", "input" and "class" are there to use.
+        Each observed variable must have the rows as its first axis.
 
         A row's class scores are its likelihood with y set to each class in turn, unless the model
         has a deterministic "log_scores": (row, class), or the log-odds (row,) of two classes.

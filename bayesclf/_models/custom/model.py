@@ -12,6 +12,7 @@ from bayesclf._core.errors import InputError, UnavailableError, named, warn
 from bayesclf._core.numerics import Array, Matrix, Tensor, batches, log_normalise
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows, imputing_design
+from bayesclf._data.labels import Label, plain
 from bayesclf._data.rows import Rows
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.training import TrainingData
@@ -36,11 +37,17 @@ class Custom:
     text: str  # PyMC's account of the model
     labels: dict[str, list[str]] = field(default_factory=dict)  # of dims that the user adds
     uses_row_dim: bool = False  # without adding it
+    # If the classes have an order: each one's place in it, and their labels in it. The user's code
+    # knows only that order, and everything outside this folder only the sorted one.
+    class_positions: Array | None = None
+    ordered_classes: tuple[Label, ...] = ()
 
     prior = None
 
     @classmethod
-    def from_data(cls, training: TrainingData, definition: CustomModel, missing: str) -> "Custom":
+    def from_data(
+        cls, training: TrainingData, definition: CustomModel, missing: str, ranks: Array | None
+    ) -> "Custom":
         refuse_sparse(training.rows.cells)
         design = imputing_design(training, training.schema.used, missing)
         if not design.width:
@@ -51,7 +58,9 @@ class Custom:
         # Invertible, since a generative model's density is reported in the user's units.
         design = InvertibleDesign(design.schema, design.terms, impute=True)
         model = cls(design, len(training.classes), definition, {}, {}, "")
-        return checked(model, design_rows(design, training.rows, training.index))
+        rows = design_rows(design, training.rows, training.index)
+        rows = model._with_order(ranks, training.classes)._in_order(rows)
+        return checked(model, rows)._with_order(ranks, training.classes)
 
     @property
     def generative(self) -> bool:
@@ -85,14 +94,16 @@ class Custom:
         return {name: tuple(map(storable, dims)) for name, dims in self.dims.items()}
 
     @property
-    def coords(self) -> dict[str, list[str]]:
-        own = {
+    def coords(self) -> dict[str, list[Any]]:
+        own: dict[str, list[Any]] = {
             dim: [*map(str, range(size))]
             for name, dims in self.dims.items()
             for dim, size in zip(dims, self.shapes[name], strict=True)
             if dim != "class"
         }
         features = {"feature": self.design.features, "input": self.design.standardised_names}
+        if self.ordered_classes:
+            own["class"] = list(self.ordered_classes)
         return {storable(dim): labels for dim, labels in (own | self.labels | features).items()}
 
     @cached_property
@@ -110,13 +121,13 @@ class Custom:
                 f"In this fit, from an earlier release, idata_ has {named('variable', clashing)} "
                 "in your units, which PyMC would take for standardised ones. Fit again."
             )
-        return export(self, rows, part)
+        return export(self, self._in_order(rows), part)
 
     def fast_model(self, rows: Rows) -> "pm.Model":
         """Just what the user wrote, on arrays."""
         from bayesclf._models.custom.construction import construct
 
-        return construct(self, rows)
+        return construct(self, self._in_order(rows))
 
     def data(self, rows: Rows) -> Labelled:
         if obstacle := self.containers.obstacle:
@@ -127,7 +138,7 @@ class Custom:
             )
         from bayesclf._models.custom.containers import contents
 
-        data = contents(self, self.containers, rows)
+        data = contents(self, self.containers, self._in_order(rows))
         if (rows.weights != 1).any():
             data["sample_weight"] = (("weighted_row",), rows.weights)
         return data
@@ -142,6 +153,8 @@ class Custom:
             scores = log_scores(draws, x) if len(x) else np.empty((size, 0, self.classes))
             if not np.isfinite(scores.max(axis=2)).all():
                 raise self._no_scores()
+            if self.class_positions is not None:
+                scores = scores[..., self.class_positions]
             return Scores(scores if self.generative else log_normalise(scores), np.zeros(len(x)))
 
         return score
@@ -192,7 +205,7 @@ class Custom:
         return [self.text, f"inputs are in units of sd: {self.design.describe_scales()}"]
 
     def state(self) -> dict[str, Array]:
-        return {}
+        return {} if self.class_positions is None else {"class_ranks": self.class_positions}
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
@@ -202,7 +215,8 @@ class Custom:
         dims = {name: tuple(dims) for name, _, dims in about["variables"]}
         definition, labels = stored.arguments["model"], about.get("labels", {})
         model = cls(design, stored.classes, definition, shapes, dims, about["text"], labels)
-        return replace(model, uses_row_dim=bool(about.get("uses_row_dim")))
+        model = replace(model, uses_row_dim=bool(about.get("uses_row_dim")))
+        return model._with_order(stored.state.get("class_ranks"), stored.metadata["classes"])
 
     def describe_variables(self) -> dict[str, Any]:
         variables = [[name, shape, self.dims[name]] for name, shape in self.shapes.items()]
@@ -225,6 +239,19 @@ class Custom:
 
     def numbers_per_row(self, x: Matrix) -> int:
         return self.classes * (1 + self.design.width)
+
+    def _with_order(self, ranks: Array | None, classes: Any) -> Self:
+        if ranks is None:
+            return self
+        ordered = tuple(plain(classes[position]) for position in np.argsort(ranks))
+        return replace(self, class_positions=ranks, ordered_classes=ordered)
+
+    def _in_order(self, rows: Rows) -> Rows:
+        """As the user's code sees them. A label that is unknown, and so negative, stays so."""
+        if (positions := self.class_positions) is None:
+            return rows
+        names = tuple(rows.classes[position] for position in np.argsort(positions))
+        return Rows(rows.x, np.where(rows.y < 0, rows.y, positions[rows.y]), rows.weights, names)
 
     def _probe(self, draws: Parameters) -> Array:
         """Scores of a few made-up rows, by which a file knows the code that it was fitted with."""
