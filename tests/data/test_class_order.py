@@ -12,9 +12,9 @@ import pytest
 import xarray as xr
 from scipy.special import expit, log_softmax
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from support import refused
 
 import bayesclf as bc
-from tests.support import refused
 
 ORDER = ["low", "mid", "high"]
 rng = np.random.default_rng(0)

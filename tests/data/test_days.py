@@ -9,13 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from dateutil import tz
+from support import refused
 
 import bayesclf as bc
 from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import as_source
 from bayesclf._data.training import read_training
-from tests.support import refused
 
 TIMES = pd.Series(
     pd.to_datetime(["2014-01-05 06:00", "2014-06-16 18:00", "2015-11-30 00:00", None])

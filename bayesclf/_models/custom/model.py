@@ -216,7 +216,7 @@ class Custom:
         definition, labels = stored.arguments["model"], about.get("labels", {})
         model = cls(design, stored.classes, definition, shapes, dims, about["text"], labels)
         model = replace(model, uses_row_dim=bool(about.get("uses_row_dim")))
-        return model._with_order(stored.state.get("class_ranks"), stored.metadata["classes"])
+        return model._with_order(stored.state.get("class_ranks"), stored.metadata.get("classes"))
 
     def describe_variables(self) -> dict[str, Any]:
         variables = [[name, shape, self.dims[name]] for name, shape in self.shapes.items()]
