@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.errors import InputError, listing
+from bayesclf._core.errors import InputError, listing, named
 from bayesclf._core.numerics import Array
+from bayesclf._data.design.factors import IsMissing
+from bayesclf._data.design.group_effects import PooledLevels
+from bayesclf._data.design.product import Product
+from bayesclf._data.design.smooth import Smooth
+from bayesclf._data.design.term import Offset, Term
 from bayesclf._data.labels import locate
 from bayesclf._estimators.access import fit_of
 from bayesclf._inference.fit import Fit
+from bayesclf._models.logistic.model import Logistic
 from bayesclf._models.shared.linear import linear_estimates
 from bayesclf.theory import Boundary
 
@@ -22,10 +28,7 @@ class LinearMixin:
 
         `params_["feature"]` names the features, among which are the dummies of text columns.
         """
-        fit = fit_of(self)
-        if _read_by_a_selector():
-            _check_one_for_each_column(fit)
-        return np.atleast_2d(_mean_of(fit, "coef"))
+        return mean_coefficients(fit_of(self))
 
     @property
     def intercept_(self) -> Array:
@@ -36,9 +39,15 @@ class LinearMixin:
         """The coefficients of log p(positive | x) - log p(negative | x), in the user's units.
 
         With two classes, the defaults are the second and the first. For a posterior this is the
-        boundary at the posterior mean of the parameters; predictions use all the draws.
+        boundary at the posterior mean of the parameters; predictions use all the draws. With
+        groups it is that of the average group. A formula that bends it is refused.
         """
         fit = fit_of(self)
+        if bent := [term.label for term in fit.design.terms if not _is_straight(term)]:
+            raise InputError(
+                f"A boundary's coefficients cannot describe the {named('term', bent)}. Read coef_ "
+                "for the formula's features, or draw the boundary with bayesclf.plots.regions."
+            )
         pair = locate([positive, negative], fit.classes)
         if len(fit.classes) == 2 and negative is None:
             first = 1 if positive is None else pair[0]
@@ -53,6 +62,19 @@ class LinearMixin:
         return Boundary(
             pd.DataFrame(square, features, features), pd.Series(linear, features), float(constant)
         )
+
+
+def mean_coefficients(fit: Fit) -> Array:
+    if _read_by_a_selector():
+        _check_one_for_each_column(fit)
+    return np.atleast_2d(_mean_of(fit, "coef"))
+
+
+def _is_straight(term: Term) -> bool:
+    """Whether it is linear in the columns, their dummies and their indicators, or is of groups."""
+    if isinstance(term, Product):
+        return not term.width or isinstance(term.factors[0], IsMissing)
+    return not isinstance(term, Smooth | PooledLevels | Offset)
 
 
 def _read_by_a_selector() -> bool:
@@ -73,6 +95,17 @@ def _read_by_a_selector() -> bool:
 
 def _check_one_for_each_column(fit: Fit) -> None:
     schema = fit.design.schema
+    is_every_column = fit.design.features == [*map(schema.name, range(schema.width))]
+    if fit.settings.arguments.get("formula") is not None and not is_every_column:
+        raise InputError(
+            "Selecting by coef_ needs one coefficient for each column, which a formula does not "
+            "give. Select without it, and then write the formula for the columns that are left."
+        )
+    if any(fit.design.slices(Product)):
+        raise InputError(
+            'Selecting by coef_ needs one coefficient for each column, but missing="indicator" '
+            'adds more. Select with missing="impute".'
+        )
     odd = np.flatnonzero(schema.feature_counts != 1)
     if len(odd) or len(fit.design.features) != schema.width:
         columns = odd if len(odd) else [*schema.levels] or np.arange(schema.width)
@@ -84,5 +117,7 @@ def _check_one_for_each_column(fit: Fit) -> None:
 
 
 def _mean_of(fit: Fit, name: str) -> Array:
+    if isinstance(fit.model, Logistic):
+        return fit.model.link.estimates(fit.model, fit.posterior.pooled, np)[name][1].mean(axis=0)
     slopes, intercepts = fit.model.linear_scores(fit.posterior.pooled, np)
     return linear_estimates(fit.model, slopes, intercepts, np)[name][1].mean(axis=0)

@@ -5,17 +5,17 @@ from typing import Any
 from sklearn.utils import Tags
 
 from bayesclf._core.errors import InputError
+from bayesclf._data.formula.parts import Formula, Known
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
-from bayesclf._estimators import regression
-from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
+from bayesclf._estimators.regression import Regression
 from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Jeffreys, Laplace, Normal, StudentT
 
 
-class LogisticRegression(LinearMixin, Classifier):
+class LogisticRegression(LinearMixin, Regression):
     """Logistic regression for two classes, softmax regression for more.
 
     `params_` holds `coef` and `intercept`. For two classes they give the log-odds of the second.
@@ -24,8 +24,12 @@ class LogisticRegression(LinearMixin, Classifier):
 
     Parameters
     ----------
-    missing : {"error", "impute"}
+    formula : str, optional
+        The terms in R's notation, such as "glu * bmi + log(ped) + s(age) + (1 | clinic)". Other
+        columns play no part. Without it, each column is a term. See docs/formulas.md.
+    missing : {"error", "impute", "indicator"}
         Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
+        "indicator" also adds a 0/1 term for each column that has missing cells in training.
     {settings}
     """
 
@@ -38,6 +42,7 @@ class LogisticRegression(LinearMixin, Classifier):
     def __init__(
         self,
         *,
+        formula: str | None = None,
         missing: str = "error",
         method: str = "map",
         prior: Any = "weak",
@@ -58,19 +63,25 @@ class LogisticRegression(LinearMixin, Classifier):
             progress=progress,
             sample_kwargs=sample_kwargs,
         )
+        self.formula = formula
         self.missing = missing
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.formula is None
         return tags
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        regression.check_settings(self)
+    def _check_formula(self, formula: Formula, training: TrainingData) -> None:
+        for part in formula.parts:
+            if isinstance(part, Known) and len(training.classes) > 2:
+                raise part.columns[0].place.error(
+                    f"An offset adds to the log-odds of two classes, but y has "
+                    f"{len(training.classes)}. Use the column as an ordinary term, or if the "
+                    "classes have an order, use OrdinalRegression."
+                )
 
     def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
-        return logistic_model(training, regression.design_of(self, training), prior)
+        return logistic_model(training, self._design(training, prior), prior)
 
     def _summarise(self, training: TrainingData) -> SufficientStatistics:
         if training.rows.is_sparse:
@@ -78,4 +89,4 @@ class LogisticRegression(LinearMixin, Classifier):
                 "Logistic regression takes sparse input only in memory. Pass X.compute(), or "
                 "make the parts dense."
             )
-        return regression.summarise(self, training)
+        return super()._summarise(training)

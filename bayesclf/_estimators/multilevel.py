@@ -8,17 +8,16 @@ import numpy as np
 
 from bayesclf._core.errors import InputError, check_number
 from bayesclf._data.design.group_intercept import GroupIntercept
-from bayesclf._data.design.scaling import imputing_design
+from bayesclf._data.formula.checks import NO_GROUP
 from bayesclf._data.source import Source, refuse_sparse
 from bayesclf._data.training import TrainingData, column_position
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
+from bayesclf._estimators.regression import MISSING_POLICIES, design_of_columns
 from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.model import Logistic
 from bayesclf._models.logistic.priors import laplace
 from bayesclf.priors import Laplace, Normal, StudentT
-
-_NO_GROUP = "names no group. Give such rows a group, perhaps each its own, or leave them out."
 
 
 class MultilevelLogisticRegression(LinearMixin, Classifier):
@@ -37,8 +36,9 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
     group_sd : float, optional
         Fixes that spread. Otherwise "laplace" and "mcmc" infer it, and "map" fixes it at its
         likeliest value with all else integrated out.
-    missing : {"error", "impute"}
+    missing : {"error", "impute", "indicator"}
         Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
+        "indicator" also adds a 0/1 term for each column that has missing cells in training.
     {settings}
 
     Attributes
@@ -49,7 +49,8 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
 
     _kind, _model_type = "multilevel", Logistic
     _prior_types = (Normal, StudentT, Laplace)
-    _prior_names = ("weak",)
+    _prior_names = ("weak", "auto")
+    _missing_policies = MISSING_POLICIES
     _methods = ("map", "laplace", "mcmc")
 
     def __init__(
@@ -106,8 +107,8 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
     def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
         schema = training.schema
         group = np.array([column_position("group", self.group, schema.names, schema.width)])
-        schema.refuse_cells(training.rows.cells, np.isnan, training.index, _NO_GROUP, group)
-        design = imputing_design(training, np.setdiff1d(schema.used, group), self.missing)
+        schema.refuse_cells(training.rows.cells, np.isnan, training.index, NO_GROUP, group)
+        design = design_of_columns(training, np.setdiff1d(schema.used, group), self.missing, prior)
         sd, fixed = float(self.group_sd or np.nan), bool(self.group_sd) or self.method == "map"
         intercepts = GroupIntercept(schema, group, float(self.group_scale), sd, fixed)
         design = replace(design, terms=(*design.terms, intercepts))

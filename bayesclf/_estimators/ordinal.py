@@ -4,19 +4,20 @@ from typing import Any
 
 from sklearn.utils import Tags
 
+from bayesclf._core.numerics import Array
 from bayesclf._data.class_order import class_ranks
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
-from bayesclf._estimators import regression
-from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.linear import mean_coefficients
+from bayesclf._estimators.regression import Regression
 from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.links.cumulative import Order
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Laplace, Normal, StudentT
 
 
-class OrdinalRegression(Classifier):
+class OrdinalRegression(Regression):
     """The cumulative logit model: p(y is at most class k) = sigmoid(cutpoints[k] - coef . x).
 
     `params_` holds `coef` and `cutpoints`. A positive coefficient favours the higher classes.
@@ -27,8 +28,12 @@ class OrdinalRegression(Classifier):
     order : list, optional
         The classes from lowest to highest. Without it, `y` must be numbers or an ordered
         Categorical.
-    missing : {"error", "impute"}
+    formula : str, optional
+        The terms in R's notation, such as "glu * bmi + log(ped) + s(age) + (1 | clinic)". Other
+        columns play no part. Without it, each column is a term. See docs/formulas.md.
+    missing : {"error", "impute", "indicator"}
         Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
+        "indicator" also adds a 0/1 term for each column that has missing cells in training.
     {settings}
     """
 
@@ -41,6 +46,7 @@ class OrdinalRegression(Classifier):
     def __init__(
         self,
         order: Any = None,
+        formula: str | None = None,
         *,
         missing: str = "error",
         method: str = "map",
@@ -63,7 +69,13 @@ class OrdinalRegression(Classifier):
             sample_kwargs=sample_kwargs,
         )
         self.order = order
+        self.formula = formula
         self.missing = missing
+
+    @property
+    def coef_(self) -> Array:
+        """Coefficients (1, feature), whose names are `params_["feature"]`."""
+        return mean_coefficients(self._current_fit())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -71,15 +83,11 @@ class OrdinalRegression(Classifier):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        regression.check_settings(self)
-
     def _make_model(self, training: TrainingData, prior: Any) -> Logistic:
         refuse_sparse(training.rows.cells)
         order = Order(class_ranks(training, self.order), training.rows.classes)
-        return logistic_model(training, regression.design_of(self, training), prior, order)
+        return logistic_model(training, self._design(training, prior), prior, order)
 
     def _summarise(self, training: TrainingData) -> SufficientStatistics:
         refuse_sparse(training.rows.cells)
-        return regression.summarise(self, training)
+        return super()._summarise(training)

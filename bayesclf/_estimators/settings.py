@@ -80,7 +80,8 @@ def check_common_settings(classifier: Any) -> None:
         check_option("engine", classifier.engine, ("auto", "pymc"))
         _check_prior(classifier)
     if "missing" in defaults(classifier):
-        check_option("missing", classifier.missing, ("error", "impute"))
+        policies = getattr(classifier, "_missing_policies", ("error", "impute"))
+        check_option("missing", classifier.missing, policies)
 
 
 @cache

@@ -7,16 +7,20 @@ The user sees *features*: one for each numeric column, and dummies for categorie
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError, named
 from bayesclf._core.numerics import Array, Matrix, Tensor
 from bayesclf._data.design.category import FEW_LEVELS, Category
+from bayesclf._data.design.cell_checks import refuse_undefined, variables_in, warn_of_empty_cells
 from bayesclf._data.design.constant import Constant
+from bayesclf._data.design.factors import IsMissing
 from bayesclf._data.design.numbers import Numbers
+from bayesclf._data.design.product import Product
 from bayesclf._data.design.term import Encoder, FixedEffect, Offset, RandomEffect, Term, ZMatrix
 from bayesclf._data.lazy import (
     LazyMatrix,
@@ -33,7 +37,11 @@ CANNOT_INTEGRATE_OUT = (
     "has a missing value (NaN), which this model cannot integrate out. Pass "
     'missing="impute" to fill in the training mean, or use QDA, LDA or NaiveBayes.'
 )
-_OF_COLUMNS = Numbers | Category | Constant
+NEEDS_DENSE = (
+    'A formula, and missing="indicator" where cells are missing, need a dense table. Pass '
+    "X.toarray(), or do without them."
+)
+_OF_COLUMNS = (Numbers, Category, Constant)
 _MOST_SCALES_SHOWN = 40
 
 
@@ -47,6 +55,8 @@ class Design:
 
     def table(self, source: Source, estimator: str, *, refuse_missing: bool = False) -> Matrix:
         """New rows, held to the training columns. `estimator` is for messages."""
+        if source.is_sparse and len(self.column_terms) < len(self.fixed):
+            raise InputError(NEEDS_DENSE)
         table, unseen = self.schema.view(source, estimator, self._unseen_policy)
         if refuse_missing and source.is_sparse:
             self.schema.refuse_cells(
@@ -58,6 +68,9 @@ class Design:
             self.schema.refuse_cells(
                 empty, np.asarray, source.index, CANNOT_INTEGRATE_OUT, self.needed
             )
+        if not source.is_sparse:
+            refuse_undefined(variables_in(self.terms), table, source.index)
+            warn_of_empty_cells(self.terms, table, source.index)
         return table
 
     def matrix(self, table: Matrix, index: pd.Index | None = None) -> Matrix:
@@ -132,7 +145,7 @@ class Design:
     @cached_property
     def column_terms(self) -> list[Any]:
         """The first terms, if they are as `terms_of_columns` makes them, which has shortcuts."""
-        first: list[Any] = [*takewhile(lambda term: isinstance(term, _OF_COLUMNS), self.terms)]
+        first: list[Any] = [*takewhile(lambda term: type(term) in _OF_COLUMNS, self.terms)]
         after_numbers = first[1:] if first and isinstance(first[0], Numbers) else first
         columns = [term.columns[0] for term in after_numbers if isinstance(term, Category)]
         more_numbers = any(isinstance(term, Numbers) for term in after_numbers)
@@ -152,6 +165,7 @@ class Design:
     def needed(self) -> Array:
         """The columns in which a missing cell must be imputed or refused."""
         others = [term.needed for term in self.random_effects]
+        others += [term.columns for term, _ in self.slices(Offset)]
         return np.unique(_joined([self.varying, *others])).astype(int)
 
     @cached_property
@@ -161,7 +175,14 @@ class Design:
 
     @property
     def constant_features(self) -> list[str]:
-        return [name for term in self.fixed if not term.width for name in term.features]
+        """Those whose coefficients are always 0: they never vary, or the others determine them."""
+        names = [name for term in self.fixed if not term.width for name in term.features]
+        added_to = set()
+        for term, _ in self.slices(Product):
+            is_zero = ~term.coefficients(np.eye(term.width)).any(axis=0)
+            names += [*compress(term.features, is_zero)]
+            added_to |= {self.features[at] for at in term.lower_features}
+        return [name for name in names if name not in added_to]
 
     @cached_property
     def centre(self) -> Array:
@@ -170,12 +191,11 @@ class Design:
 
     @property
     def standardised_names(self) -> list[str]:
-        """A feature's own name, or for the contrasts of a category its column's with a number."""
+        """A feature's own name, or for contrasts and their like the term's with a number."""
         names = []
         for term, _ in self.slices():
-            if isinstance(term, Category):
-                column = self.schema.name(term.columns[0])
-                names += [f"{column}[{number + 1}]" for number in range(term.width)]
+            if isinstance(term, Category) or (isinstance(term, Product) and len(term.centre) > 1):
+                names += [f"{term.label}[{number + 1}]" for number in range(term.width)]
             else:
                 names += term.features
         return names
@@ -189,10 +209,9 @@ class Design:
 
     @property
     def scale_group_names(self) -> list[str]:
-        """The columns behind each of those groups."""
-        sources = [source for term, _ in self.slices() for source in term.sources]
+        """The column or term behind each of those groups."""
         firsts = np.unique(self.scale_groups, return_index=True)[1]
-        return [":".join(map(self.schema.name, sources[at])) for at in firsts]
+        return [self._owners[at] for at in firsts]
 
     @cached_property
     def membership(self) -> Array:
@@ -203,6 +222,8 @@ class Design:
         """Name the columns behind the standardised features that a mask or some positions pick."""
         sources = [source for term, _ in self.slices() for source in term.sources]
         chosen = np.arange(self.width)[standardised_features]
+        if any(at.start <= own < at.stop for _, at in self.slices(Product) for own in chosen):
+            return named("term", dict.fromkeys(self._owners[at] for at in chosen))
         return self.schema.mention([column for at in chosen for column in sources[at]])
 
     @cached_property
@@ -212,15 +233,18 @@ class Design:
         return dict(sorted(pair for own in pairs for pair in own))
 
     def describe_scales(self) -> str:
-        first = [*self.scales.items()][:_MOST_SCALES_SHOWN]
+        first = [*self.scales.items()][: _MOST_SCALES_SHOWN + 1]
         shown = [f"{self.schema.name(column)} {scale:.4g}" for column, scale in first if scale > 0]
-        if len(self.scales) > _MOST_SCALES_SHOWN:
-            shown.append("...")
+        for term in self.fixed[len(self.column_terms) :]:
+            shown += _described_scales(term)
+        if max(len(first), len(shown)) > _MOST_SCALES_SHOWN:
+            shown[_MOST_SCALES_SHOWN:] = ["..."]
         return ", ".join(shown)
 
     def coefficients(self, slopes: Tensor, xp: Any = np) -> Tensor:
         """Slopes on the standardised features (last axis) as slopes on the user's features."""
-        return self.by_feature(lambda term, own: term.coefficients(own), slopes, xp)
+        coef = self.by_feature(lambda term, own: term.coefficients(own), slopes, xp)
+        return coef if self._to_lower_order is None else coef + slopes @ self._to_lower_order
 
     def linear_score(self, slopes: Tensor, intercept: Tensor, xp: Any) -> tuple[Tensor, Tensor]:
         """A linear score on standardised features, as the user's coefficients and intercept."""
@@ -232,11 +256,37 @@ class Design:
         parts = [change(term, values[..., at]) for term, at in self.slices()]
         # Constant features come last, and all read the zero that is appended here.
         parts.append(xp.zeros_like(values.sum(axis=-1, keepdims=True)))
-        return xp.concatenate(parts, axis=-1)[..., np.minimum(self._feature_order, self.width)]
+        varying = sum(len(term.centre) for term, _ in self.slices())
+        return xp.concatenate(parts, axis=-1)[..., np.minimum(self._feature_order, varying)]
+
+    @cached_property
+    def _to_lower_order(self) -> Array | None:
+        """What the slopes of products add to the coefficients of their margins, if anything."""
+        products = [(term, at) for term, at in self.slices(Product) if len(term.lower_features)]
+        if not products:
+            return None
+        added = np.zeros((self.width, len(self.features)))
+        for term, at in products:
+            added[at, term.lower_features] = term.lower_coefficients
+        return added
+
+    @cached_property
+    def _owners(self) -> list[str]:
+        """For each standardised feature, the name of its numeric column, or else of its term."""
+        names = []
+        for term, _ in self.slices():
+            names += term.features if isinstance(term, Numbers) else [term.label] * term.width
+        return names
+
+    @property
+    def _has_indicators(self) -> bool:
+        return any(isinstance(term.factors[0], IsMissing) for term, _ in self.slices(Product))
 
     @property
     def _unseen_policy(self) -> str:
-        if any(term.dense for term in self.random_effects):
+        if self._has_indicators and not self.random_effects:
+            return "are treated as missing"
+        if self._has_indicators or any(term.dense for term in self.random_effects):
             return "are treated as missing, or scored over the population of groups"
         if self.random_effects:
             return "are scored over the population of groups, or as a column's average level"
@@ -263,9 +313,25 @@ class Design:
 
     @cached_property
     def _feature_order(self) -> Array:
-        """The user sees features in the order of their columns, and then those made of several."""
-        keys = [(len(source), source) for term in self._by_feature for source in term.sources]
+        """The user sees those of `column_terms` by column, and then any others term by term."""
+        keys = []
+        for at, term in sorted(enumerate(self.fixed), key=lambda pair: pair[1].width == 0):
+            if at < len(self.column_terms):
+                keys += [(0, source[0]) for source in term.sources]
+            else:
+                keys += [(1, at)] * len(term.centre)
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=int)
+
+
+def _described_scales(term: FixedEffect) -> list[str]:
+    if isinstance(term, Numbers | Category):
+        names = map(term.schema.name, term.columns)
+        return [f"{name} {scale:.4g}" for name, scale in zip(names, term.scale, strict=True)]
+    if not term.width:
+        return []
+    if len(term.centre) > 1:
+        return [f"{term.label} (its features are standardised together)"]
+    return [f"{term.label} {1 / abs(term.coefficients(np.ones(1))[0]):.4g}"]
 
 
 def _joined(arrays: list[Array]) -> Array:

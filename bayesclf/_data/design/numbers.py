@@ -27,6 +27,10 @@ class Numbers(FixedEffect):
         return len(self.columns)
 
     @property
+    def label(self) -> str:
+        return " + ".join(self.features)
+
+    @property
     def features(self) -> list[str]:
         return [self.schema.name(column) for column in self.columns]
 
@@ -71,3 +75,17 @@ class Numbers(FixedEffect):
     def relative_to(self, other: Self) -> tuple[Array, Array]:
         """The shift and factor that rescale another term, which is centred on 0, to this one."""
         return self.centre / other.scale, self.scale / other.scale
+
+
+class ListedNumbers(Numbers):
+    """Those of a formula, whose features keep their place among its terms."""
+
+    kind = "listed_numbers"
+
+    def followed_by(self, other: Numbers) -> Self:
+        return replace(
+            self,
+            columns=np.append(self.columns, other.columns),
+            centre=np.append(self.centre, other.centre),
+            scale=np.append(self.scale, other.scale),
+        )

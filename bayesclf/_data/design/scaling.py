@@ -44,7 +44,7 @@ def imputing_design(training: TrainingData, columns: Array, missing: str) -> Des
 
 
 def check_cells(training: TrainingData, columns: Array, missing: str) -> None:
-    if missing != "impute" and training.rows.ranges.has_missing[columns].any():
+    if missing == "error" and training.rows.ranges.has_missing[columns].any():
         table = training.rows.cells
         training.schema.refuse_cells(table, np.isnan, training.index, CANNOT_INTEGRATE_OUT, columns)
 
