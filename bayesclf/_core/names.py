@@ -1,6 +1,8 @@
 """The names of the models and methods, apart from anything that is slow to import."""
 
 MODELS = ("qda", "lda", "naive-bayes", "logistic", "one-vs-rest")
-# Those that `bayesclf fit` offers too, but comparisons and reports take only as objects
-MORE_MODELS = ("robust", "multilevel")
+# Comparisons and reports take those by default, and any of these on request.
+COMPARABLE_MODELS = (*MODELS, "additive")
+# `bayesclf fit` offers these too.
+MORE_MODELS = ("additive", "ordinal", "robust", "multilevel")
 METHODS = ("mle", "map", "laplace", "exact", "mcmc")

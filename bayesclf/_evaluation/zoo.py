@@ -30,7 +30,9 @@ def new_classifier(name: str, **settings: Any) -> Any:
     if name == "one-vs-rest":
         return OneVsRest(new_classifier("logistic", **settings))
     classifier = KINDS[name](**settings)
-    return classifier.set_params(missing="impute") if imputes(classifier) else classifier
+    if imputes(classifier) and "missing" not in settings:
+        classifier.set_params(missing="impute")
+    return classifier
 
 
 def imputes(classifier: Any) -> bool:
@@ -48,12 +50,15 @@ def fit_by_name(
     """The fitted classifier, and what to say of it if the method "auto" settled for the mode.
 
     That method is the exact posterior or else Laplace's; with `nuts`, a small logistic regression
-    is sampled instead.
+    is sampled instead. The additive classifier stays at its mode.
     """
     if method != "auto":
         return new_classifier(name, method=method, **settings).fit(X, y), None
     # This fit gives the warnings about the data, and is what remains if there is no posterior.
     point = new_classifier(name, method="map", **settings).fit(X, y)
+    if name == "additive":
+        # Its pairs and scales are learnt from the labels, which only whole refits leave out.
+        return point, None
     method = "laplace" if name in IMPUTING else "exact"
     if nuts and name == "logistic":
         small = len(X) * len(point.classes_) ** 2 <= _NUTS_WORK

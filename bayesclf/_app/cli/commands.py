@@ -24,6 +24,20 @@ def bayesclf() -> None:
     "--model", type=click.Choice(MODELS + MORE_MODELS), default="logistic", show_default=True
 )
 @click.option("--group", metavar="COL", help="The column of the groups, for the model multilevel.")
+@click.option(
+    "--formula", metavar="TEXT", help="The terms of a regression, such as 's(age) + sex'."
+)
+@click.option(
+    "--order",
+    multiple=True,
+    metavar="CLASSES",
+    help="For the model ordinal: low,mid,high, or once for each class from lowest to highest.",
+)
+@click.option(
+    "--missing-indicators",
+    is_flag=True,
+    help="Give a regression a term for each column's being missing.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see DATA.")
 @click.option("--out", metavar="FILE", required=True, help="The model file to write.")
 @options.training(method="map")
@@ -85,7 +99,7 @@ def compare(**arguments: Any) -> None:
     """Rank the classifiers by how well they predict each row of DATA when it is left out.
 
     The method auto is exact for generative models and laplace for the others. Where that is not
-    possible or not reliable it is map, scored by cross-validation.
+    possible or not reliable it is map, scored by cross-validation, as it always is for additive.
     """
     _run("compare", arguments)
 

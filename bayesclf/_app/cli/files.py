@@ -46,7 +46,7 @@ def partitions(
     with quietly(), closing(parts):
         columns = [*next(parts).frame.columns]
     features = feature_names(paths[0], columns, [target, *drop])
-    typing = {"required": [target, *features], "wanted": lambda name: name not in drop}
+    typing = {"required": [target, *features], "wanted": reader.to_type(target, drop)}
 
     def read(path: str, row_groups: range | None) -> tuple[Any, Any, list[Choice]]:
         (table,) = reader.read(path, False, row_groups, **typing)
@@ -57,9 +57,9 @@ def partitions(
                 "the same columns."
             )
         for name in features if imputing else ():
-            if frame[name].hasnans:
+            if reader.typing.wanted(name) and frame[name].hasnans:
                 warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
-        made = choices(frame[[*features, target]], table.conventions)
+        made = choices(frame[[*filter(reader.typing.wanted, features), target]], table.conventions)
         return frame[features], frame[target], made
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]

@@ -1,8 +1,10 @@
 """The flags that need parsing, and notes on the data."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
+import click
 import pandas as pd
 
 from bayesclf._app.cli.messages import tell
@@ -11,6 +13,13 @@ from bayesclf._data.labels import locate
 from bayesclf._io.tables.columns import Typing
 from bayesclf._io.tables.grid import Format
 from bayesclf._io.tables.labelled import Reader, imputation_note
+
+# For each argument: its flag, and the models that take it
+_TAKEN_BY = {
+    "formula": ("--formula", ("logistic", "ordinal", "one-vs-rest")),
+    "order": ("--order", ("ordinal",)),
+    "missing": ("--missing-indicators", ("logistic", "ordinal", "one-vs-rest", "multilevel")),
+}
 
 
 def with_reader(given: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +32,34 @@ def with_reader(given: dict[str, Any]) -> dict[str, Any]:
     typing = Typing(flags.pop("decimal"), **columns)
     reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
     return flags | {"reader": reader}
+
+
+def model_settings(
+    model: str, group: str | None, formula: str | None, order: Sequence[str], indicators: bool
+) -> dict[str, Any]:
+    """The arguments of a classifier, from the flags that only some models take."""
+    if (model == "multilevel") != (group is not None):
+        raise click.UsageError("--model multilevel and --group go together.")
+    if len(order) == 1:
+        order = [label.strip() for label in order[0].split(",")]
+    given = {
+        "group": group,
+        "formula": formula,
+        "order": list(order) or None,
+        "missing": "indicator" if indicators else None,
+    }
+    for name, (flag, models) in _TAKEN_BY.items():
+        if given[name] is not None and model not in models:
+            raise click.UsageError(
+                f"--model {model} would ignore {flag}, which is for {', '.join(models)}."
+            )
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def may_be_in_formula(formula: str, name: str) -> bool:
+    """False only for a column that it cannot use. Parsing it must wait for the file's names."""
+    alone = rf"(?<![\w.])(?:\.|{re.escape(name)})(?![\w.])"
+    return re.search(alone, formula) is not None
 
 
 def note_imputation(missing_cells: pd.Series) -> None:

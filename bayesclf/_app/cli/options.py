@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from bayesclf._core.names import METHODS, MODELS
+from bayesclf._core.names import COMPARABLE_MODELS, METHODS
 
 Command = Callable[..., Any]
 
@@ -57,7 +57,11 @@ def training(method: str) -> Callable[[Command], Command]:
 
 
 models = click.option(
-    "--model", "models", type=click.Choice(MODELS), multiple=True, help="By default, all these."
+    "--model",
+    "models",
+    type=click.Choice(COMPARABLE_MODELS),
+    multiple=True,
+    help="By default, all but additive.",
 )
 page = click.option("--out", metavar="FILE", default="report.html", show_default=True)
 notebook = click.option("--notebook", metavar="FILE", help="Also write an executed notebook here.")

@@ -3,17 +3,26 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
 from bayesclf._app.cli import files, output
-from bayesclf._app.cli.inputs import complete_shares, note_imputation, parse_prevalence, with_reader
+from bayesclf._app.cli.inputs import (
+    complete_shares,
+    may_be_in_formula,
+    model_settings,
+    note_imputation,
+    parse_prevalence,
+    with_reader,
+)
 from bayesclf._app.cli.messages import fail, tell
 from bayesclf._core.errors import BayesclfError, BayesclfWarning, InputError, listing, quote
 from bayesclf._core.unicode import refusing_surrogates
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.training import read_training
-from bayesclf._estimators.access import fit_of
+from bayesclf._estimators.access import fit_of, unwrapped
 from bayesclf._estimators.loading import load_with_reading
 from bayesclf._evaluation import zoo
 from bayesclf._inference import archive
@@ -48,6 +57,9 @@ def fit(
     data: tuple[str, ...],
     model: str,
     group: str | None,
+    formula: str | None,
+    order: tuple[str, ...],
+    missing_indicators: bool,
     scheduler: str | None,
     out: str,
     target: str,
@@ -57,20 +69,21 @@ def fit(
     reader: Reader,
     **settings: Any,
 ) -> None:
-    if (model == "multilevel") != (group is not None):
-        raise click.UsageError("--model multilevel and --group go together.")
+    settings |= model_settings(model, group, formula, order, missing_indicators)
+    if formula is not None:
+        wanted = partial(may_be_in_formula, formula)
+        reader = replace(reader, typing=replace(reader.typing, wanted=wanted))
     if group:
-        settings["group"] = group
         reader = replace(reader, typing=replace(reader.typing, text=(*reader.typing.text, group)))
     classifier = zoo.new_classifier(model, random_state=seed, **settings)
-    imputes = zoo.imputes(classifier)
+    imputes = zoo.imputes(classifier) and not missing_indicators
     if scheduler is None and files.is_one_file(data):
         check_output(out, data)
         X, y = _labelled(reader, data[0], target, drop + ids)
         with in_file(data[0]):
             classifier.fit(X, y)
         if imputes:
-            note_imputation(X.isna().sum())
+            note_imputation(X.iloc[:, fit_of(classifier).design.schema.used].isna().sum())
         extent = f"{len(X):,} rows"
     else:
         check_output(out, paths := files.find(data))
@@ -110,10 +123,9 @@ def predict(
     schema = fit_of(classifier).design.schema
     missing = (*reader.typing.missing, *reading.get("missing", ()))
     reader = replace(reader, typing=replace(reader.typing, missing=missing))
-    if imputes := zoo.imputes(classifier):
+    if imputes := zoo.imputes(classifier) and unwrapped(classifier).missing != "indicator":
         for member in getattr(classifier, "estimators_", [classifier]):
-            if member.missing == "error":
-                member.set_params(missing="impute")
+            member.set_params(missing="impute")
     options = {"uncertainty": uncertainty or prob is not None, "prob": prob or 0.9}
 
     def pieces() -> Iterator[bytes]:
@@ -165,7 +177,7 @@ def compare(
     X, y = _labelled(reader, data, target, drop + ids)
     losses = LossMatrix.read(loss) if loss else None
     with in_file(data):
-        classes = read_training(X, y).classes
+        classes = read_training(X, y, rules=ColumnRules(needs_survey="additive" in models)).classes
     losses_for(losses, classes.tolist())  # refuse a wrong loss before any fit
     names = models or zoo.default_models(len(classes))
     if zoo.IMPUTING & set(names):

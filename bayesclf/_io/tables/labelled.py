@@ -29,11 +29,15 @@ class Reader:
 
     def labelled(self, path: PathLike, target: str, drop: Sequence[str]) -> pd.DataFrame:
         """A training file, with the columns in `drop` kept as typed."""
-        (table,) = self.read(path, required=[target, *drop], wanted=lambda name: name not in drop)
+        (table,) = self.read(path, required=[target, *drop], wanted=self.to_type(target, drop))
         feature_names(path, table.frame.columns, [target, *drop])
         if len(table.frame) >= _LEAST_ROWS_TO_JUDGE:
             _warn_of_lone_labels(table.frame[target])
         return table.frame
+
+    def to_type(self, target: str, drop: Sequence[str]) -> Callable[[str], bool]:
+        """Tells the columns of a training file whose cells matter."""
+        return lambda name: name == target or (name not in drop and self.typing.wanted(name))
 
     def parts_like(
         self,
