@@ -62,7 +62,7 @@ def test_the_python_of_the_manual_runs(page):
 def test_the_commands_of_the_manual_run(command):
     lines = "".join(blocks(ROOT / "docs/command-line.md", "sh")).replace("\\\n", "").splitlines()
     statuses = [command(*shlex.split(line)[1:])[0] for line in lines]
-    assert statuses == [0] * 3
+    assert statuses == [0] * 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

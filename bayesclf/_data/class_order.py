@@ -48,7 +48,7 @@ def declared_order(y: Any) -> tuple[Any, ...] | None:
     if type(y).__module__.partition(".")[0] in ("polars", "pyarrow"):
         return _polars_or_arrow_order(y)
     is_frame = hasattr(y, "dtypes") and y.ndim == 2
-    dtypes = [*y.dtypes] if is_frame else [getattr(y, "dtype", None)]
+    dtypes: list[Any] = [*y.dtypes] if is_frame else [getattr(y, "dtype", None)]
     if len(dtypes) != 1:
         return None
     if isinstance(dtype := dtypes[0], pd.ArrowDtype):

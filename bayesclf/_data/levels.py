@@ -101,13 +101,13 @@ def refuse_numbers_as_text(
         return
     numbers = np.array([is_number(value) for value in values], dtype=bool)
     otherwise = 'or if the values are categories give the column the type "category"'
-    has_fractions = any("." in str(values[at]) for at in np.flatnonzero(numbers))
+    has_fractions = any("." in str(values[at]) for at in np.flatnonzero(numbers).tolist())
     codes = 0
     if numbers.any() and not has_fractions:
-        words = [str(values[at]) for at in np.flatnonzero(~numbers)]
+        words = [str(values[at]) for at in np.flatnonzero(~numbers).tolist()]
         codes = sum(bool(text_patterns.LETTERED_CODE.fullmatch(word)) for word in words)
     if text_patterns.words_are_strays(numbers, counts, codes):
-        stray = np.flatnonzero(~numbers)[0]
+        stray = int(np.flatnonzero(~numbers)[0])
         raise InputError(
             f"Column {quote(name)} holds numbers, but {quote(values[stray])} in "
             f"{where(stray)}. Correct it or mark it as missing, {otherwise}."

@@ -135,7 +135,7 @@ def _survey_numbers(cells: pd.Series, name: str) -> _Column:
 
 
 def _survey_text(values: list[str], kind: str) -> _Column:
-    dates, others, written_days, times = [], [], set(), set()
+    dates, others, written_days, times = [], list[str](), set(), set()
     for value in values:
         # With so many other values, it is no column of dates.
         if len(others) < _MOST_VALUES and (written := text.split(value)):

@@ -11,6 +11,7 @@ import pymc as pm
 import pytest
 import xarray as xr
 from scipy.special import expit, log_softmax
+from scipy.stats import norm
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from support import refused
 
@@ -48,6 +49,10 @@ class Steps(bc.CustomModel):
         step = pm.Normal("step", 0, 2)
         pm.Categorical("y", prior, observed=y)
         pm.Normal("x", step * (y - 1), 1, observed=x[:, 0])
+
+    def log_scores(self, draws, x):
+        means = draws["step"][:, None, None] * np.array([-1, 0, 1])
+        return np.log(draws["class_prior"])[:, None] + norm.logpdf(x, means)
 
 
 class Trend(bc.CustomModel):
