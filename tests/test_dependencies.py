@@ -78,6 +78,13 @@ def test_scikit_learn_and_dask_drive_a_classifier():
     close(bc.QDA().fit(*parts).predict_proba(X), bc.QDA().fit(X, y).predict_proba(X))
 
 
+def test_a_formula_is_parsed_and_its_faults_are_found():
+    fitted = bc.LogisticRegression(formula="y ~ `x0` + log1p(x0) - x0", method="mle").fit(LX, LY)
+    close(fitted.coef_, np.log(9) / np.log(2), 1e-6)
+    with refused("lacks a term", "\n    x0 + * x0\n         ^"):
+        bc.LogisticRegression(formula="x0 + * x0").fit(LX, LY)
+
+
 def test_pymc_finds_the_mode():
     fitted = bc.LogisticRegression(method="mle", engine="pymc").fit(LX, LY)
     close(fitted.coef_, np.log(9), 1e-6)

@@ -8,14 +8,15 @@ from bayesclf._core.errors import InputError
 from bayesclf._data.formula.parts import Formula, Known
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import LinearMixin
-from bayesclf._estimators.regression import Regression
+from bayesclf._estimators.regression import RegressionMixin
 from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Jeffreys, Laplace, Normal, StudentT
 
 
-class LogisticRegression(LinearMixin, Regression):
+class LogisticRegression(LinearMixin, RegressionMixin, Classifier):
     """Logistic regression for two classes, softmax regression for more.
 
     `params_` holds `coef` and `intercept`. For two classes they give the log-odds of the second.

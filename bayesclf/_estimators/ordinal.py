@@ -9,15 +9,16 @@ from bayesclf._data.class_order import class_ranks
 from bayesclf._data.source import refuse_sparse
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
+from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.linear import mean_coefficients
-from bayesclf._estimators.regression import Regression
+from bayesclf._estimators.regression import RegressionMixin
 from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.links.cumulative import Order
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.priors import Horseshoe, Laplace, Normal, StudentT
 
 
-class OrdinalRegression(Regression):
+class OrdinalRegression(RegressionMixin, Classifier):
     """The cumulative logit model: p(y is at most class k) = sigmoid(cutpoints[k] - coef . x).
 
     `params_` holds `coef` and `cutpoints`. A positive coefficient favours the higher classes.

@@ -10,7 +10,7 @@ from bayesclf._core.errors import InputError, quote
 from bayesclf._core.numerics import Array
 from bayesclf._data.design.design import NEEDS_DENSE, Design
 from bayesclf._data.design.scaling import check_cells, imputing_design
-from bayesclf._data.formula.checks import check_rows, warn_of_target_in_dot
+from bayesclf._data.formula.checks import check_rows, check_target, warn_of_target_in_dot
 from bayesclf._data.formula.design import formula_design
 from bayesclf._data.formula.fixed_terms import with_indicators
 from bayesclf._data.formula.parts import Formula
@@ -18,7 +18,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
-from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators import settings
 from bayesclf._inference.fit import Settings
 from bayesclf._models.logistic.priors import laplace
 from bayesclf.priors import Horseshoe, Jeffreys, Laplace
@@ -26,14 +26,19 @@ from bayesclf.priors import Horseshoe, Jeffreys, Laplace
 MISSING_POLICIES = ("error", "impute", "indicator")
 
 
-class Regression(Classifier):
+class RegressionMixin:
+    """The hooks of a `Classifier` that has a formula."""
+
     _missing_policies = MISSING_POLICIES
 
     missing: str
+    method: str
+    prior: Any
+    engine: str
     formula: str | None = None  # which a subclass, or a pickle, from before formulas lacks
 
     def _check_settings(self) -> None:
-        super()._check_settings()
+        settings.check_common_settings(self)
         if not isinstance(self.formula, str | None):
             raise InputError(
                 f'formula={quote(self.formula)} cannot be used. Give text, such as "age + sex".'
@@ -57,13 +62,14 @@ class Regression(Classifier):
         return formula.categorical if formula else ()
 
     def _read(self, X: Any, y: Any, sample_weight: Any, given: Settings) -> TrainingData:
-        training = super()._read(X, y, sample_weight, given)
+        training = super()._read(X, y, sample_weight, given)  # type: ignore[misc]
         if formula := self._parsed(training.schema):
             self._check_formula(formula, training)
-            _check_target(formula, training.schema, getattr(y, "name", None))
-            if training.rows.in_memory:
-                check_rows(formula, training, self.missing)
-            warn_of_target_in_dot(formula, training)
+            name = getattr(y, "name", None)
+            name = name if isinstance(name, str) else None
+            check_target(formula, training.schema, name)
+            check_rows(formula, training, self.missing)
+            warn_of_target_in_dot(formula, training, name)
         return training
 
     def _check_formula(self, formula: Formula, training: TrainingData) -> None:
@@ -72,10 +78,6 @@ class Regression(Classifier):
     def _design(self, training: TrainingData, prior: Any) -> Design:
         if not (formula := self._parsed(training.schema)):
             return design_of_columns(training, training.schema.used, self.missing, prior)
-        if not training.rows.in_memory:
-            # No partition could say that a column is empty only there.
-            predictors = {column.position for column in formula.predictors}
-            check_cells(training, np.intersect1d(training.schema.used, [*predictors]), self.missing)
         indicator, is_flat = self.missing == "indicator", _is_flat(prior)
         return formula_design(
             formula, training, indicator=indicator, is_flat=is_flat, method=self.method
@@ -121,15 +123,3 @@ def design_of_columns(training: TrainingData, columns: Array, missing: str, prio
 def _is_flat(prior: Any) -> bool:
     """Whether it leaves open whatever the rows do."""
     return prior is None or isinstance(prior, Jeffreys)
-
-
-def _check_target(formula: Formula, schema: Schema, name_of_y: Any) -> None:
-    """The name before "~" may be any, unless it is a column that y is known not to be."""
-    if not (formula.target and isinstance(name_of_y, str) and name_of_y):
-        return
-    target = formula.target.text.strip("`")
-    if target != name_of_y and target in (schema.names or ()):
-        raise formula.target.error(
-            f"The formula's target is the column {quote(target)}, but y is {quote(name_of_y)}. "
-            "Pass that column as y, or leave out what stands before ~."
-        )

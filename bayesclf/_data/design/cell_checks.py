@@ -38,7 +38,7 @@ def refuse_undefined(variables: Iterable[Variable], table: Matrix, index: pd.Ind
                 "it as missing, or use another function."
             )
             marks = mapped(table, partial(_is_undefined, variable), table.shape[1])
-            variable.schema.refuse_cells(marks, np.asarray, index, fault, variable.columns)
+            variable.schema.refuse_cells(marks, lambda own: own > 0, index, fault, variable.columns)
 
 
 def warn_of_empty_cells(terms: Iterable[Term], table: Matrix, index: pd.Index) -> None:

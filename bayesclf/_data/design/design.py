@@ -38,8 +38,8 @@ CANNOT_INTEGRATE_OUT = (
     'missing="impute" to fill in the training mean, or use QDA, LDA or NaiveBayes.'
 )
 NEEDS_DENSE = (
-    'A formula, and missing="indicator" where cells are missing, need a dense table. Pass '
-    "X.toarray(), or do without them."
+    "Formulas, curves, groups and indicators of missing cells take no sparse input, but need a "
+    "dense table. Pass X.toarray()."
 )
 _OF_COLUMNS = (Numbers, Category, Constant)
 _MOST_SCALES_SHOWN = 40
@@ -55,7 +55,7 @@ class Design:
 
     def table(self, source: Source, estimator: str, *, refuse_missing: bool = False) -> Matrix:
         """New rows, held to the training columns. `estimator` is for messages."""
-        if source.is_sparse and len(self.column_terms) < len(self.fixed):
+        if source.is_sparse and len(self.column_terms) < len(self.terms):
             raise InputError(NEEDS_DENSE)
         table, unseen = self.schema.view(source, estimator, self._unseen_policy)
         if refuse_missing and source.is_sparse:
@@ -273,7 +273,7 @@ class Design:
     @cached_property
     def _owners(self) -> list[str]:
         """For each standardised feature, the name of its numeric column, or else of its term."""
-        names = []
+        names: list[str] = []
         for term, _ in self.slices():
             names += term.features if isinstance(term, Numbers) else [term.label] * term.width
         return names

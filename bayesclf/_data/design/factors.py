@@ -17,8 +17,8 @@ from bayesclf._data.design.variable import Variable
 from bayesclf._data.lazy import Ranges
 
 _UNSET = partial(np.empty, 0)
-# Further out than this, the powers of a standardised number would overflow.
-_LARGEST_POWER = 1e200
+# Features are kept within this, so that sums of them cannot overflow.
+_LARGEST = 1e200
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Polynomial(Factor):
         return _numbered(self.label, len(self.norms))
 
     def at(self, values: Array) -> Array:
-        farthest = _LARGEST_POWER ** (1 / len(self.norms))
+        farthest = _LARGEST ** (1 / len(self.norms))
         z = np.clip((values - self.middle) / self.radius, -farthest, farthest)
         polynomials, below = [np.ones(len(z))], np.zeros(len(z))
         for shift, norm in zip(self.shifts, self.norms, strict=True):
@@ -151,7 +151,7 @@ class Spline(Factor):
         return _numbered(self.label, len(self.knots) - 1)
 
     def at(self, values: Array) -> Array:
-        z = self._on_unit_interval(values)
+        z = np.clip(self._on_unit_interval(values), -_LARGEST, _LARGEST)
         inside = np.clip(z, 0.0, 1.0)
         slopes = self._splines([0.0, 1.0], nu=1)[(z > 1).astype(int)]
         return self._splines(inside) + (z - inside)[:, None] * slopes

@@ -31,17 +31,13 @@ _FOREIGN = re.compile(r"[^\w .,=()\[\]+-]", re.ASCII)
 
 
 def column_named(place: Place, positions: Mapping[str, int]) -> Column:
-    name = unquoted(place)
+    name = place.name
     if name not in positions:
         raise place.error(
             f"The formula names the column {quote(name)}, which X lacks."
             + (did_you_mean(name, positions) or f" Use one of {listing(positions)}.")
         )
     return Column(positions[name], place)
-
-
-def unquoted(place: Place) -> str:
-    return place.text[1:-1] if place.text.startswith("`") else place.text
 
 
 def read_call(place: Place, positions: Mapping[str, int]) -> Part:

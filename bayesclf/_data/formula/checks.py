@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayesclf._core.errors import quote, warn
+from bayesclf._core.numerics import Array
 from bayesclf._data.design.cell_checks import refuse_undefined
 from bayesclf._data.design.scaling import check_cells
 from bayesclf._data.formula.factors import variable_of
-from bayesclf._data.formula.parts import Column, Formula, Group, Interaction, Known, Part
+from bayesclf._data.formula.parts import Column, Curve, Formula, Group, Interaction, Known, Part
+from bayesclf._data.lazy import Ranges
 from bayesclf._data.sample import sample_of
+from bayesclf._data.schema import Schema
 from bayesclf._data.training import TrainingData
 
 NO_GROUP = "names no group. Give such rows a group, perhaps each its own, or leave them out."
@@ -18,7 +21,7 @@ _ROWS_TO_COMPARE = 2_000
 
 
 def check_rows(formula: Formula, training: TrainingData, missing: str) -> None:
-    """What any partition of the rows can show."""
+    """For all the rows, or a partition of them."""
     schema, table = training.schema, training.rows.cells
     # A column that is empty here may be so throughout, and is then left out.
     is_filled = ~np.isnan(training.rows.ranges.low)
@@ -44,41 +47,65 @@ def usable(formula: Formula, training: TrainingData) -> Formula:
                 "like an identifier. Leave it out, or to use its values write C(x) or (1 | x)."
             )
 
-    def simplified(terms: Iterable[Part]) -> tuple:
-        kept: list[Part] = []
-        for term in terms:
-            if isinstance(term, Group):
-                kept.append(replace(term, slopes=simplified(term.slopes)))
-            elif not isinstance(term, Interaction):
-                kept.append(term)
-            elif not np.isnan(ranges.low[_positions(term.columns)]).any():
-                kept.append(Interaction.of(*map(straight_if_constant, term.columns)))
-        return tuple(dict.fromkeys(kept))
-
-    def straight_if_constant(column: Column) -> Column:
-        if ranges.varies[column.position]:
-            return column
-        return replace(column, basis="", size=0, knots=())
-
-    return replace(formula, parts=simplified(formula.parts))
+    return replace(formula, parts=_simplified(formula.parts, ranges))
 
 
-def warn_of_target_in_dot(formula: Formula, training: TrainingData) -> None:
-    """The labels, under any name and coding, are a column with one value for each class."""
+def warn_of_target_in_dot(formula: Formula, training: TrainingData, name_of_y: str | None) -> None:
+    """The target is known by its name, or else by having one value for each class."""
     from_dot = _positions(column for column in formula.predictors if column.is_from_dot)
     if not len(from_dot):
         return
     sample, classes = sample_of(training, _ROWS_TO_COMPARE), len(training.classes)
-    firsts = np.unique(sample.rows.y, return_index=True, return_inverse=True)[1:]
-    by_class = sample.table[firsts[0]]
+    _, firsts, which = np.unique(sample.rows.y, return_index=True, return_inverse=True)
     for column in from_dot:
-        is_by_class = (sample.table[:, column] == by_class[firsts[1], column]).all()
-        if is_by_class and len(np.unique(by_class[:, column])) == classes:
-            name = training.schema.name(column)
-            warn(
-                f'The formula\'s "." takes in column {quote(name)}, which has one value for each '
-                f'class, so looks like the target. Drop it from X, or write ". - `{name}`".'
-            )
+        name, cells = training.schema.name(column), sample.table[:, column]
+        by_class = cells[firsts]
+        if name == name_of_y:
+            reason = "has the name of y"
+        elif (cells == by_class[which]).all() and len(np.unique(by_class)) == classes:
+            reason = "has one value for each class"
+        else:
+            continue
+        warn(
+            f'The formula\'s "." takes in column {quote(name)}, which {reason}, so looks like the '
+            f'target. Drop it from X, or write ". - `{name}`".'
+        )
+
+
+def check_target(formula: Formula, schema: Schema, name_of_y: str | None) -> None:
+    """The name before "~" may be any, unless it is a column that y is known not to be."""
+    if not (formula.target and name_of_y):
+        return
+    target = formula.target.name
+    if target != name_of_y and target in (schema.names or ()):
+        raise formula.target.error(
+            f"The formula's target is the column {quote(target)}, but y is {quote(name_of_y)}. "
+            "Pass that column as y, or leave out what stands before ~."
+        )
+
+
+def _simplified(parts: Iterable[Part], ranges: Ranges) -> tuple:
+    varies = ranges.varies
+
+    def as_read(column: Column) -> Column:
+        # The table holds a column in one way only, so C(x) is now just x.
+        column = replace(column, is_categorical=False)
+        if varies[column.position]:
+            return column
+        return replace(column, basis="", size=0, knots=())
+
+    kept: list[Part] = []
+    for part in parts:
+        if isinstance(part, Group):
+            grouping = Interaction.of(*map(as_read, part.grouping.columns))
+            kept.append(Group(part.has_intercept, _simplified(part.slopes, ranges), grouping))
+        elif isinstance(part, Curve):
+            kept.append(Curve(tuple(map(as_read, part.columns))))
+        elif isinstance(part, Known):
+            kept.append(part)
+        elif not np.isnan(ranges.low[_positions(part.columns)]).any():
+            kept.append(Interaction.of(*map(as_read, part.columns)))
+    return tuple(dict.fromkeys(kept))
 
 
 def _check_type(
@@ -100,5 +127,5 @@ def _check_type(
         )
 
 
-def _positions(columns: Iterable[Column]) -> np.ndarray:
+def _positions(columns: Iterable[Column]) -> Array:
     return np.unique([column.position for column in columns]).astype(int)

@@ -7,8 +7,11 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
+from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, contrasts
 from bayesclf._data.design.factors import Dummies, Factor, Number, Polynomial, Spline
+from bayesclf._data.design.numbers import Numbers
+from bayesclf._data.design.scaling import imputing_design
 from bayesclf._data.design.variable import Variable
 from bayesclf._data.formula.parts import Column
 from bayesclf._data.formula.sums import independent, moments_of
@@ -32,8 +35,8 @@ def standardised_factors(
 
     A constant has no spread, so is scaled by its size.
     """
-    factors = {column: _factor(column, training, sample) for column in columns}
-    numeric = {c: factor for c, factor in factors.items() if not isinstance(factor, Dummies)}
+    factors = _of_bare_columns([column for column in columns if column.is_bare], training)
+    numeric = {c: _numeric(c, training, sample) for c in columns if c not in factors}
     # Squares of the user's own numbers could overflow.
     units = [_unit(factor, training) for factor in numeric.values()]
     each = [partial(_in_units, *pair) for pair in zip(numeric.values(), units, strict=True)]
@@ -42,7 +45,7 @@ def standardised_factors(
         mean, mixing = moments.means * unit, np.eye(1)
         if training.rows.ranges.varies[column.position]:
             mixing = _whitening(moments, column)
-        factors[column] = replace(factor, mean=mean, origin=mean, mixing=mixing / unit)
+        factors[column] = _centred(factor, mean, mixing / unit)
     return factors
 
 
@@ -52,30 +55,43 @@ def with_every_level(factor: Dummies) -> Dummies:
     return replace(factor, first=0, mean=mean, origin=0 * mean, mixing=np.eye(len(mean)))
 
 
-def _factor(column: Column, training: TrainingData, sample: Callable[[], Sample]) -> Factor:
+def _of_bare_columns(columns: Sequence[Column], training: TrainingData) -> dict[Column, Factor]:
+    """Categories, and numbers that vary. One quick pass serves however many there are."""
+    schema, factors = training.schema, dict[Column, Factor]()
+    by_position = {column.position: column for column in columns}
+    positions = np.array(sorted(by_position), dtype=int)
+    for term in imputing_design(training, positions, "impute").fixed:
+        if isinstance(term, Numbers):
+            for position, mean, sd in zip(term.columns, term.centre, term.scale, strict=True):
+                column = by_position[position]
+                number = Number.of(variable_of(column, schema))
+                factors[column] = _centred(number, np.array([mean]), np.eye(1) / sd)
+        elif term.columns[0] in schema.levels:
+            column, basis = by_position[term.columns[0]], contrasts(len(term.centre) + 1).T
+            dummies = Dummies.of(variable_of(column, schema), 1)
+            factors[column] = _centred(dummies, term.centre, basis[1:] - basis[0])
+    return factors
+
+
+def _centred(factor: Factor, mean: Array, mixing: Array) -> Factor:
+    return replace(factor, mean=mean, origin=mean, mixing=mixing)
+
+
+def _numeric(column: Column, training: TrainingData, sample: Callable[[], Sample]) -> Factor:
     variable = variable_of(column, training.schema)
-    if variable.has_levels:
-        return _dummies(variable, training)
     if not column.basis:
         return Number.of(variable)
     if column.knots:
         return Spline.of(variable, np.array(column.knots), 0)
     values, weights = _distinct_values(variable, sample())
+    if not len(values):
+        raise _too_few_values(column)
     low, high = _ends(variable, training)
     if column.basis == "poly":
         return _polynomial(column, variable, values, weights, low, high)
     inner = _quantiles(values, weights, np.linspace(0, 1, column.size + 1)[1:-1])
     # Quantiles coincide where many rows share a value.
     return Spline.of(variable, np.unique([low, *inner.clip(low, high), high]), column.size)
-
-
-def _dummies(variable: Variable, training: TrainingData) -> Dummies:
-    levels, mean, mixing = len(training.schema.levels[variable.column]), np.empty(0), np.eye(0)
-    if levels > 1:
-        (totals,) = training.rows.level_totals(variable.columns, np.array([levels]))
-        mean, basis = totals.sum(axis=0)[1:] / totals.sum(), contrasts(levels).T
-        mixing = basis[1:] - basis[0]
-    return replace(Dummies.of(variable, 1), mean=mean, origin=mean, mixing=mixing)
 
 
 def _polynomial(
@@ -121,7 +137,7 @@ def _ends(variable: Variable, training: TrainingData) -> Array:
 
 
 def _unit(factor: Factor, training: TrainingData) -> float:
-    size = abs(_ends(factor.variable, training)).max()
+    size = float(abs(_ends(factor.variable, training)).max())
     return size if isinstance(factor, Number) and size > 0 else 1.0
 
 
@@ -138,7 +154,7 @@ def _whitening(moments: Moments, column: Column) -> Array:
     return linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
 
 
-def _too_few_values(column: Column) -> Exception:
+def _too_few_values(column: Column) -> InputError:
     remedy = "Lower the degree" if column.basis == "poly" else "Use fewer knots, among its values"
     return column.place.error(
         f"This term has more features than its column's distinct values can tell apart. {remedy}."

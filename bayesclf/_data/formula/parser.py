@@ -7,7 +7,7 @@ from functools import lru_cache
 from formulaic.parser.types import ASTNode, Token
 
 from bayesclf._core.errors import quote
-from bayesclf._data.formula.calls import column_named, read_call, unquoted
+from bayesclf._data.formula.calls import column_named, read_call
 from bayesclf._data.formula.parts import Column, Formula, Group, Interaction, Part, Place
 from bayesclf._data.formula.syntax import NOT_PYTHON, Node, operands, place_of, syntax_tree
 
@@ -26,7 +26,7 @@ def parse(text: str, names: tuple[str, ...]) -> Formula:
         *left, tree = operands(tree)
         target = _target(left[0]) if left else None
     positions = {name: position for position, name in enumerate(names)}
-    of_target = positions.get(unquoted(target)) if target else None
+    of_target = positions.get(target.name) if target else None
 
     # What "." stands for depends on the rest, which a first reading finds.
     first = _Expansion(positions, [])

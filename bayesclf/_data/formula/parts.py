@@ -21,6 +21,11 @@ class Place:
     def text(self) -> str:
         return self.formula[self.start : self.stop]
 
+    @property
+    def name(self) -> str:
+        """The text without any back quotes round it."""
+        return self.text[1:-1] if self.text.startswith("`") else self.text
+
     def error(self, message: str) -> InputError:
         """The message, and below it the formula with this place underlined."""
         before, after = self.formula[: self.start], self.formula[self.stop :]
@@ -42,8 +47,7 @@ class Column:
     basis: str = ""  # "poly" or "spline", which make several features of the result
     size: int = 0  # the degree, or the degrees of freedom
     knots: tuple[float, ...] = ()
-    # Written as C(x). A formula reads a column in one way, so that is no other factor than x.
-    is_categorical: bool = field(default=False, compare=False)
+    is_categorical: bool = False  # whether it is written as C(x)
 
     @property
     def is_bare(self) -> bool:

@@ -1,5 +1,6 @@
 """From coded factors to standardised products, without those that the rows cannot estimate."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -42,7 +43,7 @@ def standardised_products(
         limits.DUMMIES.check(prod(len(own.mean) for own in factors), f"The term {quote(label)}")
     inside = [products_encoder(factors, training.rows.ranges) for factors in by_term]
     outside = [partial(_user_features, factors) for factors in by_term]
-    found = moments_of(training, inside + outside)
+    found = moments_of(training, [*inside, *outside])
     terms = []
     for factors, own, user in zip(by_term, found, found[len(inside) :], strict=False):
         centre = user.means * _sizes(factors) if is_centred else np.zeros(len(user.means))
@@ -138,7 +139,7 @@ def _may_lose_features(term: FixedEffect) -> bool:
 def _empty_cells(training: TrainingData, columns: list[int]) -> Array:
     """The combinations (cell, column) of levels that no row has."""
     sizes = [len(training.schema.levels[column]) for column in columns]
-    filled = over_tables(training, partial(_filled_cells, columns, sizes), np.logical_or)
+    filled = over_tables(training, partial(_filled_cells, columns, sizes), operator.or_)
     return np.argwhere(~filled)
 
 
