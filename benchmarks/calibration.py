@@ -17,6 +17,11 @@ import numpy as np
 from scipy import special, stats
 
 import bayesclf as bc
+from bayesclf._data.design.design import Design
+from bayesclf._data.design.naming import with_names
+from bayesclf._estimators.access import fit_of
+from bayesclf._models.logistic.additive.columns import main_effects, search_sample
+from bayesclf._models.logistic.from_data import logistic_model
 
 REPLICATIONS = {"exact": 1000, "laplace": 500, "mcmc": 60}
 LEAST_P = 0.001  # for a model and method, after Bonferroni's correction
@@ -131,6 +136,40 @@ def multilevel_world(rng, groups=5):
     return World(truth, np.column_stack([group, x]), y, np.array([0, log_odds[-1]]))
 
 
+def ordinal_world(rng, classes=3, d=2):
+    X = rng.normal(size=(ROWS + 1, d))
+    X = (X - X[:-1].mean(axis=0)) / X[:-1].std(axis=0)
+    cuts = np.append(0, np.abs(rng.normal(size=classes - 2)).cumsum())
+    truth = {"coef": rng.normal(size=d), "cutpoints": cuts - cuts.mean() - rng.normal()}
+    latent = X @ truth["coef"]
+    y = np.searchsorted(truth["cutpoints"], latent + rng.logistic(size=len(X)))
+    p = np.diff(special.expit(truth["cutpoints"] - latent[-1]), prepend=0, append=1)
+    return World(truth, X, y, np.log(p))
+
+
+class PinnedAdditive(bc.AdditiveClassifier):
+    """With every scale fixed, so that its prior depends on the features alone."""
+
+    def _make_model(self, training, prior):
+        terms = main_effects(training, search_sample(training))
+        terms = with_names(term.with_scales(np.full(term.width, 0.5)) for term in terms)
+        return logistic_model(training, Design(training.schema, terms), NORMAL)
+
+
+def additive_world(rng, d=2):
+    # The basis functions are the model's own; the rows are simulated apart from it.
+    X = rng.normal(size=(ROWS + 1, d))
+    design = fit_of(PinnedAdditive().fit(X[:-1], np.arange(ROWS) % 2)).design
+    curves = [
+        term.at(column) @ rng.normal(0, term.sd, term.width)
+        for term, column in zip(design.terms, X.T, strict=True)
+    ]
+    truth = {"intercept": rng.normal(), "term_sd": np.std(np.array(curves)[:, :-1], axis=1)}
+    log_odds = truth["intercept"] + sum(curves)
+    y = (log_odds + rng.logistic(size=len(X)) > 0).astype(int)
+    return World(truth, X, y, np.array([0, log_odds[-1]]))
+
+
 def one_vs_rest(**settings):
     return bc.OneVsRest(bc.LogisticRegression(prior=NORMAL, **settings))
 
@@ -146,6 +185,8 @@ MODELS = {
     "One-vs-rest": (one_vs_rest, partial(logistic_world, classes=2)),
     "Multilevel": (partial(bc.MultilevelLogisticRegression, 0, prior=NORMAL), multilevel_world),
     "Robust": (partial(pinned(bc.RobustDiscriminant), prior=CONJUGATE), robust_world),
+    "Ordinal": (partial(bc.OrdinalRegression, prior=NORMAL), ordinal_world),
+    "Additive": (PinnedAdditive, additive_world),
 }
 CONJUGATE_MODELS = ("QDA", "LDA", "Naive Bayes")
 

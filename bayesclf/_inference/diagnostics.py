@@ -163,6 +163,10 @@ def diagnose_draws(groups: Mapping[str, "xr.Dataset"], constant: Collection[str]
         fixed = np.ptp(draws, axis=(0, 1)) == 0
         if not fixed.all():
             table, stuck = table[~fixed], stuck[~fixed]
+    elif "term" in posterior.dims:
+        # A member of one-vs-rest may lack a pair that another has.
+        present = draws.any(axis=(0, 1))
+        table, stuck = table[present], stuck[present]
     reasons = []
     # An approximation gives independent draws, as one chain.
     if posterior.sizes["draw"] < _LEAST_DRAWS or (by_nuts and posterior.sizes["chain"] < 2):

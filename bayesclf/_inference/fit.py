@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # For pictures and displays, which must stay quick however large the model is
 _THINNED_NUMBERS, _LEAST_THINNED_DRAWS = 8_000_000, 100
+_FILLED_IN = ("impute", "indicator")
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Fit:
         return [(self, observed)]
 
     def table(self, source: Source) -> Matrix:
-        refuse_missing = self.settings.arguments.get("missing") == "error"
+        refuse_missing = self.settings.arguments.get("missing", "impute") not in _FILLED_IN
         return self.design.table(source, self.estimator, refuse_missing=refuse_missing)
 
     def with_posterior(self, posterior: Posterior) -> Self:
@@ -107,7 +108,7 @@ class OneVsRestFit:
 
     @property
     def design(self) -> Any:
-        """The first member's. The others have the same columns and features."""
+        """The first member's. The others have the same features, if not the same pairs."""
         return self.members[0].design
 
     @property
@@ -145,12 +146,23 @@ def joined_groups(parts: list[dict[str, "xr.Dataset"]], classes: Array) -> dict[
     import xarray as xr
 
     labels = classes[positives(len(classes))]
+    if "term" in parts[0]["posterior"].dims:
+        parts = _with_every_term(parts)
     return {
         name: xr.concat([with_sides(part[name]) for part in parts], "class")
         .assign_coords({"class": labels})
         .transpose("chain", "draw", ..., missing_dims="ignore")
         for name in parts[0]
     }
+
+
+def _with_every_term(parts: list[dict[str, "xr.Dataset"]]) -> list[dict[str, "xr.Dataset"]]:
+    """Additive members choose their own pairs. One that a member lacks has a size of 0."""
+    terms = dict.fromkeys(term for part in parts for term in part["posterior"].indexes["term"])
+    return [
+        part | {"posterior": part["posterior"].reindex(term=list(terms), fill_value=0.0)}
+        for part in parts
+    ]
 
 
 def with_sides(group: "xr.Dataset") -> "xr.Dataset":

@@ -10,6 +10,7 @@ import sys
 from functools import partial
 from importlib.metadata import version
 
+import additive
 import against_samplers
 import against_sklearn
 import growth
@@ -26,6 +27,7 @@ def main():
     parts = {
         "points": against_sklearn.million_rows,
         "shapes": against_sklearn.other_shapes,
+        "additive": additive.large_tables,
         "posteriors": partial(against_samplers.effective_draws, given.bambi),
         "rows": growth.point_fits,
         "nuts": growth.generative_nuts,

@@ -1,8 +1,8 @@
 """The basis functions of curves, categories, cycles and pairs, chosen from training rows.
 
-A curve is a function of a number's *rank*, so that it can bend most where the rows are, whatever
-their skew or outliers. Its prior is the sum of four parts, each with its own scale: a line in the
-rank, a line in the number itself, and the slow and the quicker bends of a random walk over ranks.
+A curve's prior is the sum of three parts, each with its own scale: a line in the number's *rank*,
+a line in the number itself, and the slowest bends of a random walk. Ranks let it bend most where
+the rows are, whatever their skew or outliers.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from bayesclf._data.design.smooth import Smooth
 from bayesclf._data.design.variable import DAYS_IN_A_YEAR, Variable
 from bayesclf._data.sample import Sample
 
-_FEWEST_FUNCTIONS, _MOST_FUNCTIONS, _SLOW_BENDS = 8, 16, 3
+_FEWEST_FUNCTIONS, _MOST_FUNCTIONS = 10, 16
 _KNOTS, _COSINES = 80, 60
 _HARMONICS = 4
 # Of a margin in a pair, whose functions multiply
@@ -64,7 +64,7 @@ def pair_margin(variable: Variable, sample: Sample, size: int = PAIR_FUNCTIONS) 
     elif variable.functions in _PERIODS:
         return _cycle_margin(variable, sample, size)
     else:
-        table = _slowest(_random_walk(knots.ranks), knots.shares, size)
+        table = _slowest(_random_walk(knots), knots.shares, size)
     variance = knots.shares @ np.square(table).sum(axis=1)
     if variance < 1e-20:
         return None
@@ -90,12 +90,11 @@ def _functions(variable: Variable, sample: Sample, size: int) -> tuple[Array, Ar
     if len(knots.values) == 2 or size == 1:
         return knots.values, line, ["line"]
     number = _centred(knots.values[:, None] / np.abs(knots.values).max(), knots.shares)
-    walk = _centred(_random_walk(knots.ranks), knots.shares)
+    walk = _centred(_random_walk(knots), knots.shares)
     walk -= line @ (line.T * knots.shares @ walk) / (knots.shares @ line**2)
     bends = _slowest(walk, knots.shares, size - 2)
     table = np.hstack([line, number / np.abs(number).max(), bends])
-    kinds = ["line", "number", *["bend"] * _SLOW_BENDS, *["detail"] * size]
-    return knots.values, table, kinds[: table.shape[1]]
+    return knots.values, table, ["line", "number", *["bend"] * bends.shape[1]]
 
 
 def _knots(variable: Variable, sample: Sample) -> _Knots:
@@ -143,10 +142,15 @@ def _cycle_margin(variable: Variable, sample: Sample, size: int) -> Margin:
     return _margin(variable, knots, np.vstack([waves - mean, 0 * waves[0]]))
 
 
-def _random_walk(ranks: Array) -> Array:
-    """Functions (rank, function) whose sum under standard normal weights is Brownian motion."""
+def _random_walk(knots: _Knots) -> Array:
+    """Functions (knot, function) whose sum under standard normal weights is Brownian motion.
+
+    Its time is half rank and half the number itself, so that it can bend in a long tail too.
+    """
+    values = knots.values / np.abs(knots.values).max()
+    times = (knots.ranks + (values - values[0]) / np.ptp(values)) / 2
     frequencies = np.arange(1, _COSINES)
-    return np.cos(np.pi * ranks[:, None] * frequencies) / frequencies
+    return np.cos(np.pi * times[:, None] * frequencies) / frequencies
 
 
 def _slowest(functions: Array, shares: Array, size: int) -> Array:

@@ -15,7 +15,7 @@ from bayesclf._models.logistic import existence, random_effects
 from bayesclf._models.logistic.links.cumulative import Order
 from bayesclf._models.logistic.model import Logistic, model_design
 from bayesclf._models.logistic.scales import pooling
-from bayesclf._models.logistic.scales.hyperprior import Scale
+from bayesclf._models.logistic.scales.hyperprior import EXPECTANT, SCEPTICAL, Scale, Scales
 from bayesclf._models.logistic.scales.learning import Start, learn, unknown_group_sds
 from bayesclf._models.logistic.scales.sparse_evidence import learn_scales
 
@@ -75,7 +75,10 @@ def _with_scales(
         existence.check_estimate_exists(design, rows_under(design, training), model.link)
     has_slopes = any(isinstance(term, GroupEffects) and term.group_size > 1 for term in unknown)
     if of_weights or has_slopes or len(unknown) > len(groups):
-        found = learn(model.solver(rows_under(design, training)), training, of_weights, start)
+        solver = model.solver(rows_under(design, training))
+        # Only a search among a table's terms gives a start.
+        scales = Scales.of(solver.layout, of_weights, SCEPTICAL if start else EXPECTANT)
+        found = learn(solver, training, scales, start)
         learnt_scales = found.weight_sds if of_weights else None
         model = replace(model, design=found.design, learnt_scales=learnt_scales)
         model = replace(model, near_mode=found.vector)

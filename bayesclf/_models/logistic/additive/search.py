@@ -2,7 +2,7 @@
 
 Pairs join a few at a time, and the scales are learnt again before the next are screened. A pair
 must promise more evidence than the logarithm of the number of pairs, which is a prior of about
-one true pair among them all. The search ends when none does.
+one true pair among them all, and a little more since its scale is chosen to suit it. The search ends when none does.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ from bayesclf._models.logistic.from_data import logistic_model
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
 from bayesclf._models.logistic.model import Logistic
 from bayesclf._models.logistic.scales.evidence import LOOSE, Evidence, maximise_evidence
-from bayesclf._models.logistic.scales.hyperprior import Scales
+from bayesclf._models.logistic.scales.hyperprior import SCEPTICAL, Scales
 from bayesclf._models.logistic.scales.learning import Start
 from bayesclf.priors import Normal
 
@@ -37,6 +37,7 @@ Pair: TypeAlias = tuple[int, int]
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[Pair]
 
 _SHORTLIST, _AT_ONCE = 12, 4
+_COST_OF_A_SCALE = 2.0  # in nats
 # A much weaker pair often only echoes the best, so it waits for the next round.
 _SHARE_OF_BEST = 0.15
 # A pair that promises so many nats can afford finer functions.
@@ -57,7 +58,7 @@ class _Trial:
         design = Design(sample.schema, with_names(terms), impute=True)
         rows = replace(sample.rows, cells=design.matrix(LazyMatrix.of(sample.table)))
         solver = Logistic(design, len(rows.classes), Normal()).solver(rows)
-        layout, scales = solver.layout, Scales.of(solver.layout)
+        layout, scales = solver.layout, Scales.of(solver.layout, [], SCEPTICAL)
         start = Start(layout.start(rows.class_proportions), scales.start())
         if earlier:
             parameters = earlier.solver.layout.parameters(earlier.evidence.vector)
@@ -98,7 +99,7 @@ def _with_pairs(trial: _Trial, wanted: int | None) -> _Trial:
     margins = [own for v in variables_of(sample) if (own := bases.pair_margin(v, sample))]
     values = [margin.values(sample.table) for margin in margins]
     candidates = list(combinations(range(len(margins)), 2))
-    least_gain = np.log(max(len(candidates), 3)) if wanted is None else -np.inf
+    least_gain = np.log(max(len(candidates), 3)) + _COST_OF_A_SCALE if wanted is None else -np.inf
     room = len(candidates) if wanted is None else min(wanted, len(candidates))
     while room and (wanted or len(trial.solver.layout.inner_at) < _MOST_PARAMETERS):
         screen = Screen(trial.solver.layout, trial.solver.rows, trial.evidence, values)

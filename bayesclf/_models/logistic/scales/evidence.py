@@ -56,13 +56,13 @@ def maximise_evidence(
             step = posterior.curvature.solve(posterior.gradient)
             determined = np.clip(1 - posterior.curvature.variances * precisions, 0, 1)
             squares = precisions * (vector + step) ** 2
-            slopes, curvatures = scales.prior_derivatives(log_scales)
-            slopes += scales.totals(squares - determined)
-            curvatures += scales.totals(determined * (determined + squares))
+            slopes = scales.totals(squares - determined)
+            curvatures = scales.totals(determined * (determined + squares))
+            wanted, gain = scales.step(log_scales, slopes, curvatures)
             # Terms that can stand in for each other overshoot together, and then swing.
-            reach = np.where(slopes * change < 0, reach / 2, np.minimum(1.0, 1.2 * reach))
-            change = reach * np.clip(slopes / curvatures, -1, 1)
-            if is_settled := (slopes * change).max() < tolerance:
+            reach = np.where(wanted * change < 0, reach / 2, np.minimum(1.0, 1.2 * reach))
+            change = reach * wanted
+            if is_settled := gain < tolerance:
                 break
         if is_settled and posterior.gradient @ step < 1 + _SHORT_STEP * determined.sum():
             return Evidence(log_scales, vector + step, posterior.curvature)

@@ -4,12 +4,18 @@ Each scale is about the sd of some part of the log-odds. That of groups, or of m
 weak prior, is half-normal. Any other is drawn towards those of its kind, so that a table whose
 curves are mostly straight straightens the doubtful ones too:
 
-    log scale[t] ~ Normal(centre[kind of t], 1)
-    centre[kind] ~ Normal(log 0.15, 1.5)
+    log scale[t] ~ Normal(centre[kind of t], 0.55)
+    centre[kind] ~ Normal(overall, 0.6)
+    overall      ~ Normal(log typical, 2)
+
+Terms that a user names are expected to matter. A table that is taken as it is may be pure noise,
+so its typical scale is tiny. That costs about the same few nats however many terms there are, so
+any real signal overcomes it, and then lifts the other terms too.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,8 +23,10 @@ import numpy as np
 from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.design.term import GROUP_SCALE
 from bayesclf._models.logistic.layout import Layout
+from bayesclf._models.shared.newton import solve_scaled
 
-_SPREAD_IN_KIND, _SPREAD_OF_KINDS, _TYPICAL = 1.0, 1.5, 0.15
+_SPREAD_IN_KIND, _SPREAD_OF_KINDS, _SPREAD_OF_TABLES = 0.55, 0.6, 2.0
+EXPECTANT, SCEPTICAL = 0.15, 0.0005  # typical scales
 _FIRST_GUESS = 0.25
 
 
@@ -29,13 +37,19 @@ class Scale(NamedTuple):
     unit: float = 1.0  # the sd of an entry when the scale is 1
 
 
+class Step(NamedTuple):
+    change: Array  # in the logarithm of each scale
+    gain: float  # twice the nats that it promises, over the root of the number of scales
+
+
 @dataclass(frozen=True)
 class Scales:
     layout: Layout
     each: tuple[Scale, ...]
+    typical: float
 
     @classmethod
-    def of(cls, layout: Layout, of_weights: Sequence[Scale] = ()) -> Self:
+    def of(cls, layout: Layout, of_weights: Sequence[Scale], typical: float) -> Self:
         """Those given, and then those of each random effect whose sd is unknown."""
         each = list(of_weights)
         for number, term in enumerate(layout.terms):
@@ -45,7 +59,7 @@ class Scales:
             for kind in dict.fromkeys(term.scale_kinds):
                 half_normal = term.prior_scale if kind == GROUP_SCALE else 0.0
                 each.append(Scale(entries[kinds == kind], kind, half_normal))
-        return cls(layout, tuple(each))
+        return cls(layout, tuple(each), typical)
 
     def start(self, known: Sequence[float] | Array = ()) -> Array:
         """Logarithms from which to search, given those of the first few."""
@@ -68,14 +82,22 @@ class Scales:
         by_entry = values.reshape(self.layout.shape).sum(axis=0)
         return np.array([by_entry[scale.entries].sum() for scale in self.each])
 
-    def prior_derivatives(self, log_scales: Array) -> tuple[Array, Array]:
-        """The slope and the curvature in each logarithm, with each kind's centre at its mode."""
+    def step(self, log_scales: Array, slopes: Array, curvatures: Array) -> Step:
+        """Newton's, from the log evidence's derivatives in each logarithm."""
         half_normal = np.array([scale.half_normal for scale in self.each])
-        is_shared = half_normal == 0
-        kinds = np.unique([scale.kind for scale in self.each], return_inverse=True)[1]
-        pull, prior_pull = is_shared / _SPREAD_IN_KIND**2, 1 / _SPREAD_OF_KINDS**2
-        centres = np.bincount(kinds, pull * log_scales) + prior_pull * np.log(_TYPICAL)
-        centres /= np.bincount(kinds, pull) + prior_pull
         squares = ratio(np.exp(log_scales), half_normal) ** 2
-        slopes = np.where(is_shared, pull * (centres[kinds] - log_scales), 1 - squares)
-        return slopes, np.where(is_shared, pull, 2 * squares)
+        slopes = slopes + (half_normal > 0) - squares
+        slopes -= self._shared_precision @ (log_scales - np.log(self.typical))
+        change = solve_scaled(self._shared_precision + np.diag(curvatures + 2 * squares), slopes)
+        return Step(change.clip(-1, 1), float(slopes @ change / np.sqrt(len(change))))
+
+    @cached_property
+    def _shared_precision(self) -> Array:
+        """That of the logarithms, with the centres integrated out; 0 for the half-normal ones."""
+        shared = np.flatnonzero([not scale.half_normal for scale in self.each])
+        kinds = np.array([self.each[number].kind for number in shared])
+        covariance = _SPREAD_IN_KIND**2 * np.eye(len(kinds)) + _SPREAD_OF_TABLES**2
+        covariance += _SPREAD_OF_KINDS**2 * (kinds[:, None] == kinds)
+        precision = np.zeros((len(self.each), len(self.each)))
+        precision[np.ix_(shared, shared)] = np.linalg.inv(covariance)
+        return precision

@@ -19,7 +19,7 @@ from bayesclf._inference.fitting import rows_under
 from bayesclf._models.logistic.mixed_mode import MixedEffectsSolver
 from bayesclf._models.logistic.scales.correlations import next_covariance
 from bayesclf._models.logistic.scales.evidence import Evidence, maximise_evidence
-from bayesclf._models.logistic.scales.hyperprior import Scale, Scales
+from bayesclf._models.logistic.scales.hyperprior import Scales
 
 _MOST_ROUNDS = 50
 _SAME_COVARIANCE = 0.01
@@ -39,10 +39,10 @@ class Learnt(NamedTuple):
 
 
 def learn(
-    solver: MixedEffectsSolver, training: TrainingData, of_weights: list[Scale], start: Start | None
+    solver: MixedEffectsSolver, training: TrainingData, scales: Scales, start: Start | None
 ) -> Learnt:
     """`solver` has the rows under the design whose scales are unknown."""
-    layout, scales = solver.layout, Scales.of(solver.layout, of_weights)
+    layout = solver.layout
     start = start or Start(layout.start(solver.rows.class_proportions), scales.start())
     for _ in range(_MOST_ROUNDS):
         near = solver.without_priors_of(scales.sds(start.log_scales) > 0)
