@@ -10,7 +10,7 @@ from bayesclf._core import names
 from bayesclf._estimators.loading import KINDS
 from bayesclf._evaluation import zoo
 
-HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib", "dask"}
+HEAVY = {"pymc", "pytensor", "nutpie", "numba", "arviz", "matplotlib", "dask", "formulaic"}
 POINT_FITS = """
 import bayesclf as bc
 X, y = [[0, "a"], [1, "b"], [3, "a"], [2, "a"], [4, "b"], [5, "b"]], [0, 0, 0, 1, 1, 1]

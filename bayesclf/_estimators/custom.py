@@ -11,7 +11,7 @@ from bayesclf._data.class_order import given_ranks
 from bayesclf._data.source import as_source
 from bayesclf._data.training import TrainingData
 from bayesclf._estimators.classifier import Classifier
-from bayesclf._estimators.generative import DensityMixin
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._models.custom.definition import CustomModel
 from bayesclf._models.custom.model import Custom
 from bayesclf._models.custom.names import storable
@@ -87,8 +87,8 @@ class CustomClassifier(Classifier):
         self.progress = progress
         self.sample_kwargs = sample_kwargs
 
-    score_samples = _if_generative(DensityMixin.score_samples)
-    novelty = _if_generative(DensityMixin.novelty)
+    score_samples = _if_generative(GenerativeMixin.score_samples)
+    novelty = _if_generative(GenerativeMixin.novelty)
 
     @property
     def params_(self) -> "xr.Dataset":

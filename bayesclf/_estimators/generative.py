@@ -19,9 +19,7 @@ from bayesclf.decision._densities import Estimate, mean_least_risk
 from bayesclf.decision._loss import losses_for
 
 
-class DensityMixin:
-    """What needs only the density of a row."""
-
+class GenerativeMixin:
     def score_samples(self, X: Any) -> Array:
         """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
         fit, source = fit_of(self), as_source(X)
@@ -64,8 +62,6 @@ class DensityMixin:
             baseline = novelty.given(novelty.read_rows(fit, as_source(reference)), false_alarm)
         return novelty.flag(fit, rows, baseline, false_alarm)
 
-
-class GenerativeMixin(DensityMixin):
     def simulate(
         self,
         rows: int = 100,

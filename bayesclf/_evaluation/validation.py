@@ -17,7 +17,9 @@ from bayesclf._evaluation.inputs import Data, assign_folds, fitted
 from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable
 from bayesclf._inference.capabilities import PriorLeaks
 from bayesclf._inference.fit import AnyFit
+from bayesclf._inference.fitting import training_rows
 from bayesclf._inference.predictive.probabilities import left_out_weights
+from bayesclf._models.logistic.model import Logistic
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -89,6 +91,13 @@ def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) ->
     if not has_posterior(classifier):
         return _cross_validate(classifier, data, assignment)
     fit = fit_of(classifier)
+    if _learns_its_terms(fit):
+        # Leave-one-out would keep the pairs, knots and scales that every row helped to choose.
+        for member, task in fit.tasks(
+            Observed.read(data.X, data.labels, data.weights, fit.classes)
+        ):
+            training_rows(member, task)
+        return _cross_validate(classifier, data, assignment)
     found = _leave_one_out(fit, data, max_refits)
     if _prior_leak(fit) <= _MOST_LEAK:
         return found
@@ -109,6 +118,15 @@ def on_test_rows(classifier: Any, data: Data) -> Validation:
     if not is_fitted(classifier):
         raise InputError("It is not fitted. Fit it to other rows than these held-out ones.")
     return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
+
+
+def _learns_its_terms(fit: AnyFit) -> bool:
+    """Whether it has a curve or a scale for every term, and can be fitted again."""
+    first = fit.members[0]
+    if fit.posterior.method == "imported" or not isinstance(first.model, Logistic):
+        return False
+    has_curves = any(term.dense for term in first.design.random_effects)
+    return has_curves or first.settings.prior == "auto"
 
 
 def _prior_leak(fit: AnyFit) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, batches
+from bayesclf._data.lazy import column_ranges
 from bayesclf._data.schema import Schema
 from bayesclf._inference.capabilities import HasStandardErrors, HasUserCode
 from bayesclf._inference.fit import Fit
@@ -71,6 +72,7 @@ _POSITIVE = Rule(lambda values: values > 0, "above 0")
 _NOT_NEGATIVE = Rule(lambda values: values >= 0, "0 or more")
 _NOT_NEGATIVE_IF_KNOWN = Rule(lambda values: ~(values < 0), _NOT_NEGATIVE.demand, finite=False)
 _WHOLE = Rule(lambda values: values.dtype.kind in "iu" or not values.size, "whole numbers")
+_RISING = Rule(lambda values: values[1:] > values[:-1], "in rising order")
 _FLAG = Rule(lambda values: (values == 0) | (values == 1), "true or false")
 _PROBABILITY = Rule(lambda values: (values >= 0) & (values <= 1), "between 0 and 1")
 _SHARES = Rule(
@@ -151,7 +153,13 @@ def check_state(state: Mapping[str, Array], schema: Schema, prefix: str) -> None
     present = {name: shape for name, shape in _FIXED_STATE_SHAPES.items() if name in state}
     _check_shapes(state, present, prefix)
     scales = [name for name in state if name.endswith((".scale", ".prior_scale", ".sd"))]
-    _check_values(state, _RULES["state"] | dict.fromkeys(scales, _NOT_NEGATIVE), prefix)
+    rules = _RULES["state"] | dict.fromkeys(scales, _NOT_NEGATIVE)
+    for name in state:
+        if name.endswith(".knots"):
+            rules[name] = _RISING
+        elif name.endswith((".columns", ".grouping")):
+            rules[name] = Rule(lambda own: np.isin(own, schema.used), "columns in use")
+    _check_values(state, rules, prefix)
 
     if "grouping" in state:
         roles["grouping"] = state["grouping"][:1]
@@ -329,6 +337,8 @@ def _sums_of_squares(weight: float) -> Rule:
 def _check_by_use(fit: Fit) -> None:
     """A matrix that is singular passes the rules, which allow for rounding, but cannot be used."""
     posterior = fit.posterior
+    if len(fit.design.column_terms) < len(fit.design.terms):
+        _check_terms_by_use(fit)
     try:
         if posterior.conjugate:
             one = posterior.some(1, np.random.default_rng(0))
@@ -338,3 +348,12 @@ def _check_by_use(fit: Fit) -> None:
             np.linalg.cholesky(posterior.parameters["precision"])
     except np.linalg.LinAlgError as error:
         raise InputError("a covariance or precision matrix is not positive definite") from error
+
+
+def _check_terms_by_use(fit: Fit) -> None:
+    """Each kind of term has its own arrays, which must fit together to code a row."""
+    design, empty = fit.design, np.full((1, fit.design.schema.width), np.nan)
+    for term in design.terms:
+        coded = term.encoder(column_ranges(empty))(empty)
+        _require(coded.shape == (1, term.width), f"the term {term.label}", "of shapes that agree")
+    fit.model.estimates({name: own[:1, :1] for name, own in fit.posterior.parameters.items()}, np)

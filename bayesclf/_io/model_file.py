@@ -20,7 +20,7 @@ from bayesclf._io.files import PathLike, read_bytes, write_atomically
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _ARRAYS_GROUP = "bayesclf"
 _SEAL = b"bayesclf-sha256:"

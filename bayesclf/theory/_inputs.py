@@ -86,12 +86,15 @@ def read_numbers(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
 def read_linear(weights: Any) -> Weights:
     features = classes = None
     if hasattr(weights, "fit"):
-        if not hasattr(weights, "coef_"):
+        if not (hasattr(weights, "coef_") and hasattr(weights, "intercept_")):
             raise InputError(
                 f"This {type(weights).__name__} has no weights. Give numbers, bias first, or a "
                 "fitted LDA or LogisticRegression."
             )
         coef, given = weights.coef_, list(getattr(weights, "feature_names_in_", ()))
+        if getattr(weights, "formula", None):
+            # This refuses a formula that bends the boundary, and its columns may be in any order.
+            given = list(weights.boundary(*weights.classes_[:2]).linear.index)
         features, classes = given if len(given) == coef.shape[1] else None, list(weights.classes_)
         stacked = np.column_stack([weights.intercept_, coef])
         weights = stacked[0] if len(stacked) == 1 else stacked

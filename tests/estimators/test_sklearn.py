@@ -12,10 +12,19 @@ from support import ALL, close, mixed, table, tolerant
 import bayesclf as bc
 
 OTHERS = [bc.NaiveBayes(method="exact"), bc.RobustDiscriminant()]
+OTHERS += [bc.AdditiveClassifier(), bc.OrdinalRegression()]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, bc.OrdinalRegression):
+        return {"check_classifiers_classes": "text labels have no order"}
+    return {}
 
 
 @pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning")
-@parametrize_with_checks([*(make() for make in ALL), *OTHERS])
+@parametrize_with_checks(
+    [*(make() for make in ALL), *OTHERS], expected_failed_checks=expected_failures
+)
 def test_conformance(estimator, check):
     check(estimator)
 

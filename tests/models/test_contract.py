@@ -124,6 +124,21 @@ CASES |= {
     ),
     "two free scales": (WithTerms(partial(extra_terms, free=True), [2]), *mixed(3), WEIGHTS),
 }
+# The labels p, q, r and s are out of alphabetical order.
+ordinal = partial(bc.OrdinalRegression, ["q", "s", "p", "r"])
+CURVED = "s(height) + owner * weight + (1 + weight | colour)"
+CASES |= {
+    "additive": (bc.AdditiveClassifier(interactions=1), *mixed(3, missing=0.1), WEIGHTS),
+    "additive K=2 d=4": (bc.AdditiveClassifier(), *blobs(2, 4), None),
+    "auto K=3 d=2": (bc.LogisticRegression(prior="auto"), *blobs(3, 2), None),
+    "formula": (bc.LogisticRegression(formula=CURVED, method="mcmc"), *mixed(3), WEIGHTS),
+    "groups in a formula K=2 d=4": (bc.LogisticRegression(formula=CURVED), *mixed(2), WEIGHTS),
+    "ordinal K=2 d=4": (ordinal(), *mixed(2), WEIGHTS),
+    "ordinal K=3 d=4 flat": (ordinal(method="mle"), *mixed(3), WEIGHTS),
+    "ordinal K=4 d=4 lasso": (ordinal(prior=P.Laplace(scale=30)), *mixed(4), WEIGHTS),
+    "ordinal K=4 d=4 Student-t": (ordinal(prior=P.StudentT(scale=0.4)), *mixed(4), WEIGHTS),
+    "groups in order": (ordinal(formula=f"{CURVED} + offset(weight)"), *mixed(4), WEIGHTS),
+}
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -415,20 +430,28 @@ def test_the_laplace_shortcut_has_the_pymc_density_and_hessian(name):
         assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-5)
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if n.startswith(("Student", "named", "groups"))])
+WITH_FIXED_SCALES = ("Student", "named", "groups", "additive", "ordinal K=2", "ordinal K=3")
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(WITH_FIXED_SCALES)])
 def test_other_laplace_shortcuts_have_the_pymc_density_and_hessian(name):
     it = subject(name)
     shortcut = it.model.laplace_target(it.rows)
 
     def pymc(vector):
-        return it.density(it.unconstrain(shortcut.parameters(vector)))[0]
+        # The shortcut takes the gaps between cutpoints as they are, with no transform.
+        return it.mode_density(it.unconstrain(shortcut.parameters(vector)))[0]
 
-    vectors = np.array([it.vector(seed) for seed in range(3)])
+    vectors = shortcut.mode + np.array([it.vector(seed) for seed in range(3)]) / 4
     gaps = shortcut.log_density(vectors) - [*map(pymc, vectors)]
     close(gaps, gaps[0], 1e-8)
-    step = 1e-3 * vectors[0]
+    step = 1e-3 * it.vector(0)
     bend = 2 * pymc(shortcut.mode) - pymc(shortcut.mode + step) - pymc(shortcut.mode - step)
     assert step @ shortcut.curvature @ step == pytest.approx(bend, rel=1e-4)
+    if shortcut.averages:
+        gradient, curvature = shortcut.averages(shortcut.mode[None])
+        close(gradient, 0.0, 1e-6)
+        np.testing.assert_allclose(curvature, shortcut.curvature, atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["free groups K=2", "free groups K=3"])

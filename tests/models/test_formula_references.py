@@ -179,7 +179,6 @@ def test_group_slopes_against_lme4(method):
     close([*map(float, figures)], [0.61731472351, 0.8011201293, -0.79822212384], 0.06)
 
 
-@pytest.mark.xfail(reason="0.036 apart at the oldest age, where s() levels off", strict=True)
 @pytest.mark.parametrize("method", ["map", "mle"])
 def test_a_curve_against_mgcv(method):
     X, y = contraception()

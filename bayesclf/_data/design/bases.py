@@ -18,6 +18,7 @@ from bayesclf._data.sample import Sample
 _FEWEST_FUNCTIONS, _MOST_FUNCTIONS = 10, 16
 _KNOTS, _COSINES = 80, 60
 _HARMONICS = 4
+MOST_DENSE_LEVELS = 30  # more are `PooledLevels`
 # Of a margin in a pair, whose functions multiply
 PAIR_FUNCTIONS, PAIR_LEVELS = 4, 12
 _PERIODS = {"season": DAYS_IN_A_YEAR, "hour": 24.0}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from bayesclf._data.design import bases
+from bayesclf._data.design.bases import MOST_DENSE_LEVELS
 from bayesclf._data.design.column_offset import ColumnOffset
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.factors import Factor
@@ -19,8 +20,6 @@ from bayesclf._data.formula.parts import Column, Curve, Formula, Group, Interact
 from bayesclf._data.formula.products import standardised_products
 from bayesclf._data.sample import Sample, sample_of
 from bayesclf._data.training import TrainingData
-
-_MOST_DENSE_LEVELS = 30
 
 
 def formula_design(
@@ -75,7 +74,7 @@ class _Curves:
         training, at = self.training, column.position
         variable = variable_of(column, training.schema)
         title = f"s({variable.label})"
-        if len(training.schema.levels.get(at, ())) > _MOST_DENSE_LEVELS:
+        if len(training.schema.levels.get(at, ())) > MOST_DENSE_LEVELS:
             self.indicated.add(at)
             return PooledLevels.of(title, training, self.sample(), [at])
         size = bases.curve_size(training.rows.weights.sum())

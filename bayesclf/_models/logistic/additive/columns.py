@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesclf._data.design.bases import curve_size, main_effect
+from bayesclf._data.design.bases import MOST_DENSE_LEVELS, curve_size, main_effect
 from bayesclf._data.design.group_effects import PooledLevels
 from bayesclf._data.design.term import Term
 from bayesclf._data.design.variable import DAYS_IN_A_YEAR, Variable
@@ -11,7 +11,6 @@ from bayesclf._data.training import TrainingData
 
 # A fit's time grows with the cube of its parameters, so a wide table has plainer curves.
 _PARAMETERS_OF_CURVES = 1_200
-_MOST_DENSE_LEVELS = 30
 _NUMBERS_IN_SAMPLE, _LEAST_SAMPLE_ROWS = 20_000_000, 10_000
 
 
@@ -41,7 +40,7 @@ def main_effects(training: TrainingData, sample: Sample) -> list[Term]:
     terms: list[Term | None] = []
     size = _functions_in_a_curve(training)
     for variable in variables_of(sample):
-        if len(sample.schema.levels.get(variable.column, ())) > _MOST_DENSE_LEVELS:
+        if len(sample.schema.levels.get(variable.column, ())) > MOST_DENSE_LEVELS:
             terms.append(PooledLevels.of(variable.label, training, sample, [variable.column]))
         else:
             # A missing date is one fact, which the trend's term holds.
