@@ -1,13 +1,14 @@
 """Pictures of classifiers, their decisions and the theory behind them.
 
-Each function but `diagnostics` draws on the matplotlib axes `ax`, or on a new figure, and returns
-them. Names and units are the user's, colours are safe for the colour-blind, and no setting of
-matplotlib is changed.
+Each function draws on the matplotlib axes `ax`, or on a new figure, and returns them; but
+`diagnostics` and `effects`, which have many panels, return the figure. Names and units are the
+user's, colours are safe for the colour-blind, and no setting of matplotlib is changed.
 """
 
 from bayesclf.plots._arviz import diagnostics
 from bayesclf.plots._costs import cost_curve, reject_curve
 from bayesclf.plots._densities import densities, densities_and_posteriors, posteriors
+from bayesclf.plots._effects import effects
 from bayesclf.plots._forest import forest
 from bayesclf.plots._prior import prior_predictive
 from bayesclf.plots._regions import regions
@@ -22,6 +23,7 @@ __all__ = [
     "densities",
     "densities_and_posteriors",
     "diagnostics",
+    "effects",
     "forest",
     "intervals",
     "loss_surface",

@@ -67,7 +67,7 @@ def boundaries(ax, width):
 
 
 def test_every_plot_is_tried():
-    assert {*PLOTS, "diagnostics", "densities_and_posteriors"} == {*plots.__all__}
+    assert {*PLOTS, "diagnostics", "densities_and_posteriors", "effects"} == {*plots.__all__}
 
 
 @pytest.mark.parametrize("name", PLOTS)
