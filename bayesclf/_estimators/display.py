@@ -5,7 +5,7 @@ from typing import Any
 from bayesclf._core import display
 from bayesclf._core.errors import named
 from bayesclf._inference.diagnostics import summarise
-from bayesclf._inference.fit import AnyFit, thinned
+from bayesclf._inference.fit import AnyFit, summary_groups, thinned
 from bayesclf._inference.standard_errors import with_wald_intervals
 
 
@@ -18,8 +18,13 @@ def card(classifier: Any, fit: AnyFit | None) -> str:
     if fit is None:
         return display.card(title, fitted)
     most = display.MOST_ROWS
-    table = summarise(thinned(fit).groups(), fit.design.constant_features, 0.9, most + 1)
+    table = summarise(summary_groups(thinned(fit)), fit.design.constant_features, 0.9, most + 1)
     more = ["summary() gives the rest."] if len(table) > most else []
+    if any(term.is_summarised for term in fit.design.random_effects):
+        more.append(
+            "term_sd is the size of a curve, category, pair or set of groups: the standard "
+            "deviation of its part of the log-odds. bayesclf.plots.effects draws their shapes."
+        )
     if fit.posterior.method == "point":
         table = with_wald_intervals(table, fit, 0.9).iloc[:, :4]
         table = table.set_axis(["estimate", "standard error", "90% from", "to"], axis=1)

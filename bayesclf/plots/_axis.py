@@ -14,8 +14,10 @@ from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.effects.domains import Domain, Interval, Levels
 from bayesclf.plots._canvas import short
 
-# Shares of an axis that the middle 80% of the rows fill: too little, and enough once it is bent
-_CROWDED, _ROOMY = 0.25, 0.5
+# Shares of an axis that the middle 80% of the rows fill: too little; and enough on a log scale,
+# on one that is bent about an end, and on one that is bent about the median
+_CROWDED, _ROOMY_AS_LOG, _ROOMY, _ROOMY_IN_THE_MIDDLE = 0.25, 0.33, 0.62, 0.4
+_AS_LOGARITHM = 1e-4  # a width so far below the least value that no even stretch is seen
 _TICKS, _FEW_KNOTS = 5, 8
 _MONTH_STARTS = np.cumsum([0, *calendar.mdays[1:12]])
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -43,15 +45,18 @@ class Scale:
         def room(scale: Scale) -> float:
             return float(np.ptp(scale.forward(middle)))
 
-        if domain.unit != "number" or not 0 < room(even) < _CROWDED:
+        if domain.unit not in ("number", "duration") or not 0 < room(even) < _CROWDED:
             return even
+        if low > 0 and room(logarithm := cls(domain, 0.0, _AS_LOGARITHM * low)) >= _ROOMY_AS_LOG:
+            return logarithm
         widths = (high - low) * np.logspace(0, -12, 73)
         # Bending about the median serves two long tails, but is the hardest to read.
-        for origins in ((low, high), (float(np.median(values)),)):
+        median = float(np.median(values))
+        for origins, enough in (((low, high), _ROOMY), ((median,), _ROOMY_IN_THE_MIDDLE)):
             options = [cls(domain, origin, width) for width in widths for origin in origins]
             best = max(map(room, options))
             if best >= _CROWDED:
-                return next(own for own in options if room(own) >= min(_ROOMY, 0.9 * best))
+                return next(own for own in options if room(own) >= min(enough, 0.9 * best))
         return even
 
     def forward(self, values: Any) -> Array:
@@ -82,10 +87,11 @@ class Scale:
             return hours, [f"{hour}:00" for hour in hours], ""
         if self.width is None:
             ticks = _even_ticks(domain)
-            return ticks, _numbers(ticks), ""
+            return ticks, _numbers(ticks), "days" if domain.unit == "duration" else ""
         getattr(ax, f"set_{which}scale")("function", functions=(self.forward, self.inverse))
-        ticks = self._round_ticks()
-        return ticks, _numbers(ticks), "uneven scale"
+        ticks, is_log = self._round_ticks(), self.origin == 0 and self.width < domain.low
+        words = "log scale" if is_log else "uneven scale"
+        return ticks, _numbers(ticks), f"days, {words}" if domain.unit == "duration" else words
 
     def _bent(self, values: Any) -> Array:
         values = np.asarray(values, dtype=float)
@@ -107,7 +113,7 @@ def place_in_words(domain: Domain, place: float) -> str:
         return short(domain.labels[int(place)], 14)
     if domain.unit == "date":
         return str(np.datetime64(int(place), "D"))
-    return f"{place:.12g}"
+    return f"{place + 0.0:.12g}"
 
 
 def _roundest(low: float, high: float) -> float:

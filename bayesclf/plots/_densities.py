@@ -119,7 +119,7 @@ def _read(
         return _known(classifier, X, feature, prevalence)
     if with_densities and not isinstance(classifier, GenerativeMixin):
         raise InputError(
-            f"A {type(classifier).__name__} has no class densities to draw. Give QDA, LDA, "
+            f"{type(classifier).__name__} has no class densities to draw. Give QDA, LDA, "
             "NaiveBayes or RobustDiscriminant itself, or use plots.posteriors."
         )
     if X is None:

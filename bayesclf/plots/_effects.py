@@ -35,7 +35,7 @@ from bayesclf.plots._inputs import class_position, own_classifier
 from bayesclf.plots._panel_drawing import Look, draw
 from bayesclf.plots._panels import Panel, panel_count, panels_of
 from bayesclf.plots._section import last_step
-from bayesclf.plots._wording import order_of, score_name
+from bayesclf.plots._terms import order_of, score_name
 from bayesclf.priors import Laplace
 
 _MOST_DRAWS, _MOST_ROWS = 2_000, 50_000
@@ -115,16 +115,16 @@ class Sheet:
             )
         fit = thinned(fit, _MOST_DRAWS)
         table, truth = _rows(classifier, fit, X, y)
-        if not (found := effects_of(fit, table)):
-            raise InputError("No column has a term in this model, so there is no effect to draw.")
-
         position, is_ordinal = _favoured(fit, positive), order_of(fit) is not None
         colours, meaning = {0: 0}, score_name(fit, position)
         if len(fit.classes) > 2 and not is_ordinal:
             shown = range(len(fit.classes)) if position is None else [position]
             colours = {k: k for k in shown}
+        found = [own for own in effects_of(fit, table) if panel_count(own, [*colours])]
+        if not found:
+            raise InputError("No column has a term in this model, so there is no effect to draw.")
         if terms is None:
-            counts = np.cumsum([panel_count(effect, len(colours)) for effect in found])
+            counts = np.cumsum([panel_count(effect, [*colours]) for effect in found])
             chosen = found[: max(1, int((counts <= most).sum()))]
         else:
             chosen = _named(terms, found)

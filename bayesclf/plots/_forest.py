@@ -1,5 +1,6 @@
 """Parameters with their intervals."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,24 @@ from matplotlib.axes import Axes
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from bayesclf._core.errors import InputError, check_count, check_option, check_share, quietly
+from bayesclf._core.errors import (
+    InputError,
+    check_count,
+    check_option,
+    check_share,
+    listing,
+    quietly,
+)
 from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.source import as_source
 from bayesclf._estimators.access import fit_of
 from bayesclf._inference.diagnostics import free_entries_of, summarise_draws
-from bayesclf._inference.fit import AnyFit, OneVsRestFit, thinned
+from bayesclf._inference.fit import AnyFit, thinned
+from bayesclf._models.logistic.random_effects import summarised_terms
 from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._section import last_step
+from bayesclf.plots._terms import further_terms, order_of, product_terms, score_name
 
 
 def forest(
@@ -34,7 +44,8 @@ def forest(
     ----------
     classifier : fitted classifier
     parameter : str, optional
-        A name in `params_`. By default "coef", or else the first after "class_prior".
+        A name in `params_`. By default "coef"; or "term_sd", the size of each term of an
+        additive model; or else the first after "class_prior".
     scale_by : table, optional
         Show coefficients per standard deviation of their numeric features in these rows, which
         makes them comparable. By default they are per unit.
@@ -48,9 +59,8 @@ def forest(
     posterior = fit.groups()["posterior"]
     names = [str(name) for name in posterior.data_vars]
     if parameter is None:
-        parameter = (
-            "coef" if "coef" in names else next((n for n in names if n != "class_prior"), names[0])
-        )
+        likeliest = [name for name in ("coef", "term_sd") if name in names]
+        parameter = next((n for n in (*likeliest, *names) if n != "class_prior"), names[0])
     check_option("parameter", parameter, names)
     variable = posterior[parameter]
     slopes = parameter == "coef" and "feature" in variable.dims
@@ -60,22 +70,32 @@ def forest(
                 'Only "coef" in your own units can be shown per standard deviation. Leave out '
                 "scale_by."
             )
+        if products := product_terms(fit):
+            raise InputError(
+                f"The coefficients of {listing(products)} are not those of a column, so have no "
+                "standard deviation to go by. Leave out scale_by, or use plots.effects."
+            )
         variable = variable * _deviations(fit, last_step(classifier, scale_by)[1])
     signed = parameter in ("coef", "intercept")
     if not signed and "class" in variable.dims and "feature_bis" not in variable.dims:
         # What matters of a mean or a rate is how it differs between the classes.
         variable = variable.transpose(..., "class")
     labels, draws = free_entries_of(variable, fit.design.constant_features)
+    # A member of one-vs-rest has no entry for a pair that only the others have.
+    exists = ~np.isnan(draws).all(axis=(0, 1))
+    labels, draws = [*compress(labels, exists)], draws[..., exists]
     if not labels:
         raise InputError(f"No feature varied in training, so {parameter!r} has nothing to show.")
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
     clearness = ratio(np.abs(mean), sd) if sd.any() else np.abs(mean)
     shown = np.sort(np.argsort(-clearness * signed, kind="stable")[:most])
+    if is_size := parameter == "term_sd" and bool(further_terms(fit)):
+        shown = np.argsort(-mean, kind="stable")[:most]
     table = summarise_draws(draws[..., shown], prob)
 
     canvas = Canvas(ax, height=1.3 + 0.23 * len(shown))
     _draw(canvas.ax, table)
-    if signed:
+    if signed or is_size:
         canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     canvas.rows([_label(labels[at]) or parameter for at in shown])
     notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
@@ -83,10 +103,14 @@ def forest(
         notes.append("a level is set against its column's first")
     if len(shown) < len(labels):
         which = "first" if not signed else "clearest" if sd.any() else "largest"
-        notes.append(f"the {which} {most} of {len(labels):,}")
+        notes.append(f"the {'largest' if is_size else which} {most} of {len(labels):,}")
     meaning = parameter.replace("_", " ")
     if slopes:
         meaning = f"{_linear_score(fit)}, per {'unit' if scale_by is None else 'SD'}"
+        notes += _beyond_coefficients(fit)
+    elif is_size:
+        meaning = "size of each term: the SD of its part of the log-odds"
+        notes.append("plots.effects shows their shapes")
     return canvas.finish(meaning, note="; ".join(notes))
 
 
@@ -119,8 +143,18 @@ def _deviations(fit: AnyFit, X: Any) -> Array:
 
 
 def _linear_score(fit: AnyFit) -> str:
-    if fit.members[0].settings.kind == "custom":
-        return "linear score"  # its link is the user's
-    if len(fit.classes) == 2:
-        return f"log-odds of {short(fit.classes[1], 18)}"
-    return "log-odds against the rest" if isinstance(fit, OneVsRestFit) else "class score"
+    is_softmax = len(fit.classes) > 2 and len(fit.members) == 1 and not order_of(fit)
+    if is_softmax and fit.members[0].settings.kind != "custom":
+        return "class score"
+    return score_name(fit)
+
+
+def _beyond_coefficients(fit: AnyFit) -> list[str]:
+    """Notes for a model that its coefficients alone would make look simpler than it is."""
+    notes = []
+    if unseen := [term.label for term in summarised_terms(fit.design)]:
+        more = f" and {len(unseen) - 3:,} more" if len(unseen) > 3 else ""
+        notes.append(f"not shown: {', '.join(map(short, unseen[:3]))}{more}")
+    if unseen or product_terms(fit):
+        notes.append("plots.effects shows each column's whole effect")
+    return notes

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from bayesclf._core.numerics import Array
-from bayesclf._models.logistic.effects.domains import MISSING, Levels
+from bayesclf._models.logistic.effects.domains import Levels
 from bayesclf._models.logistic.effects.effect import Estimate
 from bayesclf.plots._axis import Scale
 from bayesclf.plots._canvas import BLUE, GREY, RED, colour, line_style, literal, marker, name, short
@@ -48,8 +48,8 @@ def draw(ax: Axes, panel: Panel, look: Look) -> None:
     title = short(panel.name, 32)
     if panel.score is not None and len(look.colours) > 1:
         title = f"{short(panel.name, 24)}, for {short(look.classes[panel.score], 12)}"
-    notes = textwrap.wrap("; ".join(panel.notes), _LETTERS + 8)
-    ax.set_title(literal(title), fontsize=10, pad=5 + 9.5 * len(notes))
+    notes = [line for note in panel.notes for line in textwrap.wrap(note, _LETTERS + 8)]
+    ax.set_title(literal(title), fontsize=10, pad=6 + 10 * len(notes))
     if notes:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
         style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": 8, "color": "0.35"}
@@ -103,7 +103,7 @@ def _points(ax: Axes, panel: Panel, look: Look) -> None:
     if panel.missing:
         ax.axvline(len(labels) - 0.5, color="0.8", linewidth=0.7)
         _intervals(ax, len(labels) + offsets[None], panel.missing, look)
-        labels.append(MISSING.strip("()"))
+        labels.append("missing")
     _name_levels(ax, labels, _LETTERS)
     ax.set_xlim(-0.6, len(labels) - 0.4)
 
@@ -161,7 +161,7 @@ def _shaded(ax: Axes, panel: Panel, look: Look) -> None:
         # Where an effect is measured from, it is 0 for certain.
         unsure = (lower <= 0) & (upper >= 0) & (upper - lower > 1e-9)
     if panel.kind == "grid":
-        _mark_cells(ax, mean, unsure)
+        _mark_cells(ax, mean, unsure, mesh.to_rgba(mean))
     elif unsure.any():
         rows, columns = np.nonzero(unsure & (np.indices(unsure.shape) % 2 == 1).all(axis=0))
         x, y = panel.places[0][columns], panel.places[1][rows]
@@ -174,14 +174,16 @@ def _shaded(ax: Axes, panel: Panel, look: Look) -> None:
     bar.outline.set_visible(False)  # type: ignore[operator]
 
 
-def _mark_cells(ax: Axes, mean: Array, unsure: Array) -> None:
+def _mark_cells(ax: Axes, mean: Array, unsure: Array, shades: Array) -> None:
     ax.invert_yaxis()
     ax.tick_params(length=0)
     is_small = mean.size <= _MOST_WRITTEN and mean.shape[1] <= 6
     for row, column in np.argwhere(~np.isnan(mean)):
         if is_small:
             words = f"{round(mean[row, column], 1) + 0.0:.1f}".replace("-", "\u2212")
-            ax.text(column, row, words, ha="center", va="center", size=8)
+            box = {"facecolor": shades[row, column], "edgecolor": "none", "pad": 1}
+            ink = "white" if shades[row, column, :3].mean() < 0.5 else "black"
+            ax.text(column, row, words, ha="center", va="center", size=8, color=ink, bbox=box)
         if unsure[row, column]:
             style: dict[str, Any] = {"fill": False, "edgecolor": "#00000045", "linewidth": 0}
             ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, hatch="..", **style))

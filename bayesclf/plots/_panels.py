@@ -38,15 +38,16 @@ class Panel:
         return replace(self, estimate=self.estimate.negated(), missing=missing)
 
 
-def panel_count(effect: Effect, scores: int) -> int:
-    return 1 if len(effect.inputs) == 1 else min(scores, _MOST_CLASS_PANELS)
+def panel_count(effect: Effect, scores: list[int]) -> int:
+    count = sum(map(effect.bears_on, scores))
+    return min(count, 1 if len(effect.inputs) == 1 else _MOST_CLASS_PANELS)
 
 
 def panels_of(effect: Effect, scores: list[int], prob: float) -> Iterator[Panel]:
     """One for a single input, and for a pair one for each of these scores."""
     notes = []
     if effect.is_joint:
-        notes.append("with the terms of each alone")
+        notes.append("with their main effects")
     if effect.held:
         held = [f"{short(d.name, 14)} = {place_in_words(d, d.typical)}" for d in effect.held]
         notes.append("at " + ", ".join(held if len(held) <= 3 else [*held[:2], "…"]))
@@ -54,6 +55,7 @@ def panels_of(effect: Effect, scores: list[int], prob: float) -> Iterator[Panel]
         panel = _single(effect, scores, prob)
         yield replace(panel, notes=[*notes, *panel.notes])
         return
+    scores = [*filter(effect.bears_on, scores)]
     panel = _pair(effect, scores, prob)
     strength = np.nan_to_num(abs(panel.estimate.mean)).max(axis=(0, 1))
     if len(scores) > _MOST_CLASS_PANELS:
@@ -104,8 +106,11 @@ def _pair(effect: Effect, scores: list[int], prob: float) -> Panel:
     if kind == "lines" and isinstance(axes[0], Levels):
         axes, places = axes[::-1], places[::-1]
         estimate = estimate.map(lambda values: values.swapaxes(0, 1))
-    if (near := _near_rows(axes, places)).any():
-        estimate = estimate.map(lambda values: np.where(near[..., None], values, np.nan))
+    near = _near_rows(axes, places)
+    shown = near if near.any() else ~near
+    for first, second in effect.empty_cells if kind == "grid" else ():
+        shown &= ~np.outer(places[0] == first, places[1] == second)
+    estimate = estimate.map(lambda values: np.where(shown[..., None], values, np.nan))
     named = _named_lines(estimate.mean) if kind == "lines" else None
     return Panel(kind, effect.name, axes, places, estimate, named=named, notes=notes)
 

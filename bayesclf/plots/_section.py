@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._core.numerics import Array, log_sum_exp, ratio, safe_log
+from bayesclf._data.design.cell_checks import variables_in
 from bayesclf._data.design.in_place import InPlaceDesign
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
@@ -29,6 +30,7 @@ from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.qda import QDA
 from bayesclf._inference.fit import single_draws
 from bayesclf._models.gaussian.marginal import marginal
+from bayesclf._models.logistic.effects.parts import Input
 from bayesclf.decision._loss import losses_for
 from bayesclf.plots._canvas import short
 from bayesclf.plots._inputs import check_fitted
@@ -113,6 +115,8 @@ class Section:
 
     def span(self, feature: str, size: int) -> Array:
         low, high = np.nanmin(self.values(feature)), np.nanmax(self.values(feature))
+        if _has_bounds(self.classifier):
+            return np.linspace(low, high, size)
         low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
         return np.linspace(max(low, 0) if self.is_count(feature) else low, high, size)
 
@@ -172,7 +176,7 @@ def distinct_actions(loss: Any, classes: Any) -> tuple[Array, list[Any]]:
 def continuous(classifier: Any, table: pd.DataFrame) -> list[str]:
     """The columns that vary, and that the classifier takes for quantities."""
     design = _design(classifier)
-    discrete = [*design.schema.levels] if design else []
+    discrete = [*design.schema.levels, *design.schema.dates] if design else []
     if isinstance(design, InPlaceDesign):
         discrete += [*design.discrete["bernoulli"]]
     return [
@@ -204,6 +208,14 @@ def most_telling(table: pd.DataFrame, groups: Any, count: int) -> list[str]:
 def _design(classifier: Any) -> Any:
     fit = find_fit(first_member(classifier))
     return fit and fit.design
+
+
+def _has_bounds(classifier: Any) -> bool:
+    """Whether it takes a logarithm or a root, which may not exist beyond the range of the rows."""
+    fit = find_fit(classifier[-1] if isinstance(classifier, Pipeline) else classifier)
+    if fit is None:
+        return False
+    return any(own.functions and not Input.of(own).kind for own in variables_in(fit.design.terms))
 
 
 def _columns_of(classifier: Any, X: Any) -> tuple[pd.DataFrame, bool]:
@@ -243,6 +255,8 @@ def _hold(
     given = {_column(name, table): value for name, value in dict({} if at is None else at).items()}
     given = {name: value for name, value in given.items() if name not in plotted}
     free = [name for name in table if name not in given and name not in plotted]
+    unread = _unread(classifier, table)
+    free = [name for name in free if name not in unread]
     others: dict[str, Any]
     if isinstance(first_member(classifier), GenerativeMixin):
         others, fate = dict.fromkeys(free, np.nan), "integrated out"
@@ -251,7 +265,7 @@ def _hold(
         numeric, foreign = continuous(classifier, table), not isinstance(classifier, Classifier)
         fate = "as is typical at each point"
         others = {
-            name: _Trend.fit(table[name], table[plotted], foreign)
+            name: _Trend.fit(table[name], table[plotted], foreign or _has_bounds(classifier))
             if name in numeric and (not foreign or table[name].dtype.kind == "f")
             else _typical(table[name])
             for name in free
@@ -261,7 +275,14 @@ def _hold(
         notes.insert(0, f"{len(given)} features at given values")
     elif given:
         notes.insert(0, ", ".join(f"{short(k, 16)} = {short(v, 16)}" for k, v in given.items()))
-    return others | given, "; ".join(notes)
+    return dict.fromkeys(unread, np.nan) | others | given, "; ".join(notes)
+
+
+def _unread(classifier: Any, table: pd.DataFrame) -> list[str]:
+    """The columns that it ignores, such as those that its formula does not name."""
+    if not (design := _design(classifier)):
+        return []
+    return [table.columns[column] for column, levels in design.schema.levels.items() if not levels]
 
 
 def _typical(cells: pd.Series) -> Any:

@@ -7,9 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesclf import theory
-from bayesclf._core.errors import InputError, check_option
+from bayesclf._core.errors import InputError, check_option, named
 from bayesclf._core.numerics import Array
+from bayesclf._estimators.access import find_fit
+from bayesclf._inference.fit import AnyFit
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, short, tint
+from bayesclf.plots._terms import further_terms, has_formula, order_of
 from bayesclf.theory._inputs import LabelledRows, finite, read_linear, read_numbers
 from bayesclf.theory._losses import KINDS, read_one_feature
 
@@ -94,7 +97,11 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
     `weights` is (w0, w1, w2), or a fitted LDA or LogisticRegression. `X` and `y` add rows. Both
     axes have one scale, so that right angles look right.
     """
+    if fit := find_fit(weights):
+        _check_straight(fit)
     values, names, _ = read_linear(weights)
+    if fit and has_formula(fit):
+        names = fit.design.features  # which need not be the columns, or in their order
     plane = theory.hyperplane(values)
     rows = np.empty((0, 2))
     if X is not None:
@@ -151,6 +158,18 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
     return canvas.finish(
         first, second, "weights (" + ", ".join(f"{w:.3g}" for w in values + 0.0) + ")"
     )
+
+
+def _check_straight(fit: AnyFit) -> None:
+    if order_of(fit):
+        raise InputError(
+            "An ordinal model has a boundary for each cutpoint, not one line. Use plots.regions."
+        )
+    if terms := further_terms(fit):
+        raise InputError(
+            f"One straight line cannot show the {named('term', terms)} of this model. Use "
+            "plots.regions or plots.effects."
+        )
 
 
 def _span(given: Any, sights: Array, least: float) -> Array:

@@ -45,7 +45,7 @@ class Picture:
 class Group:
     blocks: list[Any]
     title: str = ""
-    kind: str = "gallery"  # or "details", which can be folded away
+    kind: str = "gallery"  # or "panels", which is denser, or "details", which can be folded away
     opened: bool = False
 
 

@@ -95,9 +95,11 @@ def _parameters(findings: Findings) -> Iterator[str]:
         )
     features = plotted_features(findings)
     loss = ", loss=loss" if findings.inputs.single_loss is findings.inputs.loss else ""
+    if findings.with_effects:
+        yield f"bc.plots.effects(models[{literal(findings.with_effects.name)}], X, y);"
     if findings.linear:
         yield f"bc.plots.forest(models[{literal(findings.linear.name)}], scale_by=X);"
-    else:
+    elif not findings.best.shows_effects:
         yield "bc.plots.forest(best);"
     if len(features) == 2:
         yield f"bc.plots.regions(best, X, y, {literal(features)}{loss});"

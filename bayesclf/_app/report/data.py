@@ -1,6 +1,7 @@
 """The section on the data."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def describe(findings: Findings) -> Iterator[Any]:
     inputs = findings.inputs
     X, schema = inputs.train.X, inputs.training.schema
     sizes = inputs.training.rows.class_sizes.astype(int)
-    kinds = {"numeric": len(schema.numeric), "categorical": len(schema.used) - len(schema.numeric)}
+    kinds = {"numeric": len(schema.numeric) - len(schema.dates), "date": len(schema.dates)}
+    kinds["categorical"] = len(schema.used) - len(schema.numeric)
     kinds["ignored"] = schema.width - len(schema.used)
     columns = series(f"{size:,} {kind}" for kind, size in kinds.items() if size)
     noun = "columns" if schema.width > 1 else "column"
@@ -76,7 +78,8 @@ def _balance(classes: Any, sizes: Any) -> str:
 
 
 def _describe(inputs: ReportInputs, column: int) -> dict[str, Any]:
-    levels = inputs.training.schema.levels.get(column)
+    schema = inputs.training.schema
+    levels, in_words = schema.levels.get(column), partial(schema.value_to_str, column, digits=5)
     cells = inputs.training.rows.x[:, column]
     known = cells[~np.isnan(cells)]
     if levels == ():
@@ -85,8 +88,8 @@ def _describe(inputs: ReportInputs, column: int) -> dict[str, Any]:
         commonest = np.argsort(-np.bincount(known.astype(int)), kind="stable")
         values = series((short(label_to_str(levels[at]), 20) for at in commonest), 3)
     elif len(known) and known.min() < known.max():
-        low, middle, high = (f"{value:.5g}" for value in np.quantile(known, [0, 0.5, 1]))
+        low, middle, high = map(in_words, np.quantile(known, [0, 0.5, 1]))
         values = f"{low} to {high}, median {middle}"
     else:
-        values = f"always {known[0]:.5g}" if len(known) else "none"
+        values = f"always {in_words(known[0])}" if len(known) else "none"
     return {"missing": int(inputs.train.X.iloc[:, column].isna().sum()), "values": values}

@@ -15,14 +15,17 @@ from bayesclf._app.report.progress_log import ProgressLog
 from bayesclf._core.errors import FAILURES, InputError, cause, quietly, warn
 from bayesclf._core.numerics import Array, mean_and_error
 from bayesclf._estimators.access import fit_of, unwrapped
+from bayesclf._estimators.additive import AdditiveClassifier
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.linear import LinearMixin
+from bayesclf._estimators.ordinal import OrdinalRegression
 from bayesclf._evaluation import metrics, zoo
 from bayesclf._evaluation.inputs import Data
 from bayesclf._evaluation.study import Study
 from bayesclf.decision._costs import cost_table
 from bayesclf.decision._loss import LossMatrix
 from bayesclf.decision._problem import Problem
+from bayesclf.plots._terms import has_formula
 
 FOLDS = MAX_REFITS = 10
 PROB, FALSE_ALARM = 0.9, 0.05
@@ -35,6 +38,7 @@ _TITLES = {
     "lda": "LDA",
     "naive-bayes": "Naive Bayes",
     "logistic": "Logistic regression",
+    "additive": "Additive model",
     "one-vs-rest": "One-vs-rest logistic",
 }
 
@@ -68,6 +72,11 @@ class Entry:
     @property
     def has_posterior(self) -> bool:
         return self.fit.posterior.method != "point"
+
+    @property
+    def shows_effects(self) -> bool:
+        """Whether a coefficient for each column would fail to describe it."""
+        return isinstance(unwrapped(self.classifier), AdditiveClassifier) or has_formula(self.fit)
 
     def refitted(self, method: str, inputs: ReportInputs) -> Any:
         """A point estimate of the same model; "mle" sets its prior aside."""
@@ -160,11 +169,18 @@ class Findings:
 
     @cached_property
     def linear(self) -> Entry | None:
-        """The best model that has coefficients, with a posterior if any has one."""
-        entries = (self.best, *self.ranked)
-        linear = [each for each in entries if isinstance(unwrapped(each.classifier), LinearMixin)]
+        """The best model with a coefficient for each column, with a posterior if any has one."""
+        entries = (each for each in (self.best, *self.ranked) if not each.shows_effects)
+        kinds = LinearMixin | OrdinalRegression
+        linear = [each for each in entries if isinstance(unwrapped(each.classifier), kinds)]
         with_posterior = [entry for entry in linear if entry.has_posterior]
         return next(iter(with_posterior or linear), None)
+
+    @cached_property
+    def with_effects(self) -> Entry | None:
+        """The best model that is additive or has a formula, if it has any term to draw."""
+        entries = (entry for entry in (self.best, *self.ranked) if entry.shows_effects)
+        return next((e for e in entries if e.fit.design.width or e.fit.design.random_effects), None)
 
     @cached_property
     def generative(self) -> Entry | None:

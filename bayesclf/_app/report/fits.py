@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf import plots
+from bayesclf._app.report import effects
 from bayesclf._app.report.blocks import Group, Text, picture, table
 from bayesclf._app.report.findings import PROB, Entry, Findings
 from bayesclf._app.report.formatting import count, number, quoted, series
@@ -17,8 +18,9 @@ from bayesclf._estimators.access import fit_of, methods_of, unwrapped
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._evaluation import zoo
 from bayesclf._inference.diagnostics import free_entries, summarise
-from bayesclf._inference.fit import thinned
+from bayesclf._inference.fit import summary_groups, thinned
 from bayesclf.plots._section import continuous, most_telling
+from bayesclf.plots._terms import order_of
 
 _MOST_ROWS, _OPEN_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 40, 3, 8
 
@@ -34,14 +36,16 @@ def parameters(findings: Findings) -> Iterator[Any]:
     inputs, best, linear = findings.inputs, findings.best, findings.linear
     X, y, *_ = inputs.train
     gallery = []
+    if findings.with_effects:
+        yield from effects.describe(findings, findings.with_effects)
     if linear:
-        yield Text(_effects(findings, linear))
+        yield Text(_coefficients(findings, linear))
         caption = (
             f"{linear.title}: the effect of one standard deviation (SD) of a number, or of a level "
             "against its column's first, with the other features held fixed."
         )
         gallery.append(picture(lambda: plots.forest(linear.classifier, scale_by=X), caption))
-    else:
+    elif not best.shows_effects:
         gallery.append(picture(lambda: plots.forest(best.classifier), f"{best.title}: estimates."))
     features, loss = plotted_features(findings), inputs.single_loss
     chooses = "the most probable class" if loss is None else "its action"
@@ -69,36 +73,40 @@ def parameters(findings: Findings) -> Iterator[Any]:
     yield from (_estimates(findings, entry) for entry in findings.ranked)
 
 
-def _effects(findings: Findings, entry: Entry) -> str:
+def _coefficients(findings: Findings, entry: Entry) -> str:
     fit, classes = thinned(entry.fit), findings.inputs.classes
     if not entry.has_posterior:
         return f"{entry.title} is a point estimate, so its coefficients have no intervals."
     groups, constant = fit.groups(), fit.design.constant_features
+    if not fit.design.width:
+        return "No feature varies, so there are no coefficients."
     coef = groups["posterior"]["coef"]
     coef = coef.drop_sel(feature=constant) if constant else coef
-    if not coef.size:
-        return "No feature varies, so there are no coefficients."
     ends = summarise(groups | {"posterior": coef.to_dataset()}, (), PROB)
     clear = (ends["lower"] > 0) | (ends["upper"] < 0)
     words = (
         f"In {entry.noun}, the {PROB:.0%} interval excludes zero for {clear.sum():,} of "
         f"{count(len(ends), 'coefficient')}."
     )
-    if len(classes) > 2:
+    if order := order_of(fit):
+        event = f"the higher classes, up to {quoted(classes[order.ranks.argmax()])},"
+    elif len(classes) == 2:
+        event = quoted(classes[1])
+    else:
         return words
     ends = ends.assign(feature=coef["feature"].values, z=ratio(ends["mean"].abs(), ends["sd"]))
     clearest = ends[clear].sort_values("z", ascending=False)
     for verb, sign in (("rises", 1), ("falls", -1)):
         if len(names := clearest["feature"][np.sign(clearest["mean"]) == sign]):
             features = series(map(quoted, names), _MOST_NAMED)
-            words += f" The chance of {quoted(classes[1])} {verb} with {features}."
+            words += f" The chance of {event} {verb} with {features}."
     return f"{words} These are associations, not causes." if clear.any() else words
 
 
 def _estimates(findings: Findings, entry: Entry) -> Group:
     """The two point estimates and any posterior summary, in the user's units."""
     own, constant = entry.classifier, entry.fit.design.constant_features
-    columns, notes = [], []
+    points, notes = {}, []
     for method in ("mle", "map") if zoo.method_of(own) != "mle" else ("mle",):
         if method not in methods_of(own):
             continue
@@ -108,17 +116,21 @@ def _estimates(findings: Findings, entry: Entry) -> Group:
             why = cause(error).partition(" Use a prior")[0]
             notes.append(f"The {method.upper()} column is left out. {why}")
         else:
-            values = free_entries(_reordered(fit_of(point).groups())["posterior"], constant)[1]
-            columns.append(pd.Series(values[0, 0, :_MOST_ROWS], name=method.upper()))
+            point_groups = _reordered(summary_groups(fit_of(point)))
+            own_names, values = free_entries(point_groups["posterior"], constant)
+            points[method.upper()] = pd.Series(values[0, 0], own_names)
     fit = thinned(entry.fit)
-    groups = _reordered(fit.groups())
+    groups = _reordered(summary_groups(fit))
+    names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
+    columns = [_aligned(values, names).rename(method) for method, values in points.items()]
     if entry.has_posterior:
         chains = ["ess_bulk", "ess_tail", "r_hat"] if fit.posterior.method == "mcmc" else []
         summary = summarise(groups, constant, PROB, _MOST_ROWS).reset_index(drop=True)
         columns = [summary[["mean", "lower", "upper", "sd"]], *columns, summary[chains]]
         draws = count(fit.posterior.size, "draw")
         notes.append(f"Lower and upper bound the {PROB:.0%} highest-density interval of {draws}.")
-    names = free_entries(groups["posterior"].isel(chain=[0], draw=[0]), constant)[0]
+    if "term_sd" in groups["posterior"] and entry.shows_effects:
+        notes.append("term_sd is the standard deviation of a term's part of the log-odds.")
     shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
     which = count(len(names), "parameter")
     if len(shown) < len(names):
@@ -129,6 +141,13 @@ def _estimates(findings: Findings, entry: Entry) -> Group:
     return Group(
         blocks, title, "details", opened=entry is findings.best and len(names) <= _OPEN_ROWS
     )
+
+
+def _aligned(values: pd.Series, names: list[str]) -> pd.Series:
+    """By name, since another method may learn other terms, or fix a scale that this one infers."""
+    if [*values.index] != names:
+        values = values[~values.index.duplicated(keep=False)].reindex(names)
+    return values.iloc[:_MOST_ROWS].reset_index(drop=True)
 
 
 def _styles(estimates: pd.DataFrame) -> dict[str, Any]:

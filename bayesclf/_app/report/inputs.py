@@ -11,6 +11,8 @@ import pandas as pd
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
 from bayesclf._core.numerics import Array
+from bayesclf._data.class_order import declared_order
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
@@ -64,6 +66,7 @@ class ReportInputs:
         drop: Sequence[str],
         ids: Sequence[str],
         source: str | None,
+        rules: ColumnRules,
     ) -> "ReportInputs":
         if is_path(data):
             if not pd.api.types.is_scalar(target):
@@ -71,10 +74,10 @@ class ReportInputs:
             frame = reader.labelled(data, str(target), [*drop, *ids])
             train = _split(frame, target, drop, ids, Path(data))
             with in_file(data):
-                training = read_training(train.X, train.y)
+                training = read_training(train.X, train.y, rules=rules)
         else:
             train = _split(data, target, drop, ids)
-            training = read_training(train.X, train.y)
+            training = read_training(train.X, train.y, rules=rules)
         held_out = None if test is None else _read_test(test, train, training, reader, ids)
         matrix = LossMatrix.read(loss) if is_path(loss) else loss
         matrix = matrix if isinstance(matrix, LossMatrix | None) else LossMatrix(matrix)
@@ -106,9 +109,12 @@ def _split(
                 f"The table has no column {quote(name)}, only {listing(frame)}."
                 + did_you_mean(name, frame)
             )
-    labels = read_targets(data, frame[aside[0]] if by_name else target, None, frame.index)[0]
+    given = frame[aside[0]] if by_name else target
+    labels = read_targets(data, given, None, frame.index)[0]
     title = aside[0] if by_name else getattr(target, "name", None)
     y = pd.Series(labels, frame.index, name="class" if title is None else str(title))
+    if order := declared_order(given):  # which an ordinal model goes by
+        y = y.astype(pd.CategoricalDtype(order, ordered=True))
     names = frame.index.to_flat_index()
     if ids:
         parts = frame[[*map(str, ids)]].astype(object).fillna("").itertuples(index=False)

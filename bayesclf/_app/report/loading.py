@@ -12,6 +12,7 @@ import pandas as pd
 from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.inputs import Labelled
 from bayesclf._core.errors import BayesclfError, quietly
+from bayesclf._data.class_order import declared_order
 from bayesclf._data.labels import plain
 from bayesclf._io.files import write_atomically
 from bayesclf._io.tables.labelled import Reader
@@ -42,6 +43,9 @@ def loading_code(findings: Findings, reader: Reader, notebook: Path) -> str:
             read = f"pd.read_parquet({literal(copy)})"
         lines.append(f"table = {read}")
         lines.append(f"X{suffix}, y{suffix} = table[features], table[{literal(target)}]")
+        if order := declared_order(part.y):
+            ordered = f"pd.CategoricalDtype({literal(order)}, ordered=True)"
+            lines.append(f"y{suffix} = y{suffix}.astype({ordered})")
     return "\n".join([*lines, _loss_code(findings, notebook)])
 
 

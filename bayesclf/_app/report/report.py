@@ -18,7 +18,9 @@ from bayesclf._core.names import METHODS, MODELS
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.seeds import draw_seed
 from bayesclf._core.unicode import escape_surrogates, refusing_surrogates
+from bayesclf._data.column_rules import ColumnRules
 from bayesclf._estimators.access import unwrapped
+from bayesclf._estimators.additive import AdditiveClassifier
 from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._estimators.one_vs_rest import is_one_model
 from bayesclf._evaluation import zoo
@@ -96,8 +98,8 @@ def report(
     out, notebook : path, optional
         Where to write the page, and an executed notebook that repeats the analysis.
     models : list or mapping, optional
-        Some of "qda", "lda", "naive-bayes", "logistic" and "one-vs-rest"; or `{name: classifier}`,
-        of which copies are fitted, with their own settings.
+        Some of "qda", "lda", "naive-bayes", "logistic", "one-vs-rest" and "additive"; or
+        `{name: classifier}`, of which copies are fitted, with their own settings.
     method : str
         For the named models. "auto" is the exact posterior of generative ones, and NUTS or, if
         they are large, Laplace's method for the others. Where those fail it is the mode.
@@ -158,7 +160,9 @@ def make_report(
 
     reader = Reader(on_note, reader.form, reader.typing) if reader else Reader(on_note)
     with log.recording(notes):
-        inputs = ReportInputs.read(data, target, test, loss, reader, drop, ids, source)
+        inputs = ReportInputs.read(
+            data, target, test, loss, reader, drop, ids, source, _rules(models)
+        )
     chosen = _chosen(models, len(inputs.classes))
     if notebook and any(
         isinstance(unwrapped(model), CustomClassifier) for model in chosen.values()
@@ -199,6 +203,17 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     return settings | {"random_state": int(seed) if isinstance(seed, int | np.integer) else drawn}
 
 
+def _rules(models: Any) -> ColumnRules:
+    """The table may hold dates and the like, if some model can read them or leave them out."""
+    if isinstance(models, Mapping):
+        members = [*map(unwrapped, models.values())]
+        has_formula = any(getattr(member, "formula", None) is not None for member in members)
+        is_additive = any(isinstance(member, AdditiveClassifier) for member in members)
+        return ColumnRules(needs_survey=has_formula or is_additive)
+    names = models if isinstance(models, list | tuple) else [models]
+    return ColumnRules(needs_survey=any(isinstance(n, str) and n == "additive" for n in names))
+
+
 def _chosen(models: Any, classes: int) -> dict[str, Any]:
     """Each model's classifier, or None if its name says which it is."""
     if models is None:
@@ -208,7 +223,7 @@ def _chosen(models: Any, classes: int) -> dict[str, Any]:
         raise InputError('Give the models as names, such as ["lda"], or as {name: classifier}.')
     if not isinstance(models, Mapping):
         for name in models:
-            check_option("models", name, MODELS)
+            check_option("models", name, (*MODELS, "additive"))
         return dict.fromkeys(models)
     for name, model in models.items():
         if not is_one_model(unwrapped(model)):

@@ -17,7 +17,6 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._data.schema import Schema
 from bayesclf._models.logistic.effects.parts import CYCLES, GROUPS, Input, Part
 
-MISSING = "(missing)"
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _PERIODS = {"season": DAYS_IN_A_YEAR, "hour": 24.0}
 _RANKS = (np.arange(50) + 0.5) / 50
@@ -26,10 +25,10 @@ _WIDE_RATIO = 100  # of the ends of a positive range, from which its values are 
 
 @dataclass(frozen=True)
 class Interval:
-    """A place in it is a value in the user's units, or for dates in days since 1970."""
+    """A place in it is a value in the user's units, or else days: for dates, since 1970."""
 
     name: str
-    unit: str  # "number", "date", "season" or "hour"
+    unit: str  # "number", "duration", "date", "season" or "hour"
     low: float
     high: float
     quantiles: Array  # at evenly spaced ranks; only rough unless there are rows
@@ -111,7 +110,9 @@ def domain_of(source: Input, parts: Sequence[Part], table: Matrix | None) -> Dom
         # It never varied, so all that it can say is whether it is there.
         return _levels(name, ["present"], np.ones(1), None, had_missing=True)
     low, high = ends or _likely_range(numbers, known)
-    unit = "date" if column in schema.dates else "number"
+    unit = "number"
+    if column in (*schema.dates, *schema.durations):
+        unit = "date" if column in schema.dates else "duration"
     if unit == "number" and knots.tolist() == [low, high]:
         labels = [f"{knot:.12g}" for knot in knots]
         return _levels(name, labels, knots, cells, had_missing=had_missing)
@@ -156,9 +157,9 @@ def _keys(cells: Array) -> list[tuple[float, ...]]:
 
 
 def _training_range(schema: Schema, column: int) -> tuple[tuple[float, float] | None, bool]:
-    """Its ends, if the schema has them, and whether any cell was missing."""
+    """Its ends, if the schema has them, and whether any cell may have been missing."""
     if (ranges := schema.ranges) is None or column not in ranges.columns:
-        return None, False
+        return None, True
     at = np.searchsorted(ranges.columns, column)
     return (float(ranges.low[at]), float(ranges.high[at])), bool(ranges.missing[at])
 

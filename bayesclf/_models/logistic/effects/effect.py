@@ -18,6 +18,8 @@ import numpy as np
 
 from bayesclf._core.numerics import Array, Matrix, batches
 from bayesclf._data.design.group_effects import GroupEffects
+from bayesclf._data.design.numbers import Numbers
+from bayesclf._data.design.product import Product
 from bayesclf._inference.fit import AnyFit
 from bayesclf._models.logistic.effects.domains import Domain, domain_of, name_of
 from bayesclf._models.logistic.effects.parts import GROUPS, Input, Part, Points, parts_of
@@ -102,6 +104,10 @@ class Effect:
         """Those of the other inputs that matter to it, each of which is at its typical value."""
         return [*map(self._source.domain, self._held)]
 
+    def bears_on(self, score: int) -> bool:
+        """False for a class of one-vs-rest whose own classifier lacks these terms."""
+        return self._source.members == 1 or any(number == score for number, _ in self._parts)
+
     @property
     def is_joint(self) -> bool:
         """Whether it is of a pair, and includes what each of the two does alone."""
@@ -110,7 +116,16 @@ class Effect:
     @property
     def is_straight(self) -> bool:
         """Whether it is just a coefficient times a number."""
-        return all(part.term.kind == "numbers" for _, part in self._parts)
+        return all(isinstance(part.term, Numbers) for _, part in self._parts)
+
+    @property
+    def empty_cells(self) -> Array:
+        """The places (cell, input) of pairs of levels that a flat prior leaves unknown."""
+        columns, found = [source.columns[0] for source in self.inputs], []
+        for term in (part.term for _, part in self._parts if isinstance(part.term, Product)):
+            if len(term.empty_cells) and sorted(term.categories) == sorted(columns):
+                found += term.empty_cells[:, [*map(term.categories.index, columns)]].tolist()
+        return np.array(found, dtype=float).reshape(-1, len(columns))
 
     @cached_property
     def size(self) -> float:

@@ -14,6 +14,7 @@ from bayesclf._data.design.category import Category
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.group_effects import GroupEffects
 from bayesclf._data.design.numbers import Numbers
+from bayesclf._data.design.product import Product
 from bayesclf._data.design.smooth import Smooth
 from bayesclf._data.design.term import FixedEffect, RandomEffect
 from bayesclf._data.design.variable import Variable
@@ -105,6 +106,9 @@ def parts_of(design: Design, draws: Parameters) -> Iterator[Part]:
             inputs, own = _plain_inputs(source), np.array(features)
             if isinstance(term, Numbers):
                 yield Part(term.only(own), inputs, weights[:, own], np.array([0]))
+            elif isinstance(term, Product):
+                as_written = tuple(factor.variable.column for factor in term.factors)
+                yield Part(term, _plain_inputs(as_written), weights[:, own], own)
             else:
                 yield Part(term, inputs, weights[:, own], own)
     for effect in design.random_effects:

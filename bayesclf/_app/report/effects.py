@@ -1,0 +1,35 @@
+"""The effects of an additive model or a formula, which take the place of coefficients."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bayesclf._app.report.blocks import Group, Text, picture
+from bayesclf._app.report.findings import PROB, Entry, Findings
+from bayesclf._app.report.formatting import quoted, series
+from bayesclf.plots._effects import Sheet
+from bayesclf.plots._terms import order_of
+
+_MOST_NAMED = 3
+
+
+def describe(findings: Findings, entry: Entry) -> Iterator[Any]:
+    X, y, *_ = findings.inputs.train
+    classes, sheet = findings.inputs.classes, Sheet.of(entry.classifier, X, y, prob=PROB)
+    if order := order_of(entry.fit):
+        favoured = f"the higher classes, up to {quoted(classes[order.ranks.argmax()])}"
+    else:
+        favoured = quoted(classes[1]) if len(classes) == 2 else "the class that is shown"
+    words = (
+        f"{entry.title} adds up the effects below, on one scale of log-odds. A value above zero "
+        f"favours {favoured}."
+    )
+    if len(names := [*dict.fromkeys(panel.name for panel in sheet.panels)]) > _MOST_NAMED:
+        words += f" The largest are those of {series(map(quoted, names[:_MOST_NAMED]))}."
+    yield Text(f"{words} These are associations, not causes.")
+    # A figure for each panel, so that they can flow to the width of the screen
+    pictures = [
+        picture(own.figure, f"{entry.title}: the effect of {quoted(own.panels[0].name)}.")
+        for own in sheet.one_by_one()
+    ]
+    yield Group(pictures, kind="panels")
+    yield Text(" ".join(sheet.notes), "small")
