@@ -1,6 +1,5 @@
 """An axis along an input's values, in the user's units."""
 
-import calendar
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
@@ -17,9 +16,10 @@ from bayesclf.plots._canvas import short
 # Shares of an axis that the middle 80% of the rows fill: too little; and enough on a log scale,
 # on one that is bent about an end, and on one that is bent about the median
 _CROWDED, _ROOMY_AS_LOG, _ROOMY, _ROOMY_IN_THE_MIDDLE = 0.25, 0.33, 0.62, 0.4
+_SHARPEST_BEND = 300  # the span of those rows, over the least width
 _AS_LOGARITHM = 1e-4  # a width so far below the least value that no even stretch is seen
-_TICKS, _FEW_KNOTS = 5, 8
-_MONTH_STARTS = np.cumsum([0, *calendar.mdays[1:12]])
+_TICKS, _FEW_KNOTS, _MOST_LETTERS = 5, 8, 30
+_MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SUFFIXES = {1e9: "bn", 1e6: "M", 1e3: "k"}
 
@@ -49,15 +49,15 @@ class Scale:
             return even
         if low > 0 and room(logarithm := cls(domain, 0.0, _AS_LOGARITHM * low)) >= _ROOMY_AS_LOG:
             return logarithm
-        widths = (high - low) * np.logspace(0, -12, 73)
-        # Bending about the median serves two long tails, but is the hardest to read.
-        median = float(np.median(values))
-        for origins, enough in (((low, high), _ROOMY), ((median,), _ROOMY_IN_THE_MIDDLE)):
-            options = [cls(domain, origin, width) for width in widths for origin in origins]
-            best = max(map(room, options))
-            if best >= _CROWDED:
-                return next(own for own in options if room(own) >= min(enough, 0.9 * best))
-        return even
+        widths = np.geomspace(high - low, np.ptp(middle) / _SHARPEST_BEND, 60)
+        options = [cls(domain, origin, width) for width in widths for origin in (low, high)]
+        enough = _ROOMY
+        if max(map(room, options)) < _CROWDED:
+            # Bending about the median serves two long tails, but is the hardest to read.
+            options = [cls(domain, float(np.median(values)), width) for width in widths]
+            enough = _ROOMY_IN_THE_MIDDLE
+        enough = min(enough, 0.9 * max(map(room, options)))
+        return next(own for own in options if room(own) >= enough)
 
     def forward(self, values: Any) -> Array:
         start, end = self._bent(self.domain.low), self._bent(self.domain.high)
@@ -87,6 +87,8 @@ class Scale:
             return hours, [f"{hour}:00" for hour in hours], ""
         if self.width is None:
             ticks = _even_ticks(domain)
+            if sum(map(len, _numbers(ticks))) > _MOST_LETTERS:
+                ticks = ticks[[0, -1]]
             return ticks, _numbers(ticks), "days" if domain.unit == "duration" else ""
         getattr(ax, f"set_{which}scale")("function", functions=(self.forward, self.inverse))
         ticks, is_log = self._round_ticks(), self.origin == 0 and self.width < domain.low
@@ -142,7 +144,7 @@ def _numbers(ticks: Array) -> list[str]:
     labels, is_large = [], abs(ticks).max() >= 1e4
     for tick in ticks + 0.0:
         size = next((size for size in _SUFFIXES if size <= abs(tick) < 1e12), None)
-        if size and is_large:
+        if size and is_large and tick == float(f"{tick:.4g}"):
             labels.append(f"{tick / size:.12g}{_SUFFIXES[size]}")
         else:
             labels.append(f"{tick:.12g}")

@@ -43,6 +43,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT, _LETTERS_PER_INCH = 3.1, 2.45, 15
 _SHADED = ("map", "grid")
 # How far the shared axis goes beyond what most rows need, in that range's own lengths
 _ROOM_FOR_TAILS = 0.35
+_LEAST_REACH = 0.5  # of the shades, in log-odds, so that a slight pair looks pale
 
 
 def effects(
@@ -133,7 +134,7 @@ class Sheet:
             panels = [panel.negated() for panel in panels]
 
         has_sides = truth is not None and len(fit.classes) == 2 and position is not None
-        favoured = truth == position if has_sides else None
+        favoured = np.asarray(truth == position) if has_sides else None
         classes = [*map(label_to_str, fit.classes)]
         look = Look(colours, classes, meaning, _limits(panels), _reach(panels), favoured)
         notes = _notes(fit, panels, look, prob)
@@ -289,7 +290,7 @@ def _limits(panels: list[Panel]) -> tuple[float, float]:
 
 def _reach(panels: list[Panel]) -> float:
     shaded = [panel.estimate.mean for panel in panels if panel.kind in _SHADED]
-    return max([0.1, *(float(np.nanmax(abs(mean))) for mean in shaded)])
+    return max([_LEAST_REACH, *(float(np.nanmax(abs(mean))) for mean in shaded)])
 
 
 def _notes(fit: AnyFit, panels: list[Panel], look: Look, prob: float) -> list[str]:

@@ -153,7 +153,7 @@ def _shaded(ax: Axes, panel: Panel, look: Look) -> None:
             ax.set_yticks(range(len(labels)), [name(label, 12) for label in labels])
         getattr(ax, f"set_{which}label")(name(axis.name), fontsize=9)
         edges.append(np.arange(len(places) + 1) - 0.5)
-    shades = {"cmap": _SHADES, "norm": Normalize(-look.reach, look.reach)}
+    shades: dict[str, Any] = {"cmap": _SHADES, "norm": Normalize(-look.reach, look.reach)}
     mesh = ax.pcolormesh(*edges, np.ma.masked_invalid(mean), rasterized=True, **shades)
     ax.set(facecolor=_NO_ROWS, xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     unsure = np.zeros(mean.shape, dtype=bool)
@@ -171,7 +171,7 @@ def _shaded(ax: Axes, panel: Panel, look: Look) -> None:
     )
     bar.ax.tick_params(labelsize=8, length=2, pad=1.5)
     bar.set_label(literal(look.meaning), fontsize=8, labelpad=1)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
 
 def _mark_cells(ax: Axes, mean: Array, unsure: Array, shades: Array) -> None:
@@ -212,7 +212,7 @@ def _intervals(ax: Axes, x: Array, estimate: Estimate, look: Look) -> None:
 def _name_levels(ax: Axes, labels: list[str], letters: int) -> None:
     labels = [short(label, 16) for label in labels]
     style: dict[str, Any] = {}
-    if (max(map(len, labels)) + 0.5) * len(labels) > letters:
+    if (1.15 * max(map(len, labels)) + 1) * len(labels) > letters:
         style = {"rotation": 45 if len(labels) <= 8 else 90, "rotation_mode": "anchor"}
         style |= {"ha": "right", "va": "center"}
     ax.set_xticks(range(len(labels)), [*map(literal, labels)], **style)

@@ -286,9 +286,9 @@ def _unread(classifier: Any, table: pd.DataFrame) -> list[str]:
 
 
 def _typical(cells: pd.Series) -> Any:
-    """The median of numbers and the commonest of other values: either way, one that occurs."""
+    """The median of numbers or times, or else the commonest value: either way, one that occurs."""
     if (known := cells.dropna()).empty:
         return np.nan
-    if cells.dtype.kind in "iuf":
+    if cells.dtype.kind in "iufMm":
         return known.sort_values().iloc[len(known) // 2]
     return known.value_counts().index[0]

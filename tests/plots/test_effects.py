@@ -224,7 +224,10 @@ def test_a_heat_map_is_dotted_where_its_interval_includes_zero():
 def test_dates_are_shown_as_dates_months_weekdays_and_hours():
     when = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.linspace(0, 1400, ROWS) + X.z, "D")
     month, day = when.dt.month, when.dt.day_name().str[:3]
-    y = np.random.default_rng(1).logistic(size=ROWS) < 3 * month.isin([6, 7, 8]) + 3 * (day == "Wed") - 1.5
+    y = (
+        np.random.default_rng(1).logistic(size=ROWS)
+        < 3 * month.isin([6, 7, 8]) + 3 * (day == "Wed") - 1.5
+    )
     fitted = bc.AdditiveClassifier(interactions=0).fit(when.to_frame("when"), y)
     by_name = {ax.get_title(): ax for ax in plots.effects(fitted).axes}
     ticks = {
@@ -265,6 +268,12 @@ def test_a_product_is_drawn_with_its_main_effects_at_the_values_that_it_states()
     assert f"plan = {commonest}, age = {age:g}" in words(ax.figure)
     ((z, drawn),) = curves(ax)
     differ_by_a_constant(drawn, fitted.decision_function(rows(z=z, plan=commonest, age=age)))
+
+
+def test_a_constant_factor_keeps_its_value():
+    fitted = bc.LogisticRegression(formula="z:five").fit(X.assign(five=5), Y)
+    ((z, drawn),) = curves(panel(fitted, "z"))
+    differ_by_a_constant(drawn, fitted.decision_function(rows(z=z, five=5)))
 
 
 def test_a_cell_that_maximum_likelihood_cannot_estimate_is_blank():

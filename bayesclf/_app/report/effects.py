@@ -20,8 +20,8 @@ def describe(findings: Findings, entry: Entry) -> Iterator[Any]:
     else:
         favoured = quoted(classes[1]) if len(classes) == 2 else "the class that is shown"
     words = (
-        f"{entry.title} adds up the effects below, on one scale of log-odds. A value above zero "
-        f"favours {favoured}."
+        f"In {entry.noun}, each term has the effect on the log-odds that is drawn below. A value "
+        f"above zero favours {favoured}."
     )
     if len(names := [*dict.fromkeys(panel.name for panel in sheet.panels)]) > _MOST_NAMED:
         words += f" The largest are those of {series(map(quoted, names[:_MOST_NAMED]))}."

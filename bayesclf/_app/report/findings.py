@@ -38,7 +38,7 @@ _TITLES = {
     "lda": "LDA",
     "naive-bayes": "Naive Bayes",
     "logistic": "Logistic regression",
-    "additive": "Additive model",
+    "additive": "Additive regression",
     "one-vs-rest": "One-vs-rest logistic",
 }
 

@@ -14,7 +14,7 @@ from bayesclf._app.report import findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
 from bayesclf._core.errors import InputError, check_count, check_option, quote, warn
-from bayesclf._core.names import METHODS, MODELS
+from bayesclf._core.names import COMPARABLE_MODELS, METHODS
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.seeds import draw_seed
 from bayesclf._core.unicode import escape_surrogates, refusing_surrogates
@@ -223,7 +223,7 @@ def _chosen(models: Any, classes: int) -> dict[str, Any]:
         raise InputError('Give the models as names, such as ["lda"], or as {name: classifier}.')
     if not isinstance(models, Mapping):
         for name in models:
-            check_option("models", name, (*MODELS, "additive"))
+            check_option("models", name, COMPARABLE_MODELS)
         return dict.fromkeys(models)
     for name, model in models.items():
         if not is_one_model(unwrapped(model)):

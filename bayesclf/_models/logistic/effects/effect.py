@@ -213,7 +213,7 @@ def _effects_in(part: Part) -> Iterator[tuple[Input, ...]]:
     """The inputs of each effect that a part gives rise to."""
     first, *others = part.inputs
     if isinstance(part.term, GroupEffects):
-        if part.term.has_intercept:
+        if part.term.has_intercept or not others:
             yield (first,)
         yield from ((first, other) for other in others)
     elif others:

@@ -3,7 +3,7 @@
 The parts, the bias and any offset add up to the predictor of a row whose groups were all seen.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeAlias
 
@@ -19,6 +19,7 @@ from bayesclf._data.design.smooth import Smooth
 from bayesclf._data.design.term import FixedEffect, RandomEffect
 from bayesclf._data.design.variable import Variable
 from bayesclf._data.lazy import Ranges, column_ranges, split_missing
+from bayesclf._data.schema import Schema
 from bayesclf._inference.protocol import Parameters
 
 CYCLES = ("season", "weekday", "hour")
@@ -83,13 +84,14 @@ class Part:
         return replace(self, weights=self.weights.mean(axis=0, keepdims=True))
 
     def _table(self, points: Points) -> tuple[Array, Ranges]:
-        size = len(points[self.inputs[0]])
+        size, width = len(points[self.inputs[0]]), self.term.schema.width
         # In this order, the columns of a wide table that are never touched take no memory.
-        table = np.zeros((size, self.term.schema.width), order="F")
+        table = np.zeros((size, width), order="F")
+        table[:, self.term.columns] = np.nan  # so that a constant factor is its training mean
         for source in self.inputs:
             if source.kind not in CYCLES:
                 table[:, source.columns] = points[source]
-        ranges = Ranges(*np.zeros((2, table.shape[1])), np.zeros(table.shape[1], dtype=bool))
+        ranges = Ranges(np.zeros(width), np.zeros(width), np.zeros(width, dtype=bool))
         for whole, own in zip(ranges, column_ranges(table[:, self.term.columns]), strict=True):
             whole[self.term.columns] = own
         return table, ranges
@@ -108,7 +110,8 @@ def parts_of(design: Design, draws: Parameters) -> Iterator[Part]:
                 yield Part(term.only(own), inputs, weights[:, own], np.array([0]))
             elif isinstance(term, Product):
                 as_written = tuple(factor.variable.column for factor in term.factors)
-                yield Part(term, _plain_inputs(as_written), weights[:, own], own)
+                inputs = _plain_inputs(_varying(as_written, design.schema) or as_written)
+                yield Part(term, inputs, weights[:, own], own)
             else:
                 yield Part(term, inputs, weights[:, own], own)
     for effect in design.random_effects:
@@ -120,8 +123,13 @@ def _inputs_of(term: RandomEffect) -> tuple[Input, ...]:
         return tuple(dict.fromkeys(Input.of(margin.variable) for margin in term.margins))
     if isinstance(term, GroupEffects):
         groups = Input(tuple(term.grouping.tolist()), GROUPS)
-        return (groups, *_plain_inputs(tuple(term.needed.tolist())))
+        return (groups, *_plain_inputs(_varying(term.needed.tolist(), term.schema)))
     return _plain_inputs(tuple(term.columns.tolist()))
+
+
+def _varying(columns: Iterable[int], schema: Schema) -> tuple[int, ...]:
+    ranges = schema.ranges
+    return tuple(column for column in columns if ranges is None or column in ranges.columns)
 
 
 def _plain_inputs(columns: tuple[int, ...]) -> tuple[Input, ...]:
