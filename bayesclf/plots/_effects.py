@@ -41,8 +41,9 @@ from bayesclf.priors import Laplace
 _MOST_DRAWS, _MOST_ROWS = 2_000, 50_000
 _PANEL_WIDTH, _PANEL_HEIGHT, _LETTERS_PER_INCH = 3.1, 2.45, 15
 _SHADED = ("map", "grid")
-# How far the shared axis goes beyond what most rows need, in that range's own lengths
-_ROOM_FOR_TAILS = 0.35
+# How far the shared axis goes beyond what most rows need, in that range's own lengths; and at
+# least, in log-odds
+_ROOM_FOR_TAILS, _LEAST_ROOM = 0.35, 1.5
 _LEAST_REACH = 0.5  # of the shades, in log-odds, so that a slight pair looks pale
 
 
@@ -269,23 +270,26 @@ def _limits(panels: list[Panel]) -> tuple[float, float]:
     for panel in panels:
         if panel.kind in _SHADED:
             continue
-        axis, places, within = panel.axes[0], panel.places[0], slice(None)
-        if isinstance(axis, Scale):
-            first, last = np.searchsorted(places, axis.domain.quantiles[[1, -2]])
-            within = slice(max(0, first - 1), last + 1)
-        needed.append(panel.estimate.mean[within].ravel())
-        needed += [] if panel.missing is None else [panel.missing.mean.ravel()]
-        wanted += [
-            own.ravel() for own in (*panel.estimate, *(panel.missing or ())) if own is not None
-        ]
-        if isinstance(axis, Scale):
-            needed += [own[within].ravel() for own in panel.estimate[1:] if own is not None]
+        needed += _where_rows_are(panel)
+        estimates = (*panel.estimate, *(panel.missing or ()))
+        wanted += [values.ravel() for values in estimates if values is not None]
     core, whole = np.concatenate(needed), np.concatenate(wanted)
-    room = _ROOM_FOR_TAILS * (np.nanmax(core) - np.nanmin(core)) or np.inf
+    room = max(_ROOM_FOR_TAILS * (np.nanmax(core) - np.nanmin(core)), _LEAST_ROOM)
     low = max(np.nanmin(whole), np.nanmin(core) - room)
     high = min(np.nanmax(whole), np.nanmax(core) + room)
     margin = max(0.07 * (high - low), 0.05)
     return float(low - margin), float(high + margin)
+
+
+def _where_rows_are(panel: Panel) -> list[Array]:
+    """Every point, and a curve with its band but for its tails."""
+    found = [] if panel.missing is None else [panel.missing.mean.ravel()]
+    if not isinstance(axis := panel.axes[0], Scale):
+        return [*found, panel.estimate.mean.ravel()]
+    first, last = np.searchsorted(panel.places[0], axis.domain.quantiles[[1, -2]])
+    # Of a column that is nearly always 0, the tail is all that there is to see.
+    within = slice(None) if first == last else slice(max(0, first - 1), last + 1)
+    return found + [values[within].ravel() for values in panel.estimate if values is not None]
 
 
 def _reach(panels: list[Panel]) -> float:

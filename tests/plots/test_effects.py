@@ -342,6 +342,10 @@ def test_sparse_columns_a_pipeline_and_a_column_that_is_only_missing_or_not():
         ((x, effect),) = curves(panel(fitted, "x0", *given))
         close(np.diff(effect) / np.diff(x), fitted.coef_[0, 0])
         assert x[0] == 0
+    rare = np.where(X.index < 10, 1.0 + X.index, 0)[:, None]
+    ax = panel(bc.LogisticRegression().fit(rare, X.index % 60 < 8), "x0", rare)
+    assert curves(ax)[0][1].max() > 2
+    assert curves(ax)[0][1].max() < ax.get_ylim()[1]
 
     steps = make_pipeline(StandardScaler(), bc.LogisticRegression()).fit(X[["age"]], Y)
     ((x, _),) = curves(panel(steps, "x0", X[["age"]], Y))

@@ -37,6 +37,7 @@ PLOTS = {
     "margin_losses": lambda ax: plots.margin_losses(ax=ax),
     "novelty": lambda ax: plots.novelty(LDA, X.set_axis([f"$_{j}_$" for j in X.index]), ax=ax),
     "posteriors": lambda ax: plots.posteriors(LDA, X, y, loss=LOSS, ax=ax),
+    "prior_predictive": lambda ax: plots.prior_predictive(LDA, X[:30], y[:30], ax=ax),
     "regions": lambda ax: plots.regions(LDA, X, y, TWO, loss=LOSS, draws=3, ax=ax),
     "reject_curve": lambda ax: plots.reject_curve(LDA, X, y, ax=ax),
     "weight_geometry": lambda ax: plots.weight_geometry([-8, 0.04, 0.1], X[TWO], y, ax=ax),
