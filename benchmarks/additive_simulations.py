@@ -46,9 +46,7 @@ def coverage(curve, rows, seed, draws=1_000):
 
 
 def main():
-    print(
-        "| Rows, numbers, classes | Log loss: mean | Worst | Tables with a pair |\n|---|---|---|---|"
-    )
+    print("| Rows, numbers, classes | Log loss: mean | Worst | With a pair |\n|---|---|---|---|")
     for shape in [(300, 5, 2), (1_000, 10, 2), (1_000, 10, 3), (1_000, 50, 2), (5_000, 20, 2)]:
         ratios, pairs = np.transpose([noise(*shape, seed) for seed in range(20)])
         found = f"{ratios.mean():.3f} | {ratios.max():.3f} | {np.count_nonzero(pairs)} of 20"

@@ -2,7 +2,8 @@
 
 Pairs join a few at a time, and the scales are learnt again before the next are screened. A pair
 must promise more evidence than the logarithm of the number of pairs, which is a prior of about
-one true pair among them all, and a little more since its scale is chosen to suit it. The search ends when none does.
+one true pair among them all, and a little more since its scale is chosen to suit it. The search
+ends when none does.
 """
 
 from collections.abc import Sequence
