@@ -146,23 +146,20 @@ def joined_groups(parts: list[dict[str, "xr.Dataset"]], classes: Array) -> dict[
     import xarray as xr
 
     labels = classes[positives(len(classes))]
-    if "term" in parts[0]["posterior"].dims:
-        parts = _with_every_term(parts)
     return {
-        name: xr.concat([with_sides(part[name]) for part in parts], "class")
+        name: xr.concat(_with_every_term([with_sides(part[name]) for part in parts]), "class")
         .assign_coords({"class": labels})
         .transpose("chain", "draw", ..., missing_dims="ignore")
         for name in parts[0]
     }
 
 
-def _with_every_term(parts: list[dict[str, "xr.Dataset"]]) -> list[dict[str, "xr.Dataset"]]:
+def _with_every_term(groups: list["xr.Dataset"]) -> list["xr.Dataset"]:
     """Additive members choose their own pairs. One that a member lacks has a size of 0."""
-    terms = dict.fromkeys(term for part in parts for term in part["posterior"].indexes["term"])
-    return [
-        part | {"posterior": part["posterior"].reindex(term=list(terms), fill_value=0.0)}
-        for part in parts
-    ]
+    if "term" not in groups[0].dims:
+        return groups
+    terms = dict.fromkeys(term for group in groups for term in group.indexes["term"])
+    return [group.reindex(term=list(terms), fill_value=0.0) for group in groups]
 
 
 def with_sides(group: "xr.Dataset") -> "xr.Dataset":

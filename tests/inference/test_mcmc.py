@@ -162,7 +162,9 @@ def test_the_prior_predictive_works(make):
         close(simulated["prior"]["precision"].values.mean(axis=(0, 1, 2)), 2.25 * np.eye(5), 0.3)
 
 
-@pytest.mark.parametrize("kind", [bc.QDA, bc.LogisticRegression])
+@pytest.mark.parametrize(
+    "kind", [pytest.param(bc.QDA, marks=pytest.mark.slow), bc.LogisticRegression]
+)
 def test_pymc_samples_the_model_itself(kind):
     X, y = blobs(2 if kind is bc.QDA else 3, 2, rows=200)
     with kind().pymc_model(X, y):

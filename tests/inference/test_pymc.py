@@ -353,7 +353,7 @@ def test_bad_sample_kwargs_are_refused(given, phrase):
 def test_sample_kwargs_reach_the_sampler_and_the_file(tmp_path):
     def statistics(**given):
         fitted = bc.LogisticRegression(method="mcmc", progress=False, sample_kwargs=given, **FEW)
-        fitted.set_params(draws=600).fit(X, Y).save(tmp_path / "model.nc")
+        fitted.set_params(draws=1_500).fit(X, Y).save(tmp_path / "model.nc")
         assert bc.load(tmp_path / "model.nc").sample_kwargs == given
         return fitted.idata_["sample_stats"]
 
@@ -447,4 +447,7 @@ def test_arviz_ranks_generative_and_logistic_models_as_compare_does():
     close(groups["lda"]["log_likelihood"]["y"], expected)
     with pytest.raises(TypeError) as caught:
         az.compare(groups)
-    assert "var_name" in str(caught.value.__cause__)
+    error = caught.value
+    while error.__cause__:
+        error = error.__cause__
+    assert "var_name" in str(error)
