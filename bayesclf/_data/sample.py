@@ -62,12 +62,12 @@ def _most_in_a_class(counts: Array, size: int) -> float:
 
 def _taken(rates: Array, rows: Rows) -> list[tuple[Array, Array, Array]]:
     if (rates < 1).any():
-        rows = rows.subset(_uniforms(rows) < rates[rows.y])
+        rows = rows.subset(_is_taken(rows, rates[rows.y]))
     return [(materialise(rows.cells), rows.y, rows.weights)]
 
 
-def _uniforms(rows: Rows) -> Array:
-    """A number from 0 to 1 for each row, as if at random. Copies of a row get different ones."""
+def _is_taken(rows: Rows, rates: Array) -> Array:
+    """As if at random, at each row's rate. Copies of a row are taken at even steps."""
 
     def hashed(at: slice) -> Array:
         # Adding 0 makes -0.0 into 0.0, and NaN has many spellings too.
@@ -76,5 +76,8 @@ def _uniforms(rows: Rows) -> Array:
         return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
     contents = pd.Series(np.concatenate([*map(hashed, blocks.blocks(*rows.cells.shape))]))
-    copies = pd.DataFrame({"row": contents, "copy": contents.groupby(contents).cumcount()})
-    return pd.util.hash_pandas_object(copies, index=False).to_numpy() / 2.0**64
+    copies = contents.groupby(contents)
+    # The number of copies keeps partitions from all rounding their shares of them the same way.
+    keys = pd.DataFrame({"row": contents, "copies": copies.transform("size")})
+    uniforms = pd.util.hash_pandas_object(keys, index=False).to_numpy() / 2.0**64
+    return (uniforms + rates * copies.cumcount().to_numpy()) % 1 < rates
