@@ -40,6 +40,13 @@ from bayesclf._data.training_ranges import TrainingRanges
 
 # The index of the made-up rows of `SummarisedRows`, which mean nothing to the user
 PLACEHOLDER_INDEX = pd.RangeIndex(4)
+# A level that training never saw is NaN too. Its sign tells the few terms that must know.
+_UNSEEN = np.copysign(np.nan, -1)
+
+
+def is_unseen(levels: Array) -> Array:
+    """Which cells of a table's columns of levels are new ones, rather than empty."""
+    return np.isnan(levels) & np.signbit(levels)
 
 
 @dataclass(frozen=True)
@@ -191,7 +198,8 @@ class Schema:
                 continue
             codes, values = factorise(source.cells.iloc[:, positions[column]], self.name(column))
             found = np.append(locate_levels(values, levels, bits[column]), -1)
-            readers[column] = _looking_up(np.where(found < 0, np.nan, found), codes)
+            by_code = np.append(np.where(found[:-1] < 0, _UNSEEN, found[:-1]), np.nan)
+            readers[column] = _looking_up(by_code, codes)
             if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
                 unseen_levels.append(f"column {quote(self.name(column))}: {listing(new)}")
                 rows = np.flatnonzero((codes >= 0) & (found[codes] < 0))

@@ -87,3 +87,56 @@ def test_thousands_of_crossed_groups_give_back_their_spreads_and_correlation():
     close(float(figures["sd of person_effect[x]"]), 0.6, 0.08)
     close(float(figures["correlation of intercept and x"]), -0.5, 0.12)
     close(float(figures["item_sd"]), hardness.std(), 0.05)
+
+
+LEARNERS = [
+    bc.AdditiveClassifier(),
+    bc.LogisticRegression(prior="auto"),
+    bc.LogisticRegression(formula="s(x0) + s(x1)"),
+]
+
+
+@pytest.mark.parametrize("classifier", LEARNERS, ids=repr)
+@pytest.mark.parametrize("flagged", [30, 100])
+def test_a_rare_flag_that_settles_the_class_is_not_shrunk_away(classifier, flagged):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        flag = np.arange(3_000) < flagged
+        x, y = np.column_stack([flag, rng.normal(size=3_000)]), flag | (rng.random(3_000) < 0.05)
+        p = classifier.fit(x, y).predict_proba(x)[:, 1]
+        assert p[flag].mean() > 0.9
+        close(p[~flag].mean(), y[~flag].mean(), 0.005)
+
+
+@pytest.mark.parametrize("classifier", LEARNERS, ids=repr)
+def test_weights_that_overstate_the_rows_are_warned_of_and_counts_are_not(classifier):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(200, 2)), np.arange(200) % 2
+    with pytest.warns(bc.BayesclfWarning, match="Divide the weights"):
+        classifier.fit(x, y, np.full(200, 3))
+    cells, labels, counts = [[0, 0], [0, 0], [1, 1], [1, 1]], [0, 1, 0, 1], [800, 200, 300, 700]
+    close(classifier.fit(cells, labels, counts).predict_proba(cells[1:3])[:, 1], [0.2, 0.7], 0.01)
+
+
+@pytest.mark.parametrize("levels", [5, 100])
+@pytest.mark.parametrize("formula", [None, "g", "s(g)", "(1 | g)"])
+def test_a_new_level_does_not_get_the_effect_of_an_empty_cell(formula, levels):
+    rng = np.random.default_rng(0)
+    is_empty = np.arange(3_000) < 100
+    X = pd.DataFrame({"g": rng.choice([f"g{n}" for n in range(levels)], 3_000)}).mask(
+        is_empty[:, None]
+    )
+    classifier = bc.LogisticRegression(formula=formula, missing="indicator")
+    fitted = classifier if formula else bc.AdditiveClassifier()
+    fitted.fit(X, is_empty | (rng.random(3_000) < 0.05))
+    with pytest.warns(bc.BayesclfWarning, match="not seen in training"):
+        new, empty = fitted.predict_proba(pd.DataFrame({"g": ["new", None]}))[:, 1]
+    assert empty > 0.85
+    # Among six groups, the empty one widens the population a great deal.
+    assert new < (0.5 if formula == "(1 | g)" else 0.1)
+
+
+@pytest.mark.parametrize("classifier", LEARNERS, ids=repr)
+def test_many_separated_rows_give_finite_scales(classifier):
+    x = np.random.default_rng(0).normal(size=(45_000, 2))
+    assert classifier.fit(x, x.sum(axis=1) > 0).score(x, x.sum(axis=1) > 0) > 0.999

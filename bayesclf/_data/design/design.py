@@ -18,7 +18,6 @@ from bayesclf._core.numerics import Array, Matrix, Tensor
 from bayesclf._data.design.category import FEW_LEVELS, Category
 from bayesclf._data.design.cell_checks import refuse_undefined, variables_in, warn_of_empty_cells
 from bayesclf._data.design.constant import Constant
-from bayesclf._data.design.factors import IsMissing
 from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.design.product import Product
 from bayesclf._data.design.term import Encoder, FixedEffect, Offset, RandomEffect, Term, ZMatrix
@@ -279,15 +278,7 @@ class Design:
         return names
 
     @property
-    def _has_indicators(self) -> bool:
-        return any(isinstance(term.factors[0], IsMissing) for term, _ in self.slices(Product))
-
-    @property
     def _unseen_policy(self) -> str:
-        if self._has_indicators and not self.random_effects:
-            return "are treated as missing"
-        if self._has_indicators or any(term.dense for term in self.random_effects):
-            return "are treated as missing, or scored over the population of groups"
         if self.random_effects:
             return "are scored over the population of groups, or as a column's average level"
         if self.impute:

@@ -79,7 +79,7 @@ class IsMissing(Factor):
         return f"missing({self.variable.label})"
 
     def at(self, values: Array) -> Array:
-        return np.isnan(values)[:, None].astype(float)
+        return self.variable.is_empty(values)[:, None].astype(float)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from bayesclf._data.lazy import Ranges, column_ranges
 from bayesclf._data.partition_tables import over_tables
 from bayesclf._data.rows import Rows
 from bayesclf._data.sample import Sample
+from bayesclf._data.schema import is_unseen
 from bayesclf._data.training import TrainingData
 
 _MISSING = -1
@@ -120,7 +121,8 @@ class GroupEffects(RandomEffect):
         def encode(block: Array) -> Array:
             keys = self._keys(_levels(block, self.grouping))
             found = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-            group = np.where(known[found] == keys, found, np.nan)
+            is_known = (known[found] == keys) & ~is_unseen(block[:, self.grouping]).any(axis=1)
+            group = np.where(is_known, found, np.nan)
             return np.column_stack([group, features(block) @ self.mixing])
 
         return encode

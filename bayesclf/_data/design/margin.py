@@ -9,6 +9,7 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.design.term import Encoder, Term
 from bayesclf._data.design.variable import Variable
 from bayesclf._data.lazy import Ranges
+from bayesclf._data.schema import is_unseen
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Margin(Term):
         found = self._rises.take(left, axis=0)
         found *= (places - left)[:, None]
         found += self.table.take(left, axis=0)
+        if self.variable.has_levels:
+            found[is_unseen(values)] = 0.0  # the mean over the levels
         return found
 
     @cached_property

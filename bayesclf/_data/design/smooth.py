@@ -77,7 +77,7 @@ class Smooth(RandomEffect):
         return self.kinds.split()
 
     def encoder(self, ranges: Ranges) -> Encoder:
-        if len(self.margins) == 1:
+        if len(self.margins) == 1 and not self.margins[0].variable.has_levels:
             # Scaling its table spares scaling every row.
             (margin,) = self.margins
             return replace(margin, table=self._basis([margin.table.copy()])).values

@@ -8,6 +8,7 @@ import numpy as np
 from bayesclf._core.numerics import Array
 from bayesclf._data.design.term import Encoder, Term
 from bayesclf._data.lazy import Ranges
+from bayesclf._data.schema import is_unseen
 
 DAYS_IN_A_YEAR = 365.2425
 _FIRST_MONDAY = 4  # in days since the start of 1970, as a table holds dates
@@ -49,6 +50,10 @@ class Variable(Term):
         for name in self.functions.split():
             values = FUNCTIONS[name](values)
         return values
+
+    def is_empty(self, values: Array) -> Array:
+        """Which of its values are missing cells. A level that training never saw is not one."""
+        return np.isnan(values) & ~is_unseen(values) if self.has_levels else np.isnan(values)
 
     def encoder(self, ranges: Ranges) -> Encoder:
         return lambda block: self.values(block)[:, None]

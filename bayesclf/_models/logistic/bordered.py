@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._models.shared.newton import inverse_root, solve_scaled
 
@@ -111,7 +112,10 @@ class Bordered:
 
     @cached_property
     def _block_roots(self) -> Array:
-        return np.linalg.inv(np.linalg.cholesky(self.blocks))
+        try:
+            return np.linalg.inv(np.linalg.cholesky(self.blocks))
+        except np.linalg.LinAlgError as error:
+            raise _lost_in_rounding() from error
 
     @cached_property
     def _whitened_border(self) -> Array:
@@ -132,7 +136,7 @@ class Bordered:
         # The transpose is the same matrix, laid out as LAPACK likes it.
         factor, failure = linalg.lapack.dpotrf(self._complement.T, lower=True)
         if failure:
-            raise np.linalg.LinAlgError("The curvature is not positive definite.")
+            raise _lost_in_rounding()
         return linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
     @cached_property
@@ -140,3 +144,10 @@ class Bordered:
         shared = (self._flat_border @ self._inner_root.T).reshape(self.border.shape)
         whitened = np.eye(self.blocks.shape[1]) + shared @ shared.mT
         return self._block_roots.mT @ whitened @ self._block_roots
+
+
+def _lost_in_rounding() -> ConvergenceError:
+    return ConvergenceError(
+        "The posterior is flat in some direction, as far as rounding can tell. If the weights are "
+        "huge, divide them by the largest; otherwise drop columns that repeat others."
+    )

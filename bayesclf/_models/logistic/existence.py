@@ -51,7 +51,7 @@ def _of_fixed_terms(width: int, rows: Rows) -> Rows:
 def _is_well_determined(solver: MixedEffectsSolver) -> bool:
     try:
         variances = solver.near(solver.mode([], STEPS_IF_FLAT), []).curvature.variances
-    except (ConvergenceError, np.linalg.LinAlgError):
+    except ConvergenceError:
         return False
     return bool(variances.max() * solver.rows.weights.mean() < _MOST_VARIANCE)
 

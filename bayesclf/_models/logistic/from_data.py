@@ -42,6 +42,8 @@ def logistic_model(
     model = replace(model, prior=model.coefficient_prior.resolve_prior(training.rows))
     if prior == "weak":
         pooling.warn_of_rare_dummies(training, design)
+    if prior == "auto" or any(term.dense for term in design.random_effects):
+        pooling.warn_of_inflated_weights(training)
     if isinstance(prior, priors.Horseshoe):
         # It has no mode, so the random effects' scales are learnt under a normal prior.
         stand_in = replace(model, prior=priors.Normal(intercept_scale=prior.intercept_scale))

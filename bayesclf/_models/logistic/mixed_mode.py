@@ -39,6 +39,7 @@ _MOST_SWEEPS = 200
 _SAME_SD, _SAME_SD_OF_MANY, _MANY_ROWS = 1e-6, 2e-3, 5_000
 # Rows times parameters squared, from which a Hessian is worth summing in single precision
 _WORK_FOR_ROUGH = 5 * 10**7
+_HEAVY = 10  # a mean weight
 # Of what a last step may promise, over the size of the density. It leaves an error far smaller.
 _AIM, _ROUGH_AIM = 1e-15, 1e-7
 
@@ -140,9 +141,11 @@ class MixedEffectsSolver:
 
     @property
     def _is_rough(self) -> bool:
-        """Single precision needs a prior to keep the curvature well away from singular."""
-        work = self.rows.weights.sum() * (self.layout.shape[0] * len(self.layout.dense)) ** 2
-        return self.prior.given is not None and work > _WORK_FOR_ROUGH
+        """Single precision needs a prior that its rounding, and any large weights, leave intact."""
+        weight = self.rows.weights.sum()
+        if self.prior.given is None or weight > _HEAVY * self.rows.class_rows.sum():
+            return False
+        return weight * (self.layout.shape[0] * len(self.layout.dense)) ** 2 > _WORK_FOR_ROUGH
 
     @property
     def _is_linear_and_normal(self) -> bool:

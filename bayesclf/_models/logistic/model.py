@@ -189,7 +189,7 @@ class Logistic:
 
     def estimates(self, parameters: Mapping[str, Tensor], xp: Any) -> Estimates:
         estimates = self.link.estimates(self, parameters, xp)
-        if not self.design.features:
+        if not self.design.features and random_effects.summarised_terms(self.design):
             del estimates["coef"]
         if "global_scale" in self.shapes:
             estimates["global_scale"] = ((), parameters["global_scale"])

@@ -49,12 +49,17 @@ def warn_of_weighted_levels(training: TrainingData) -> None:
         for column, levels in training.schema.levels.items()
         if len(levels) > FEW_LEVELS and len(levels) * (classes - 1) / 2 > _HARMLESS * len(weights)
     ]
-    if columns and weights @ weights >= _INFLATED * weights.sum():
+    if columns and are_inflated(weights):
         warn(
             f"Weights count as repeated rows, so unless these are true counts the many levels of "
             f"{training.schema.mention(columns)} will be overfitted. Divide the weights by the "
             "largest; or to favour a class, fit without them and decide with a loss or prevalence."
         )
+
+
+def are_inflated(weights: Array) -> bool:
+    """Whether they claim far more rows than their effective sample size."""
+    return bool(weights @ weights >= _INFLATED * weights.sum())
 
 
 def _repays_its_noise(counts: Array) -> bool:

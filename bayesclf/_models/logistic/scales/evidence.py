@@ -14,19 +14,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.bordered import Bordered
 from bayesclf._models.logistic.likelihood import Quadratic
 from bayesclf._models.logistic.scales.hyperprior import Scales
 from bayesclf._models.shared.newton import stopped_short
 
-# In nats: what the next step of any one scale must promise, for the search to go on
-TIGHT, LOOSE = 0.02, 0.3
-# Predictions hardly feel the scales' last digits, so the last of many rounds will also do.
-_MOST_ROUNDS, _MOST_HALVINGS = 40, 30
-_LOG_BOUNDS = np.log([1e-6, 100.0])
-# The curvature is as good as final after a step this short, in nats for each parameter determined.
-_SHORT_STEP = 0.05
+# The `Step.gain` at which the search ends. Predictions hardly feel the scales' last digits, so
+# after many rounds a larger one will also do.
+TIGHT, LOOSE, _ACCEPTABLE = 0.02, 0.3, 2.0
+_MOST_ROUNDS, _MOST_HALVINGS = 100, 30
+# Of the mode, in nats for each parameter determined. After a short step the curvature is as good as
+# final, and before a long one it is not to be trusted.
+_SHORT_STEP, _LONG_STEP = 0.05, 0.5
 _ROWS_FOR_A_STEP, _MOST_STEPS_IN_A_ROUND = 10, 8
 
 
@@ -50,23 +51,35 @@ def maximise_evidence(
     here, change, reach = near(vector), np.zeros(len(log_scales)), np.ones(len(log_scales))
     for _ in range(_MOST_ROUNDS):
         for _ in range(steps):
-            log_scales = np.clip(log_scales + change, *_LOG_BOUNDS)
+            log_scales = log_scales + change
             precisions = scales.precisions(log_scales)
             posterior = here.with_normal_prior(precisions, vector)
             step = posterior.curvature.solve(posterior.gradient)
             determined = np.clip(1 - posterior.curvature.variances * precisions, 0, 1)
-            squares = precisions * (vector + step) ** 2
-            slopes = scales.totals(squares - determined)
-            curvatures = scales.totals(determined * (determined + squares))
+            squares = scales.totals(precisions * (vector + step) ** 2)
+            promise = posterior.gradient @ step
+            if is_far := promise > 2 + _LONG_STEP * determined.sum():
+                # Where a few rows are fitted almost surely, the curvature is nearly 0, and the step
+                # runs back to 0. A scale that believed it would shrink for good.
+                squares = np.maximum(squares, scales.totals(precisions * vector**2))
+            slopes = squares - scales.totals(determined)
+            curvatures = scales.totals(
+                determined * (determined + precisions * (vector + step) ** 2)
+            )
             wanted, gain = scales.step(log_scales, slopes, curvatures)
             # Terms that can stand in for each other overshoot together, and then swing.
             reach = np.where(wanted * change < 0, reach / 2, np.minimum(1.0, 1.2 * reach))
             change = reach * wanted
-            if is_settled := gain < tolerance:
+            if gain < tolerance or is_far:
                 break
-        if is_settled and posterior.gradient @ step < 1 + _SHORT_STEP * determined.sum():
+        if gain < tolerance and promise < 1 + _SHORT_STEP * determined.sum():
             return Evidence(log_scales, vector + step, posterior.curvature)
         vector, here = _uphill(near, precisions, vector, step, posterior)
+    if is_far or gain > _ACCEPTABLE:
+        raise ConvergenceError(
+            "The prior scales of the terms did not converge. Look for a column that gives the "
+            "class away, and for extreme weights."
+        )
     return Evidence(log_scales, vector, posterior.curvature)
 
 

@@ -28,6 +28,8 @@ from bayesclf._models.shared.newton import solve_scaled
 _SPREAD_IN_KIND, _SPREAD_OF_KINDS, _SPREAD_OF_TABLES = 0.55, 0.6, 2.0
 EXPECTANT, SCEPTICAL = 0.15, 0.0005  # typical scales
 _FIRST_GUESS = 0.25
+# Where the classes are separated, scales would grow without end. This half-normal tail stops them.
+_CEILING = 30.0
 
 
 class Scale(NamedTuple):
@@ -85,7 +87,7 @@ class Scales:
     def step(self, log_scales: Array, slopes: Array, curvatures: Array) -> Step:
         """Newton's, from the log evidence's derivatives in each logarithm."""
         half_normal = np.array([scale.half_normal for scale in self.each])
-        squares = ratio(np.exp(log_scales), half_normal) ** 2
+        squares = (np.exp(log_scales) / np.where(half_normal > 0, half_normal, _CEILING)) ** 2
         slopes = slopes + (half_normal > 0) - squares
         slopes -= self._shared_precision @ (log_scales - np.log(self.typical))
         change = solve_scaled(self._shared_precision + np.diag(curvatures + 2 * squares), slopes)

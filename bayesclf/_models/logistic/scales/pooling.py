@@ -4,16 +4,19 @@ A fixed weak scale would overfit text of many levels.
 """
 
 import numpy as np
+import pandas as pd
 
 from bayesclf._core.errors import warn
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.training import TrainingData
 from bayesclf._models.logistic.scales.hyperprior import Scale
+from bayesclf._models.shared.many_levels import are_inflated
 from bayesclf.priors import Normal
 
 # Dummies do harm when there are this many, each with fewer than this many rows.
 _MANY_DUMMIES, _FEW_ROWS = 20, 10
+_ROWS_TO_CHECK, _SHARE_OF_REPEATS = 10_000, 0.2
 
 
 def of_many_levels(design: Design) -> list[Scale]:
@@ -33,6 +36,20 @@ def of_every_term(design: Design, *, numbers_together: bool) -> list[Scale]:
                 kind = "pair"
             scales.append(Scale(entries, kind, unit=len(entries) ** -0.5))
     return scales
+
+
+def warn_of_inflated_weights(training: TrainingData) -> None:
+    """Scales that are learnt from overstated rows let every term fit their noise."""
+    rows = training.rows
+    if not rows.in_memory or rows.is_sparse or not are_inflated(rows.weights):
+        return
+    # Where weights are the counts of a table's cells, many cells have rows of several classes.
+    if pd.DataFrame(rows.cells[:_ROWS_TO_CHECK]).duplicated().mean() < _SHARE_OF_REPEATS:
+        warn(
+            "Weights count as repeated rows, so unless these are true counts the model will fit "
+            "noise. Divide the weights by the largest; or to favour a class, fit without them and "
+            "decide with a loss or prevalence."
+        )
 
 
 def warn_of_rare_dummies(training: TrainingData, design: Design) -> None:
