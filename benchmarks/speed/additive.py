@@ -26,7 +26,8 @@ def curved_table(rows, columns, groups=0):
 
 
 def large_tables():
-    header("Model", "Rows", "Columns", "Seconds", "Time", "Log loss", "Extra memory / table")
+    ratios = "Time / peer's", "Log loss / peer's", "Extra memory / table"
+    header("Model", "Rows", "Columns", "Seconds", *ratios)
     formula = "s(x0) + s(x1) + x2 * x3 + (1 + x5 | group)"
     for name, classifier, shape in [
         ("Additive", bc.AdditiveClassifier(), (250_000, 20)),

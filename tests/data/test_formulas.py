@@ -291,6 +291,7 @@ def test_the_default_prior_depends_on_no_unit_origin_or_name(formula, origin):
     close(after.predict_proba(changed(X)), before.predict_proba(X), 1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:Weights count as repeated rows")
 def test_weights_are_repeated_rows():
     formula = "b*poly(x, 2) + spline(z, 3) + s(w) + (1 + w | g)"
     weights = np.random.default_rng(0).integers(0, 4, ROWS)

@@ -124,7 +124,7 @@ def test_labels_of_unusual_string_types(tmp_path):
 
 
 def test_a_newer_version_is_named_whatever_the_checksum(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"format_version": 4', b'"format_version": 7'))
+    saved.write_bytes(saved.read_bytes().replace(b'"format_version": 5', b'"format_version": 7'))
     with refused("model.nc", "format version 7", "Upgrade"):
         bc.load(saved)
 
@@ -232,7 +232,7 @@ def test_foreign_files(tmp_path):
 @pytest.mark.parametrize(
     ("change", "phrase"),
     [
-        ({"format_version": 5}, "newer bayesclf"),
+        ({"format_version": 6}, "newer bayesclf"),
         ({"model": "antigravity"}, "damaged"),
         ({"prior": {"kind": "antigravity.fly"}}, "damaged"),
         ({"classes": ["p", "q"]}, "do not fit"),
