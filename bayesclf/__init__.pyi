@@ -20,7 +20,7 @@ from ._estimators.qda import QDA as QDA
 from ._estimators.robust import RobustDiscriminant as RobustDiscriminant
 from ._estimators.stack import Stack as Stack
 from ._evaluation.compare import compare as compare
-from ._evaluation.validation import out_of_sample as out_of_sample
+from ._evaluation.out_of_sample import out_of_sample as out_of_sample
 from ._io.tables.reader import read_table as read_table
 from ._models.custom.definition import CustomModel as CustomModel
 from .decision import LossMatrix as LossMatrix

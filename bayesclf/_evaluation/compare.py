@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesclf._core.errors import BayesclfError, InputError, quote
 from bayesclf._estimators.stack import check_named
-from bayesclf._evaluation import validation
 from bayesclf._evaluation.inputs import Data, fitted
+from bayesclf._evaluation.out_of_sample import check_settings
 from bayesclf._evaluation.study import Study
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf.decision._loss import losses_for
@@ -58,7 +58,7 @@ def compare(
         `diagnose().ok`, and `validation` names the method.
     """
     check_named(models)
-    validation.check_settings(folds, max_refits)
+    check_settings(folds, max_refits)
     data = Data.read(X, y, sample_weight)
     # All are fitted first, so that a fault in the last or in the loss shows before any slow refit.
     ready = {}

@@ -16,8 +16,8 @@ from bayesclf._data.targets import read_truth
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._evaluation import metrics
 from bayesclf._evaluation.inputs import Data, assign_folds
+from bayesclf._evaluation.out_of_sample import OutOfSample, on_test_rows, predict_left_out
 from bayesclf._evaluation.stacking import stacking_weights
-from bayesclf._evaluation.validation import Validation, on_test_rows, validate
 from bayesclf._inference.diagnostics import Diagnosis
 from bayesclf.decision._loss import losses_for
 from bayesclf.decision._problem import Problem
@@ -39,7 +39,7 @@ class Study:
     random_state: Any
     held_out: bool = False  # whether the rows are test rows, rather than those of the fits
     fitted: dict[Any, Any] = field(default_factory=dict)
-    found: dict[Any, Validation] = field(default_factory=dict)
+    found: dict[Any, OutOfSample] = field(default_factory=dict)
     failures: dict[Any, Failure] = field(default_factory=dict)
 
     def run(
@@ -58,7 +58,7 @@ class Study:
                     if self.held_out:
                         self.found[name] = on_test_rows(classifier, self.data)
                     else:
-                        found = validate(classifier, self.data, assignment, self.max_refits)
+                        found = predict_left_out(classifier, self.data, assignment, self.max_refits)
                         self.found[name] = found
             except survive as error:
                 stage = "scored" if name in self.fitted else "fitted"

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bayesclf._app.report.findings import Findings, titles
-from bayesclf._app.report.formatting import (
+from bayesclf._app.pages.formatting import (
     count,
     number,
     percent,
@@ -19,6 +18,7 @@ from bayesclf._app.report.formatting import (
     some_or_none,
     with_error,
 )
+from bayesclf._app.report.findings import Findings, titles
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._core.numerics import mean_and_error
 

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from bayesclf import plots
-from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.pages.blocks import Group, Text, picture, table
+from bayesclf._app.pages.formatting import count, number, series, some_or_none
 from bayesclf._app.report.findings import Entry, Findings, titles
-from bayesclf._app.report.formatting import count, number, series, some_or_none
 from bayesclf._core.resampling import MOST_PARETO_K
 from bayesclf._evaluation import zoo
 from bayesclf._inference.diagnostics import LEAST_BFMI, LEAST_ESS, MOST_R_HAT

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesclf._app.report.blocks import Group, Text, table
+from bayesclf._app.pages.blocks import Group, Text, table
+from bayesclf._app.pages.formatting import count, number, percent, quoted, series
 from bayesclf._app.report.findings import Findings
-from bayesclf._app.report.formatting import count, number, percent, quoted, series
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._data.labels import label_to_str
 from bayesclf.plots._canvas import short

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bayesclf._app.report.blocks import Group, Text, picture
+from bayesclf._app.pages.blocks import Group, Text, picture
+from bayesclf._app.pages.formatting import quoted, series
 from bayesclf._app.report.findings import PROB, Entry, Findings
-from bayesclf._app.report.formatting import quoted, series
 from bayesclf.plots._effects import Sheet
 from bayesclf.plots._terms import order_of
 

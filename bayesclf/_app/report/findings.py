@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bayesclf._app.report.formatting import series
+from bayesclf._app.pages.formatting import series
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
 from bayesclf._core.errors import FAILURES, InputError, cause, quietly, warn
@@ -52,7 +52,7 @@ class Entry:
     scored: Any = None  # the same, unless a posterior has since taken the place of a mode
     failure: str | None = None
     notes: list[str] = field(default_factory=list)
-    found: Any = None  # its Validation
+    found: Any = None  # its OutOfSample
     problem: Any = None  # its out-of-sample probabilities, under the loss
 
     @property

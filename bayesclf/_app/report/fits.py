@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayesclf import plots
+from bayesclf._app.pages.blocks import Group, Text, picture, table
+from bayesclf._app.pages.formatting import count, number, quoted, series
 from bayesclf._app.report import effects
-from bayesclf._app.report.blocks import Group, Text, picture, table
 from bayesclf._app.report.findings import PROB, Entry, Findings
-from bayesclf._app.report.formatting import count, number, quoted, series
 from bayesclf._core.errors import FAILURES, cause
 from bayesclf._core.numerics import ratio
 from bayesclf._estimators.access import fit_of, methods_of, unwrapped

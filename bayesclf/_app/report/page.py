@@ -1,13 +1,11 @@
 """A study as one self-contained HTML page."""
 
-import jinja2
-import matplotlib.pyplot as plt
-
+from bayesclf._app.pages import rendering
+from bayesclf._app.pages.blocks import Section, Text
+from bayesclf._app.pages.formatting import count
 from bayesclf._app.report import checks, data, fits, rows, scores
 from bayesclf._app.report.answer import Card
-from bayesclf._app.report.blocks import Section, Text
 from bayesclf._app.report.findings import Findings
-from bayesclf._app.report.formatting import count
 from bayesclf._core.errors import FAILURES, cause
 
 _SECTIONS = {
@@ -25,21 +23,8 @@ _SECTIONS = {
 
 
 def render(findings: Findings, cards: list[Card]) -> str:
-    # The backend sets itself up on first use, which must outlast the temporary settings below.
-    if not plt.get_fignums():
-        plt.close(plt.figure())
-    current = plt.gcf() if plt.get_fignums() else None
-    with plt.ioff(), plt.style.context("default"):
+    with rendering.drawing():
         sections = [_section(findings, anchor) for anchor in _SECTIONS]
-    if current:
-        plt.figure(current)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bayesclf._app.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     inputs = findings.inputs
     X, y = inputs.train[:2]
     sizes = [
@@ -47,7 +32,8 @@ def render(findings: Findings, cards: list[Card]) -> str:
         count(X.shape[1], "column"),
         count(len(inputs.classes), "class", "classes"),
     ]
-    return environment.get_template("page.html").render(
+    return rendering.render(
+        "report/page.html",
         title=f"Classifying {y.name}" + (f" in {inputs.source}" if inputs.source else ""),
         subtitle=" · ".join(sizes),
         cards=cards,

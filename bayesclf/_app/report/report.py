@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesclf._app.pages import rendering
 from bayesclf._app.report import findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
@@ -62,10 +62,7 @@ class Report:
         return self._answer
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and the notebook's apart.
-        style = "width: 100%; height: 42rem; border: 1px solid #d5dce4"
-        page = self.html.replace('href="#', 'href="about:srcdoc#')
-        return f'<iframe title="Report" style="{style}" srcdoc="{escape(page)}"></iframe>'
+        return rendering.in_frame(self.html, "Report")
 
 
 def report(

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import stats
 
 from bayesclf import plots
-from bayesclf._app.report.blocks import Group, Text, picture, table
+from bayesclf._app.pages.blocks import Group, Text, picture, table
+from bayesclf._app.pages.formatting import count, percent
 from bayesclf._app.report.findings import FALSE_ALARM, Findings
-from bayesclf._app.report.formatting import count, percent
 from bayesclf._core.errors import quietly
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source

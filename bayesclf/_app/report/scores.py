@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesclf import plots
+from bayesclf._app.pages.blocks import Group, Table, Text, picture, table
+from bayesclf._app.pages.formatting import count, number, percent, quoted, series, with_error
 from bayesclf._app.report.answer import MISCALIBRATED, scored_rows
-from bayesclf._app.report.blocks import Group, Table, Text, picture, table
 from bayesclf._app.report.findings import PROB, Entry, Findings, titles
-from bayesclf._app.report.formatting import count, number, percent, quoted, series, with_error
 from bayesclf._core.numerics import TIE, mean_and_error
 from bayesclf._data.labels import label_to_str
 from bayesclf._evaluation import metrics, zoo

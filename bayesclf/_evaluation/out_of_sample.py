@@ -29,7 +29,7 @@ _MOST_FOLDS = 300
 
 
 @dataclass(frozen=True)
-class Validation:
+class OutOfSample:
     """Results for the rows of positive weight."""
 
     classes: Array
@@ -65,7 +65,7 @@ def out_of_sample(
     data = Data.read(X, y, sample_weight)
     check_settings(folds, max_refits)
     assignment = assign_folds(data, folds, random_state)
-    found = validate(fitted(classifier, data), data, assignment, max_refits)
+    found = predict_left_out(fitted(classifier, data), data, assignment, max_refits)
     truth = read_truth(data.labels, data.index, found.classes)
     variables = {
         "probability": (("row", "class"), np.exp(found.log_p)),
@@ -82,7 +82,9 @@ def check_settings(folds: int, max_refits: int) -> None:
     check_count("max_refits", max_refits, least=0)
 
 
-def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) -> Validation:
+def predict_left_out(
+    classifier: Any, data: Data, assignment: Array, max_refits: int
+) -> OutOfSample:
     if ((data.weights > 1) & (data.weights % 1 > 0)).any():
         warn(
             "A weight counts copies of a row, and only one copy is left out. These weights are no "
@@ -114,10 +116,10 @@ def validate(classifier: Any, data: Data, assignment: Array, max_refits: int) ->
     return found
 
 
-def on_test_rows(classifier: Any, data: Data) -> Validation:
+def on_test_rows(classifier: Any, data: Data) -> OutOfSample:
     if not is_fitted(classifier):
         raise InputError("It is not fitted. Fit it to other rows than these held-out ones.")
-    return Validation(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
+    return OutOfSample(classifier.classes_, log_probabilities(classifier, data.X), "held-out rows")
 
 
 def _learns_its_terms(fit: AnyFit) -> bool:
@@ -136,7 +138,7 @@ def _prior_leak(fit: AnyFit) -> float:
     return model.prior_leak(rows=fingerprint[:, 0].sum())
 
 
-def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
+def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> OutOfSample:
     observed = Observed.read(data.X, data.labels, data.weights, fit.classes)
     log_p, pareto_k, together = leave_one_out(fit, observed, max_refits)
     if (improper := np.isnan(log_p).any(axis=1)).any():
@@ -145,7 +147,7 @@ def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
             'posterior. Use prior="weak".'
         )
     if fit.posterior.method == "exact":
-        return Validation(fit.classes, log_p, "leave-one-out, exact")
+        return OutOfSample(fit.classes, log_p, "leave-one-out, exact")
     if (bad := unreliable(pareto_k, fit.posterior.size) & (together == 0)).any():
         remedy = "Allow refits with max_refits."
         if fit.posterior.method == "imported":
@@ -159,10 +161,10 @@ def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> Validation:
     scheme = "leave-one-out, " + ("refits" if together.all() else "PSIS")
     if together.max() > 1:
         scheme += f"; up to {together.max()} rows a refit"
-    return Validation(fit.classes, log_p, scheme, pareto_k, together > 0)
+    return OutOfSample(fit.classes, log_p, scheme, pareto_k, together > 0)
 
 
-def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validation:
+def _cross_validate(classifier: Any, data: Data, assignment: Array) -> OutOfSample:
     if not hasattr(classifier, "fit"):
         raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
     check_not_frozen(classifier)
@@ -184,4 +186,4 @@ def _cross_validate(classifier: Any, data: Data, assignment: Array) -> Validatio
         except BayesclfError as error:
             raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
         log_p[held] = found[:, align(refitted.classes_, list(classes), "The classifier")]
-    return Validation(classes, log_p, f"{folds}-fold cross-validation")
+    return OutOfSample(classes, log_p, f"{folds}-fold cross-validation")

@@ -1,4 +1,4 @@
-"""Numbers and names as the report's sentences give them."""
+"""Numbers and names as a page's sentences give them."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from bayesclf._app.report.formatting import number
+from bayesclf._app.pages.formatting import number
 from bayesclf._core.errors import BayesclfError, cause, warn
 from bayesclf._data.labels import label_to_str
 
