@@ -5,6 +5,8 @@ from . import testing as testing
 from . import theory as theory
 from ._app.report.report import Report as Report
 from ._app.report.report import report as report
+from ._app.validation.result import Validation as Validation
+from ._app.validation.validate import validate as validate
 from ._core.errors import BayesclfError as BayesclfError
 from ._core.errors import BayesclfWarning as BayesclfWarning
 from ._estimators.additive import AdditiveClassifier as AdditiveClassifier
@@ -17,6 +19,7 @@ from ._estimators.naive_bayes import NaiveBayes as NaiveBayes
 from ._estimators.one_vs_rest import OneVsRest as OneVsRest
 from ._estimators.ordinal import OrdinalRegression as OrdinalRegression
 from ._estimators.qda import QDA as QDA
+from ._estimators.recalibrated import Recalibrated as Recalibrated
 from ._estimators.robust import RobustDiscriminant as RobustDiscriminant
 from ._estimators.stack import Stack as Stack
 from ._evaluation.compare import compare as compare

@@ -70,7 +70,7 @@ def safe_log(values: Array) -> Array:
         return np.log(values)
 
 
-def ratio(numerator: Array, denominator: Array) -> Array:
+def ratio(numerator: Array, denominator: Array | float) -> Array:
     """Divide, giving 0 where the denominator is 0."""
     return numerator / np.where(denominator == 0, np.inf, denominator)
 

@@ -34,6 +34,7 @@ from bayesclf._data.levels import (
     is_usable_text,
 )
 from bayesclf._data.precision import locate_levels
+from bayesclf._data.profile import Profile
 from bayesclf._data.source import Source, check_distinct
 from bayesclf._data.survey import Findings
 from bayesclf._data.training_ranges import TrainingRanges
@@ -62,6 +63,7 @@ class Schema:
     dates: tuple[int, ...] = ()  # the numeric columns that count days since the start of 1970
     date_styles: tuple[DateStyle, ...] = ()  # one for each of those
     durations: tuple[int, ...] = ()  # the numeric columns that are lengths of time, in days
+    profile: Profile | None = field(default=None, compare=False, repr=False)  # of a dense table
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -156,6 +158,8 @@ class Schema:
             state["dates"] = [[column, self.date_style(column).state()] for column in self.dates]
         if self.durations:
             state["durations"] = list(self.durations)
+        if self.profile is not None:
+            state["profile"] = self.profile.state()
         return state
 
     @classmethod
@@ -168,7 +172,9 @@ class Schema:
         durations = tuple(state.get("durations", ()))
         if any(column not in range(width) or column in levels for column in (*dates, *durations)):
             raise ValueError("the dates and durations are not among the numeric columns")
-        return cls(width, names, levels, bits, ranges, (*dates,), (*dates.values(),), durations)
+        profile = Profile.restore(state["profile"], width, levels) if "profile" in state else None
+        times = (*dates,), (*dates.values(),), durations
+        return cls(width, names, levels, bits, ranges, *times, profile)
 
     def encode(self, source: Source, owner: str, unseen_policy: str) -> tuple[Matrix, Array]:
         """Give the table, and the (row, column) places that are NaN for an unseen level."""

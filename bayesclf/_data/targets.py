@@ -21,7 +21,7 @@ def read_labels(y: Any, index: pd.Index) -> Array:
     """One label for each row, as an array of text, whole numbers or booleans."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    labels = _one_per_row(y, index, "y")
+    labels = one_per_row(y, index, "y")
     # Types that pandas cannot index by
     if labels.dtype.kind == "T" or labels.dtype == np.float16:
         labels = labels.astype(object)
@@ -126,7 +126,7 @@ def read_weights(sample_weight: Any, index: pd.Index) -> Array:
         return np.ones(len(index))
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(index), sample_weight)
-    given = _one_per_row(sample_weight, index, "sample_weight")
+    given = one_per_row(sample_weight, index, "sample_weight")
     weights = np.asarray(pd.to_numeric(given, errors="coerce"), dtype=float)
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
@@ -144,7 +144,7 @@ def read_weights(sample_weight: Any, index: pd.Index) -> Array:
     return weights
 
 
-def _one_per_row(values: Any, index: pd.Index, name: str) -> Array:
+def one_per_row(values: Any, index: pd.Index, name: str) -> Array:
     if sparse.issparse(values):
         raise InputError(f"{name} is a sparse matrix. Give one value for each row.")
     if isinstance(values, np.ma.MaskedArray):

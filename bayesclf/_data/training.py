@@ -14,6 +14,7 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._data.lazy import Ranges, mapped
 from bayesclf._data.levels import ColumnType
 from bayesclf._data.precision import without_rounding
+from bayesclf._data.profile import Profile
 from bayesclf._data.row_numbers import warn_of_row_numbers
 from bayesclf._data.rows import Rows
 from bayesclf._data.schema import Schema
@@ -112,7 +113,11 @@ def read_training(
         rules = replace(rules, findings=rules.survey(source).findings())
     training = _training(source, classes, codes, weights, rules, rules.categorical(source))
     warn_if_featureless(training)
-    return replace(training, given_y=y)
+    schema, rows = training.schema, training.rows
+    if not source.is_sparse:
+        profile = Profile.of(rows.cells, weights, schema.levels, rows.class_sizes)
+        schema = replace(schema, profile=profile)
+    return replace(training, schema=schema, given_y=y)
 
 
 def warn_if_featureless(training: TrainingData) -> None:

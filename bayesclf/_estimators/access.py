@@ -1,5 +1,6 @@
 """The one door from a classifier to its `Fit`; and what any library's classifier can be asked."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
@@ -15,7 +16,10 @@ from bayesclf._data.schema import Schema
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.recalibrated import Recalibrated
+from bayesclf._inference import archive
 from bayesclf._inference.fit import AnyFit, thinned
+from bayesclf._io.files import PathLike
 
 
 def fit_of(classifier: Any) -> Any:
@@ -75,6 +79,21 @@ def _judged_levels(schema: Schema) -> bool:
 def unwrapped(classifier: Any) -> Any:
     """The classifier that has the settings: itself, or the one that one-vs-rest wraps."""
     return getattr(classifier, "estimator", classifier)
+
+
+def uncalibrated(classifier: Any) -> Any:
+    """The classifier that has the fit: itself, or the one whose probabilities it mends."""
+    while isinstance(classifier, Recalibrated):
+        classifier = getattr(classifier, "classifier_", classifier.classifier)
+    return classifier
+
+
+def save(classifier: Any, path: PathLike, reading: Mapping[str, Any]) -> None:
+    """As its own method does, but with how the command line read its rows."""
+    if isinstance(classifier, Recalibrated):
+        classifier._save(path, reading)
+    else:
+        archive.save(fit_of(classifier), path, reading)
 
 
 def first_member(classifier: Any) -> Any:

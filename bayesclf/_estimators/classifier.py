@@ -29,6 +29,7 @@ from bayesclf._data.targets import read_weights
 from bayesclf._data.training import Observed, TrainingData, read_training
 from bayesclf._estimators import display, pickling, settings, streaming, unfitted
 from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.recalibrated import Recalibrated
 from bayesclf._inference import archive, diagnostics, fitting
 from bayesclf._inference.exchange import outgoing
 from bayesclf._inference.fit import AnyFit, Fit, Settings, summary_groups
@@ -160,6 +161,17 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         other._set_fit(with_trace(self._current_fit(), trace))
         other._warn_of_bad_draws()
         return other
+
+    def recalibrate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, slope: bool = True
+    ) -> Recalibrated:
+        """A new classifier, whose log-odds have an intercept and a slope fitted to new rows.
+
+        With `slope=False` only the intercept is fitted, which needs fewer rows. This classifier
+        stays as it is.
+        """
+        self._check_fitted()
+        return Recalibrated(copy(self), slope=slope).fit(X, y, sample_weight)
 
     def prior_predictive(
         self,

@@ -20,6 +20,7 @@ from bayesclf._estimators.naive_bayes import NaiveBayes
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._estimators.ordinal import OrdinalRegression
 from bayesclf._estimators.qda import QDA
+from bayesclf._estimators.recalibrated import Recalibrated
 from bayesclf._estimators.robust import RobustDiscriminant
 from bayesclf._inference.archive import check_state, check_values, from_archive, load_arguments
 from bayesclf._inference.fit import AnyFit, Fit, OneVsRestFit
@@ -56,7 +57,9 @@ def load_with_reading(path: PathLike) -> tuple[Any, dict[str, Any]]:
     archive, sealed = model_file.read(path)
     try:
         _check_metadata(archive.metadata)
-        classifier = _rebuild(archive)
+        classifier: Any = _rebuild(archive)
+        if archive.metadata.get("recalibrated"):
+            classifier = Recalibrated._restored(classifier, archive)
     except OtherCodeError as error:
         raise InputError(f"{path}: {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -24,12 +24,17 @@ class Calibration(NamedTuple):
     p_value: float  # the chance, then, of a gap as large
 
 
-def calibration(p: Array, happened: Array, prob: float) -> Calibration:
-    _, group, rows = np.unique(p.round(3), return_inverse=True, return_counts=True)
-    stated = np.minimum(np.bincount(group, p) / rows, 1.0)
-    if_true = np.random.default_rng(0).binomial(rows, stated, (_SIMULATIONS, len(rows)))
-    events = np.vstack([np.bincount(group, happened), if_true])
-    curves = np.array([isotonic_regression(own / rows, weights=rows).x for own in events])
+def calibration(
+    p: Array, happened: Array, prob: float, weights: Array | None = None
+) -> Calibration:
+    weights = np.ones(len(p)) if weights is None else weights
+    group = np.unique(p.round(3), return_inverse=True)[1]
+    rows = np.bincount(group, weights)
+    stated = np.minimum(np.bincount(group, weights * p) / rows, 1.0)
+    trials = rows.round().clip(1, 1e15).astype(int)
+    if_true = np.random.default_rng(0).binomial(trials, stated, (_SIMULATIONS, len(rows))) / trials
+    shares = np.vstack([np.bincount(group, weights * happened) / rows, if_true])
+    curves = np.array([isotonic_regression(own, weights=rows).x for own in shares])
     gaps = np.abs(curves - stated) @ rows / rows.sum()
     band = np.quantile(curves[1:], [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     as_large = np.mean(gaps >= gaps[0] - 1e-12)

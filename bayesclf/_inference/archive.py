@@ -36,8 +36,13 @@ _PARTS = ("state", "draws", "stats", "tally", "summary", "information")
 _MOST_EXACT_NUMBERS, _LEAST_DRAWS = 400_000, 2
 
 
-def save(fit: AnyFit, path: PathLike, reading: Mapping[str, Any] | None = None) -> None:
-    """Write a fit, and how the command line read the file that it was fitted on."""
+def save(
+    fit: AnyFit,
+    path: PathLike,
+    reading: Mapping[str, Any] | None = None,
+    more: Archive | None = None,
+) -> None:
+    """Write a fit, how the command line read the file that it was fitted on, and any `more`."""
     metadata, arrays = archive = to_archive(fit, with_draws=stores_draws(fit))
     try:
         for number in range(len(fit.members)):
@@ -56,6 +61,9 @@ def save(fit: AnyFit, path: PathLike, reading: Mapping[str, Any] | None = None) 
             code, probe = member.model.identify_code(member.posterior.pooled)
             metadata["custom"] |= code
             arrays[f"m{number}_state_probe"] = probe
+    if more is not None:
+        metadata |= more.metadata
+        arrays |= more.arrays
     model_file.write(path, archive, _groups_for_arviz(fit))
 
 

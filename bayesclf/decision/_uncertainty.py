@@ -14,6 +14,7 @@ from bayesclf._core.resampling import effective_size, resample_counts
 from bayesclf._data.labels import name_rows
 
 _LEAST_EFFECTIVE_DRAWS = 40
+_MOST_SCALINGS = 200
 
 
 class RowDraws(NamedTuple):
@@ -77,6 +78,27 @@ class DrawSource(NamedTuple):
                 "unlike the training data, or diagnose() is not ok; more draws help."
             )
         return ess
+
+
+def with_mean(scores: Array, log_mean: Array) -> Array:
+    """Log probabilities (draw, row, class) that average to those whose logs are `log_mean`.
+
+    They are the log scores, with one constant added for each row and class. Sinkhorn's iteration
+    finds the constants.
+    """
+    log_p, possible = log_normalise(scores), np.isfinite(log_mean)
+    log_totals = log_sum_exp(log_p, axis=0) - np.log(len(log_p))
+    log_ratios = log_p - np.nan_to_num(log_totals, neginf=0.0)
+    # The floor keeps every draw's total above 0 where it and the mean both round to certainty.
+    ratios, mean = np.exp(log_ratios.clip(min=-200)), np.exp(log_mean)
+    factors = np.ones_like(mean)
+    for _ in range(_MOST_SCALINGS):
+        totals = np.einsum("drk,rk->dr", ratios, mean * factors)
+        excess = factors * np.einsum("drk,dr->rk", ratios, 1 / totals) / len(ratios)
+        factors = np.where(possible, factors / excess, 1.0)
+        if np.abs(excess - 1)[possible].max(initial=0.0) < 1e-8:
+            break
+    return log_normalise(log_ratios + log_mean + np.log(factors))
 
 
 def too_few(ess: Array, size: int) -> Array:

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from bayesclf import decision
+from bayesclf._evaluation.validation.scored import class_position
 from bayesclf.decision._costs import cost_table, read_labelled
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, short
-from bayesclf.plots._inputs import class_position, probabilities
+from bayesclf.plots._inputs import probabilities
 
 _FACTORS = np.geomspace(0.1, 10, 41)
 _LEAST_KEPT = 0.05  # beyond which too few rows are left for a mean

@@ -26,12 +26,13 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._estimators.access import fit_of
+from bayesclf._evaluation.validation.scored import class_position
 from bayesclf._inference.fit import AnyFit, thinned
 from bayesclf._models.logistic.effects.effect import Effect, effects_of
 from bayesclf._models.logistic.model import Logistic
 from bayesclf.plots._axis import Scale
 from bayesclf.plots._canvas import WIDTH, line_style, literal, marker, name, short
-from bayesclf.plots._inputs import class_position, own_classifier
+from bayesclf.plots._inputs import own_classifier
 from bayesclf.plots._panel_drawing import Look, draw
 from bayesclf.plots._panels import Panel, panel_count, panels_of
 from bayesclf.plots._section import last_step

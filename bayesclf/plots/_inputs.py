@@ -6,17 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from bayesclf._core.errors import InputError, NotFittedError, did_you_mean, listing, quote
-from bayesclf._data.labels import locate
+from bayesclf._core.errors import InputError
 from bayesclf._data.source import foreign_source
-from bayesclf._estimators.access import fit_of, is_fitted, log_probabilities
+from bayesclf._estimators.access import fit_of, log_probabilities
 from bayesclf._estimators.classifier import Classifier
-
-
-def check_fitted(classifier: Any) -> None:
-    if not is_fitted(classifier):
-        kind = type(classifier).__name__
-        raise NotFittedError(f"This {kind} is not fitted. Call fit(X, y) first.")
+from bayesclf._evaluation.validation.scored import check_fitted, is_classifier
 
 
 def own_classifier(classifier: Any, plot: str) -> Classifier:
@@ -32,7 +26,7 @@ def own_classifier(classifier: Any, plot: str) -> Classifier:
 
 def probabilities(source: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     """Probabilities, labels and any known classes, from (classifier, X, y) or (proba, y)."""
-    if hasattr(source, "fit") or hasattr(source, "predict_proba"):
+    if is_classifier(source):
         check_fitted(source)
         if X is None or y is None:
             raise InputError("A classifier needs rows and their labels. Give it, then X and y.")
@@ -43,19 +37,3 @@ def probabilities(source: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     if "probability" in getattr(source, "data_vars", ()):
         source = source["probability"]
     return source, X if y is None else y, None
-
-
-def event_position(positive: Any, classes: Any) -> int | None:
-    """The class whose probability is shown, or None for each row's most probable."""
-    if positive is not None:
-        return class_position(positive, classes)
-    return 1 if len(classes) == 2 else None
-
-
-def class_position(label: Any, classes: Any) -> int:
-    if (position := locate([label], classes)[0]) < 0:
-        raise InputError(
-            f"There is no class {quote(label)}. Give one of {listing(classes)}."
-            + did_you_mean(label, classes)
-        )
-    return position

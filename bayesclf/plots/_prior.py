@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from bayesclf._core.errors import InputError
 from bayesclf._data.source import as_source
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._evaluation.validation.scored import event_position
 from bayesclf.plots._canvas import Canvas, line_style, short
-from bayesclf.plots._inputs import event_position
 
 _BINS, _NEAR_CERTAIN = 20, 0.99
 _NUMBERS, _LEAST_DRAWS, _MOST_DRAWS = 2_000_000, 20, 500

@@ -12,8 +12,8 @@ from bayesclf._core.numerics import last_argmin
 from bayesclf._data.targets import read_targets, read_truth
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.predictor import Predictor
+from bayesclf._evaluation.validation.scored import check_fitted, event_position
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, marker, name, short
-from bayesclf.plots._inputs import check_fitted, event_position
 from bayesclf.plots._section import last_step
 
 _MOST_NAMED, _MOST_NAMED_NOVEL = 30, 5

@@ -28,12 +28,12 @@ from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.lda import LDA
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.qda import QDA
+from bayesclf._evaluation.validation.scored import check_fitted
 from bayesclf._inference.fit import single_draws
 from bayesclf._models.gaussian.marginal import marginal
 from bayesclf._models.logistic.effects.parts import Input
 from bayesclf.decision._loss import losses_for
 from bayesclf.plots._canvas import short
-from bayesclf.plots._inputs import check_fitted
 
 _MARGIN = 0.06  # of the data's range, on each side
 

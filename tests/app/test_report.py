@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 from support import DATA, ROOT, blobs, close, mixed, refused, table
 
 import bayesclf as bc
-from bayesclf._app.report import formatting
+from bayesclf._app.pages import formatting
 from bayesclf._app.report.notebook import execute
 
 PIMA = [DATA / "pima_train.csv", "--target", "type"]

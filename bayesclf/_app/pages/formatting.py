@@ -47,6 +47,11 @@ def count(size: Any, noun: str, plural: str = "") -> str:
     return f"{size:,} {noun if size == 1 else plural or noun + 's'}"
 
 
+def rows_of(weight: float) -> str:
+    """Weights may make a count of rows fractional."""
+    return count(int(weight), "row") if weight % 1 == 0 else f"{weight:,.1f} rows"
+
+
 def quoted(label: Any) -> str:
     return f"“{label_to_str(label)}”"
 

@@ -1,14 +1,13 @@
 """The answer that opens the report: which model, how good, at what cost, and how trustworthy."""
 
-import textwrap
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bayesclf._app.pages.cards import Card
 from bayesclf._app.pages.formatting import (
     count,
     number,
@@ -37,27 +36,8 @@ _PASSED = {
 }
 
 
-class Card(NamedTuple):
-    question: str
-    headline: str
-    sentences: list[str]
-    link: str
-    tone: str = ""
-
-
 def cards(findings: Findings) -> list[Card]:
     return [_model(findings), _quality(findings), _cost(findings), _trust(findings)]
-
-
-def as_text(answer: list[Card]) -> str:
-    return "\n".join(
-        textwrap.fill(
-            f"{card.question} {card.headline}. {' '.join(card.sentences)}",
-            96,
-            subsequent_indent="  ",
-        )
-        for card in answer
-    )
 
 
 def scored_rows(findings: Findings) -> str:

@@ -2,9 +2,9 @@
 
 from bayesclf._app.pages import rendering
 from bayesclf._app.pages.blocks import Section, Text
+from bayesclf._app.pages.cards import Card
 from bayesclf._app.pages.formatting import count
 from bayesclf._app.report import checks, data, fits, rows, scores
-from bayesclf._app.report.answer import Card
 from bayesclf._app.report.findings import Findings
 from bayesclf._core.errors import FAILURES, cause
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._app.pages import rendering
+from bayesclf._app.pages.cards import as_text
 from bayesclf._app.report import findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
@@ -175,7 +176,7 @@ def make_report(
             tell("note", note)
     found = findings.run(inputs, chosen, settings, notes, log)
     cards = answer.cards(found)
-    result = Report(found, page.render(found, cards), answer.as_text(cards))
+    result = Report(found, page.render(found, cards), as_text(cards))
     if notebook is not None:
         from bayesclf._app.report.notebook import write_notebook
 

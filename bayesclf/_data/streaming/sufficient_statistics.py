@@ -52,7 +52,7 @@ class SufficientStatistics:
         many_valued = rows.ranges.varies & ~schema.has_levels
         many_valued[list(binary)] = False
         statistics = cls(
-            replace(schema, levels=levels),
+            replace(schema, levels=levels, profile=None),
             types,
             training.classes,
             sizes=np.array([rows.class_sizes, rows.class_rows]),

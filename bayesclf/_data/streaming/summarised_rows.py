@@ -17,8 +17,9 @@ from bayesclf._data.lazy import LazyMatrix
 from bayesclf._data.levels import check_labels, is_usable_text
 from bayesclf._data.moments import Moments
 from bayesclf._data.precision import without_rounding
+from bayesclf._data.profile import Profile
 from bayesclf._data.rows import Rows
-from bayesclf._data.schema import PLACEHOLDER_INDEX
+from bayesclf._data.schema import PLACEHOLDER_INDEX, Schema
 from bayesclf._data.source import Source
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.targets import check_classes
@@ -132,7 +133,27 @@ def training_from(statistics: SufficientStatistics, categorical: Categorical) ->
     is_sparse = schema.ranges is not None and schema.ranges.is_sparse
     ranges = TrainingRanges.of(rows.ranges, _missing_shares(statistics), is_sparse=is_sparse)
     schema = replace(schema, levels=dict(sorted(levels.items())), ranges=ranges)
+    if not is_sparse:
+        schema = replace(schema, profile=_profile(statistics, schema, rows))
     return TrainingData(schema, rows, statistics.classes, PLACEHOLDER_INDEX, statistics.types)
+
+
+def _profile(statistics: SufficientStatistics, schema: Schema, rows: SummarisedRows) -> Profile:
+    moments = statistics.moments
+    counts = moments.counts.sum(axis=0)
+    mean = ratio((moments.counts * moments.means).sum(axis=0), counts)
+    squares = (moments.squares + moments.counts * (moments.means - mean) ** 2).sum(axis=0)
+    means, sds = np.zeros((2, schema.width))
+    at, unit = statistics.starts[schema.numeric], statistics.unit[schema.numeric]
+    means[schema.numeric] = mean[at] * unit
+    sds[schema.numeric] = np.sqrt(ratio(squares, counts))[at] * unit
+    shares = {}
+    for column, levels in schema.levels.items():
+        if levels:
+            totals = rows.level_totals(np.array([column]), np.array([len(levels)]))[0].sum(axis=0)
+            shares[column] = ratio(totals, totals.sum())
+            means[column] = shares[column] @ np.arange(len(levels))
+    return Profile(statistics.sizes[0], float(statistics.sizes[0].sum()), means, sds, shares)
 
 
 def _missing_shares(statistics: SufficientStatistics) -> Array:

@@ -1,0 +1,1 @@
+"""`bayesclf.validate`, its result and its page."""

@@ -1,0 +1,120 @@
+"""`bayesclf.validate`: from what the user gives to a result."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from bayesclf._app.validation.evidence import Evidence
+from bayesclf._app.validation.result import Validation
+from bayesclf._core.errors import InputError, check_share, named, warn
+from bayesclf._core.unicode import refusing_surrogates
+from bayesclf._data.source import as_source, foreign_source
+from bayesclf._estimators.access import find_fit, uncalibrated
+from bayesclf._evaluation.baseline import worse_than_proportions
+from bayesclf._evaluation.validation.figures import Positives
+from bayesclf._evaluation.validation.scored import Scored, event_position, is_classifier
+from bayesclf._evaluation.validation.subgroups import read_subgroups
+from bayesclf._inference.same_rows import are_training_rows
+from bayesclf.decision._loss import LossMatrix
+
+
+@refusing_surrogates()
+def validate(
+    classifier: Any,
+    X: Any = None,
+    y: Any = None,
+    loss: Any = None,
+    positive: Any = None,
+    by: Any = None,
+    *,
+    sample_weight: Any = None,
+    classes: Any = None,
+    prob: float = 0.95,
+    title: str | None = None,
+) -> Validation:
+    """Score a fitted classifier, or any probabilities, on new rows. Nothing is refitted.
+
+    Parameters
+    ----------
+    classifier : fitted classifier, or probabilities
+        From any library. Probabilities are (row, class), or those of the positive class alone.
+    X : table or None
+        The new rows. With probabilities it is needed only for `by` or a loss that names columns.
+    y : sequence of shape (row,)
+    loss : LossMatrix or path, optional
+        It sets the decisions, and so the threshold. By default, each mistake costs 1.
+    positive : class, optional
+        The event: by default the second of two classes. More are each scored against the rest.
+    by : column of X, or sequence of shape (row,), optional
+        Each row's subgroup.
+    sample_weight : sequence of shape (row,), optional
+        How many times each row counts.
+    classes : sequence, optional
+        Labels for unlabelled probabilities; by default those of `loss`, or else of `y`, sorted.
+    prob : float
+        The confidence of the intervals.
+    title : str, optional
+        For the page.
+
+    Examples
+    --------
+    >>> result = validate([0.1, 0.4, 0.35, 0.8], y=[0, 0, 1, 1])
+    >>> float(result.metrics.loc["auc", "estimate"])
+    0.75
+    """
+    check_share("prob", prob)
+    if y is None and not is_classifier(classifier):
+        X, y = None, X
+    if isinstance(loss, str | PathLike):
+        loss = LossMatrix.read(loss)
+    given = {"loss": loss, "positive": positive, "classes": classes, "sample_weight": sample_weight}
+    scored = Scored.read(classifier, X, y, **given)
+    index, fit = scored.problem.table.index, find_fit(uncalibrated(classifier))
+    if X is not None and len(foreign_source(X).index) != len(index):
+        raise InputError(
+            f"X has {len(foreign_source(X).index):,} rows, but there are probabilities for "
+            f"{len(index):,}. Give both for the same rows."
+        )
+    evidence = Evidence(
+        scored,
+        event_position(positive, scored.classes),
+        Positives.of(scored),
+        prob,
+        model=_name(classifier),
+        schema=None if fit is None else fit.design.schema,
+        source=None if fit is None else as_source(X),
+        subgroups=None if by is None else read_subgroups(by, X, index),
+    )
+    if not (counted := scored.weights > 0).all():
+        evidence = evidence.rows(counted)
+    cautions = _cautions(evidence, classifier, fit)
+    for caution in cautions:
+        warn(caution)
+    return Validation(evidence, cautions, title)
+
+
+def _name(classifier: Any) -> str:
+    if not is_classifier(classifier):
+        return ""
+    name = type(uncalibrated(classifier)).__name__
+    return name if uncalibrated(classifier) is classifier else f"recalibrated {name}"
+
+
+def _cautions(evidence: Evidence, classifier: Any, fit: Any) -> list[str]:
+    scored, cautions = evidence.scored, []
+    truth, weights = scored.truth, scored.weights
+    if len(absent := np.setdiff1d(np.arange(len(scored.classes)), truth)):
+        cautions.append(
+            f"These rows have none of {named('class', scored.classes[absent])}, so the figures "
+            "that need it are NaN. Score rows of every class."
+        )
+    if evidence.source and are_training_rows(fit, evidence.source.cells, truth, weights):
+        cautions.append(
+            "These are the rows that the classifier was fitted to, so the figures are optimistic. "
+            "Score other rows, or the probabilities from bayesclf.out_of_sample."
+        )
+    log_loss = -np.average(scored.log_p[np.arange(len(truth)), truth], weights=weights)
+    if worse := worse_than_proportions("The model", classifier, log_loss, truth, weights):
+        cautions.append(worse)
+    return cautions

@@ -1,0 +1,1 @@
+"""The figures by which a fitted classifier is judged on new rows. Nothing here refits it."""
