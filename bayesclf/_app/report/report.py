@@ -81,6 +81,15 @@ def report(
     chains: int = 4,
     random_state: Any = 0,
     progress: bool = True,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    positive: Any = None,
+    prior: Any = None,
+    capacity: Any = None,
+    title: str | None = None,
+    currency: str | None = None,
+    save: PathLike | None = None,
 ) -> Report:
     """Fit and compare the classifiers, and explain which to use, as one HTML page.
 
@@ -119,6 +128,9 @@ def report(
         drop = [drop]
     dropped = [] if drop is None else [str(name) for name in drop]
     given = {"test": test, "loss": loss, "out": out, "notebook": notebook, "models": models}
+    given |= {"cv": cv, "groups": groups, "sample_weight": sample_weight, "positive": positive}
+    given |= {"prior": prior, "capacity": capacity, "title": title, "currency": currency}
+    given["save"] = save
     return make_report(
         data, target, **given, **settings, drop=dropped, progress=progress, tell=tell
     )
@@ -139,11 +151,23 @@ def make_report(
     ids: Sequence[str] = (),
     reader: Reader | None = None,
     source: str | None = None,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    positive: Any = None,
+    prior: Any = None,
+    capacity: Any = None,
+    title: str | None = None,
+    currency: str | None = None,
+    save: PathLike | None = None,
     **given: Any,
 ) -> Report:
     """`report`, with what only the command line offers."""
     from bayesclf._app.report import answer, page
 
+    unready = (cv, groups, sample_weight, positive, prior, capacity or None, title, currency, save)
+    if any(argument is not None for argument in unready):
+        raise InputError("The report cannot follow this argument yet. Leave it out.")
     settings = _checked({"method": "auto", "draws": 1000, "chains": 4, "random_state": 0} | given)
     for flag, path in {"--out": out, "--notebook": notebook}.items():
         if path is not None:
