@@ -16,8 +16,14 @@ import bayesclf as bc
 X, y = [[0, "a"], [1, "b"], [3, "a"], [2, "a"], [4, "b"], [5, "b"]], [0, 0, 0, 1, 1, 1]
 for model in bc.QDA(), bc.LDA(), bc.NaiveBayes(), bc.LogisticRegression(), bc.OneVsRest(bc.LDA()):
     model.fit(X, y).predict_proba(X), model.predict(X), model.decide(X)
-bc.LogisticRegression(method="mle").fit([[0], [1], [2], [3]], [0, 1, 0, 1]).summary()
 bc.LogisticRegression(prior=bc.priors.Laplace()).fit(X, y).predict(X)
+mle = bc.LogisticRegression(method="mle").fit([[0], [1], [2], [3]], [0, 1, 0, 1])
+rows, labels = [[0], [1], [2], [3], [4]], [0, 1, 0, 1, 1]
+bc.validate(mle, rows, labels).metrics, mle.recalibrate(rows, labels).decide(rows)
+import sys
+# A summary needs xarray, of which some versions import Dask wherever it is installed.
+assert "dask" not in sys.modules
+mle.summary()
 """
 HELP = """
 from contextlib import suppress
@@ -34,7 +40,7 @@ def loaded_by(code):
 
 
 def test_point_fits_and_predictions_need_no_sampler_and_no_plots():
-    assert not HEAVY & loaded_by(POINT_FITS)
+    assert not (HEAVY - {"dask"}) & loaded_by(POINT_FITS)
 
 
 @pytest.mark.parametrize("code", ["import bayesclf", HELP], ids=["import", "help"])

@@ -260,7 +260,7 @@ def test_prior_sensitivity_varies_each_kind():
         (lambda: P.Laplace(scale=0), "scale=0"),
         (lambda: bc.LogisticRegression(prior=P.Horseshoe()), 'method="mcmc"'),
         (lambda: bc.LogisticRegression(prior=P.Horseshoe(effects=4), method="mcmc"), "among 4"),
-        (lambda: bc.LogisticRegression(prior="auto"), "'weak'"),
+        (lambda: bc.LogisticRegression(prior="strong"), "'weak'"),
         (lambda: bc.QDA(prior="auto", method="mle"), "ignore the prior"),
         (lambda: bc.QDA(prior=P.Jeffreys()), "NormalInverseWishart"),
         (lambda: bc.QDA(prior=P.Dirichlet({"p": 1, "q": 1})), "leaves out class 'r'"),

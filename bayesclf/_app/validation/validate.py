@@ -13,7 +13,12 @@ from bayesclf._data.source import as_source, foreign_source
 from bayesclf._estimators.access import find_fit, uncalibrated
 from bayesclf._evaluation.baseline import worse_than_proportions
 from bayesclf._evaluation.validation.figures import Positives
-from bayesclf._evaluation.validation.scored import Scored, event_position, is_classifier
+from bayesclf._evaluation.validation.scored import (
+    Scored,
+    event_position,
+    is_classifier,
+    later_of_two,
+)
 from bayesclf._evaluation.validation.subgroups import read_subgroups
 from bayesclf._inference.same_rows import are_training_rows
 from bayesclf.decision._loss import LossMatrix
@@ -45,7 +50,7 @@ def validate(
     loss : LossMatrix or path, optional
         It sets the decisions, and so the threshold. By default, each mistake costs 1.
     positive : class, optional
-        The event: by default the second of two classes. More are each scored against the rest.
+        The event: by default the last of two sorted classes. More are scored against the rest.
     by : column of X, or sequence of shape (row,), optional
         Each row's subgroup.
     sample_weight : sequence of shape (row,), optional
@@ -76,6 +81,8 @@ def validate(
             f"X has {len(foreign_source(X).index):,} rows, but there are probabilities for "
             f"{len(index):,}. Give both for the same rows."
         )
+    if positive is None and len(scored.classes) == 2:
+        positive = later_of_two(scored.classes)
     evidence = Evidence(
         scored,
         event_position(positive, scored.classes),

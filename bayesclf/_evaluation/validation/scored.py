@@ -127,6 +127,11 @@ def event_position(positive: Any, classes: Any) -> int | None:
     return 1 if len(classes) == 2 else None
 
 
+def later_of_two(classes: Any) -> Any:
+    """In sorted order, so that the order of a table's columns does not choose the event."""
+    return max(classes, key=lambda label: (isinstance(label, str), label))
+
+
 def class_position(label: Any, classes: Any) -> int:
     if (position := locate([label], classes)[0]) < 0:
         raise InputError(
@@ -177,6 +182,8 @@ def _two_columns(proba: Any, y: Any, positive: Any, classes: Any) -> tuple[pd.Da
             f"The labels hold only the class {quote(known[0])}, so do not show what the "
             "probabilities are of. Score rows of both classes, or name both with classes=."
         )
+    if positive is None and len(known) == 2:
+        positive = later_of_two(known)
     if (position := event_position(positive, known)) is None:
         raise InputError(
             f"There is one column of probabilities, but the classes are {listing(known)}. Give a "
