@@ -134,11 +134,28 @@ def read_proportions(shares: Any, classes: Sequence[Any], subject: str) -> Array
     return array
 
 
+def read_prevalence(shares: Any, classes: Sequence[Any], subject: str = "The prevalence") -> Array:
+    """As `read_proportions`, but a mapping may leave out one class, which gets the rest."""
+    if isinstance(shares, Mapping | pd.Series) and len(shares) == len(classes) - 1:
+        shares = dict(shares.items())
+        found = locate(shares, classes)
+        rest = [label for position, label in enumerate(classes) if position not in found]
+        if len(rest) == 1:
+            total = _non_negative([*shares.values()], f"{subject}'s shares").sum()
+            if total > 1 + _SUM_TOLERANCE:
+                raise InputError(
+                    f"{subject} sums to {total:g}, which leaves nothing for {listing(rest)}. Give "
+                    "shares between 0 and 1, not percentages."
+                )
+            shares[rest[0]] = max(1 - total, 0.0)
+    return read_proportions(shares, classes, subject)
+
+
 def prevalence_shift(prevalence: Any, classes: Array, assumed: Array) -> Array:
     """What to add to log scores (..., class) that assume these proportions, for a prevalence."""
     if prevalence is None:
         return np.zeros(len(classes))
-    proportions = read_proportions(prevalence, classes.tolist(), "The prevalence")
+    proportions = read_prevalence(prevalence, classes.tolist())
     return safe_log(proportions) - np.log(assumed)
 
 

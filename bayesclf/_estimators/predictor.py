@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesclf import decision
 from bayesclf._core import blocks, limits
-from bayesclf._core.errors import check_share
+from bayesclf._core.errors import InputError, check_share
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.unicode import refusing_surrogates
@@ -19,6 +19,7 @@ from bayesclf._data.source import is_dask
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
+from bayesclf.decision._loss import loss_on
 from bayesclf.decision._problem import Problem
 from bayesclf.decision._uncertainty import DrawSource
 
@@ -54,6 +55,7 @@ class Predictor(ABC):
             For a Dask array or DataFrame, the result is a Dask array, computed when it is needed.
         prevalence : mapping, optional
             `{class: share}` where the rows come from, if that differs from the training data.
+            One class may be left out, and has the rest.
         """
         if is_dask(X):
             return self._by_partition("predict_proba", X, prevalence=prevalence)
@@ -141,6 +143,7 @@ class Predictor(ABC):
         loss: Any = None,
         prevalence: Any = None,
         *,
+        capacity: Any = None,
         uncertainty: bool = False,
         prob: float = 0.9,
     ) -> pd.DataFrame:
@@ -151,8 +154,13 @@ class Predictor(ABC):
         X : table of shape (row, column)
         loss : LossMatrix, optional
             Rows are actions and columns are true classes. The default is the zero-one loss.
+            Columns that its cells name are taken from `X`, and need not be features.
         prevalence : mapping, optional
             `{class: share}` where the rows come from, if that differs from the training data.
+            One class may be left out, and has the rest.
+        capacity : mapping, optional
+            `{action: the most rows that may get it}`. The actions are then those of least total
+            expected loss within the limits, and `attrs["shadow_prices"]` is the worth of one more.
         uncertainty : bool
             Whether to add how firm each decision is: its stability, the value of perfect
             information, and intervals of mass `prob` for the risks and probabilities.
@@ -163,21 +171,40 @@ class Predictor(ABC):
             As from `bayesclf.decide`, on the index of `X`.
         """
         if is_dask(X):
+            if capacity is not None:
+                raise InputError(
+                    "A capacity is a limit on the whole table, but Dask decides each partition "
+                    "alone. Give bayesclf.decide the probabilities, predict_proba(X).compute(), "
+                    "with classes=classifier.classes_; or pass X.compute()."
+                )
             options = {"uncertainty": uncertainty, "prob": prob}
             return self._by_partition("decide", X, loss=loss, prevalence=prevalence, **options)
+        if uncertainty:
+            check_share("prob", prob)
+        problem = self._problem(X, loss, prevalence, capacity)
         if not uncertainty:
-            return Problem.read(self._frame(X, prevalence), loss, self.classes_).decisions()
-        check_share("prob", prob)
-        table, source = self._with_draws(X, prevalence)
-        return Problem.read(table, loss, self.classes_).decisions_with_uncertainty(source, prob)
+            return problem.decisions()
+        return problem.decisions_with_uncertainty(self._draws(X, prevalence, problem.table), prob)
 
     def realised_cost(
-        self, X: Any, y: Any, loss: Any = None, prevalence: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        loss: Any = None,
+        prevalence: Any = None,
+        sample_weight: Any = None,
+        *,
+        capacity: Any = None,
     ) -> pd.DataFrame:
         """What `decide` costs on labelled test rows. See `bayesclf.decision.realised_cost`."""
         table = self._frame(X, prevalence)
         return decision.realised_cost(
-            table, y, loss, classes=self.classes_, sample_weight=sample_weight
+            table,
+            y,
+            loss_on(loss, X),
+            classes=self.classes_,
+            sample_weight=sample_weight,
+            capacity=capacity,
         )
 
     def reject_curve(
@@ -186,7 +213,7 @@ class Predictor(ABC):
         """That cost as the riskiest rows are rejected. See `bayesclf.decision.reject_curve`."""
         table = self._frame(X, prevalence)
         return decision.reject_curve(
-            table, y, loss, classes=self.classes_, sample_weight=sample_weight
+            table, y, loss_on(loss, X), classes=self.classes_, sample_weight=sample_weight
         )
 
     def _by_partition(self, method: str, X: Any, **options: Any) -> Any:
@@ -197,7 +224,13 @@ class Predictor(ABC):
     def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
         return pd.DataFrame(*self._probabilities(X, prevalence, log=False), self.classes_)
 
+    def _problem(self, X: Any, loss: Any, prevalence: Any, capacity: Any) -> Problem:
+        table = self._frame(X, prevalence)
+        return Problem.read(table, loss_on(loss, X), self.classes_, capacity=capacity)
+
     def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, DrawSource]:
         table = self._frame(X, prevalence)
-        source = self._draw_source(X, prevalence)
-        return table, source or DrawSource.of_draws(table.to_numpy()[None])
+        return table, self._draws(X, prevalence, table)
+
+    def _draws(self, X: Any, prevalence: Any, table: pd.DataFrame) -> DrawSource:
+        return self._draw_source(X, prevalence) or DrawSource.of_draws(table.to_numpy()[None])

@@ -11,7 +11,7 @@ from bayesclf._core.errors import InputError, NotFittedError, listing, named, qu
 from bayesclf._core.numerics import Array, log_sum_exp
 from bayesclf._core.resampling import resample_counts
 from bayesclf._data.labels import align
-from bayesclf._data.probabilities import read_proportions
+from bayesclf._data.probabilities import read_prevalence, read_proportions
 from bayesclf._data.source import foreign_source
 from bayesclf._estimators.access import is_fitted, log_probabilities
 from bayesclf._estimators.predictor import Predictor
@@ -73,7 +73,7 @@ class Stack(Predictor):
         if prevalence is None:
             return None
         classes = self.classes_.tolist()
-        proportions = read_proportions(prevalence, classes, "The prevalence")
+        proportions = read_prevalence(prevalence, classes)
         return dict(zip(classes, proportions, strict=True))
 
     def _member_log_proba(self, name: Any, X: Any, prevalence: Any) -> Array:

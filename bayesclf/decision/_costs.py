@@ -5,15 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import TIE, Array, last_argmin, mean_and_error
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import read_probabilities
 from bayesclf._data.targets import read_labels, read_targets, read_truth
+from bayesclf.decision._capacity import Options, allocate
 from bayesclf.decision._problem import Problem
 
 
 def realised_cost(
-    proba: Any, y: Any, loss: Any = None, *, classes: Any = None, sample_weight: Any = None
+    proba: Any,
+    y: Any,
+    loss: Any = None,
+    *,
+    classes: Any = None,
+    sample_weight: Any = None,
+    capacity: Any = None,
 ) -> pd.DataFrame:
     """The mean loss of the minimum-risk rule on labelled rows, beside simpler rules.
 
@@ -21,7 +29,7 @@ def realised_cost(
 
     Parameters
     ----------
-    proba, loss, classes
+    proba, loss, classes, capacity
         As for `decide`. If nothing names the classes, they are the sorted labels in `y`.
     y : sequence of shape (row,)
     sample_weight : sequence of shape (row,), optional
@@ -34,27 +42,72 @@ def realised_cost(
         and "always <action>" for each action, the cheapest first. `cost` is the mean loss and `se`
         its standard error. `expected` is what the probabilities foretold. `saving` is against the
         cheapest constant action, and `saving_se` comes from the differences row by row.
+
+        With `capacity`, every rule keeps to the limits. An action that cannot be taken always is
+        given to as many rows as it may, as "<action> at random".
     """
-    return cost_table(*read_labelled(proba, y, loss, classes, sample_weight))
+    return cost_table(*read_labelled(proba, y, loss, classes, sample_weight, capacity))
 
 
 def cost_table(problem: Problem, truth: Array, weights: Array) -> pd.DataFrame:
+    if problem.limits and (weights != 1).any():
+        raise InputError(
+            "A capacity counts rows, and each row gets one action, so it cannot go with sample "
+            "weights. Repeat the rows instead, or leave out one of the two."
+        )
     incurred, rows = problem.losses_at(truth), np.arange(len(truth))
-    error = 1 - problem.table.to_numpy()
-    if_certain = problem.losses_at(last_argmin(error, error))
-    constants = np.argsort(weights @ incurred, kind="stable")
-    rules = {"minimum risk": problem.best, "zero-one": last_argmin(if_certain, np.abs(if_certain))}
-    rules |= {f"always {label_to_str(problem.actions[action])}": action for action in constants}
+    # By rule, what each row cost and what it was expected to
+    rules = {
+        name: (incurred[rows, chosen], problem.risks[rows, chosen])
+        for name, chosen in (("minimum risk", problem.best), ("zero-one", _as_if_certain(problem)))
+    }
+    blind = {
+        name: (incurred @ shares, problem.risks @ shares)
+        for name, shares in blind_rules(problem, weights @ incurred).items()
+    }
+    baseline = next(iter(blind.values()))[0]
     figures = [
         (
-            *mean_and_error(incurred[rows, chosen], weights),
-            np.average(problem.risks[rows, chosen], weights=weights),
-            *mean_and_error(incurred[:, constants[0]] - incurred[rows, chosen], weights),
+            *mean_and_error(costs, weights),
+            np.average(risks, weights=weights),
+            *mean_and_error(baseline - costs, weights),
         )
-        for chosen in rules.values()
+        for costs, risks in (rules | blind).values()
     ]
     columns = ["cost", "se", "expected", "saving", "saving_se"]
-    return pd.DataFrame(figures, pd.Index(rules, name="rule"), columns)
+    return pd.DataFrame(figures, pd.Index([*rules, *blind], name="rule"), columns)
+
+
+def blind_rules(problem: Problem, totals: Array) -> dict[str, Array]:
+    """The rules that do not look at a row, the cheapest first, as each action's share of the rows.
+
+    Each gives one action to as many rows as it may, and the cheapest others to the rest. `totals`
+    says what each action would cost if every row got it.
+    """
+    size, rules = len(problem.table), {}
+    cheapest_first = np.argsort(totals, kind="stable").tolist()
+    for first in cheapest_first:
+        counts = np.zeros(len(totals))
+        for action in dict.fromkeys([first, *cheapest_first]):
+            counts[action] = min(problem.limits.get(action, size), size - counts.sum())
+        name = label_to_str(problem.actions[first])
+        if counts[first]:
+            rules[f"always {name}" if counts[first] == size else f"{name} at random"] = (
+                counts / size
+            )
+    return dict(sorted(rules.items(), key=lambda rule: rule[1] @ totals))
+
+
+def _as_if_certain(problem: Problem) -> Array:
+    """The actions, were each row's most probable class certain."""
+    error = 1 - problem.table.to_numpy()
+    losses = problem.losses_at(last_argmin(error, error))
+    if not problem.limits:
+        return last_argmin(losses, np.abs(losses))
+    # Of rows that want an action equally, the earliest get it, so the surest go first.
+    order = np.argsort(error.min(axis=1), kind="stable")
+    options = Options.of(losses[order], np.abs(losses[order]), problem.limits)
+    return allocate(options, problem.limits).actions[np.argsort(order)]
 
 
 def reject_curve(
@@ -62,7 +115,7 @@ def reject_curve(
 ) -> pd.DataFrame:
     """The cost of the rows that are kept, as the riskiest are rejected one after another.
 
-    The arguments are those of `realised_cost`. Rows of equal risk are rejected together.
+    The arguments are as for `realised_cost`. Rows of equal risk are rejected together.
 
     Returns
     -------
@@ -97,7 +150,7 @@ def reject_curve(
 
 
 def read_labelled(
-    proba: Any, y: Any, loss: Any, classes: Any, sample_weight: Any
+    proba: Any, y: Any, loss: Any, classes: Any, sample_weight: Any, capacity: Any = None
 ) -> tuple[Problem, Array, Array]:
     labelled = not isinstance(proba, np.ndarray | list)
     present = None
@@ -105,7 +158,7 @@ def read_labelled(
         bare = read_probabilities(proba, None)
         present = np.unique(read_labels(y, bare.index)).tolist()
         present = present if len(present) == bare.shape[1] else None
-    problem = Problem.read(proba, loss, classes, present)
+    problem = Problem.read(proba, loss, classes, present, capacity=capacity)
     index = problem.table.index
     labels, weights = read_targets(problem.table if labelled else None, y, sample_weight, index)
     return problem, read_truth(labels, index, problem.table.columns), weights

@@ -1,20 +1,23 @@
 """Loss matrices, labelled on both axes."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesclf._core import display
-from bayesclf._core.errors import InputError, listing, quote, warn
+from bayesclf._core.errors import InputError, listing, named, quote, warn
 from bayesclf._core.numerics import Array
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._data.labels import align, is_default, label_to_str, locate, name_rows, plain
 from bayesclf._io.files import PathLike
+from bayesclf._io.tables.loss_cells import Multiple
 from bayesclf._io.tables.loss_file import read_losses
 from bayesclf._io.tables.reader import in_file
 from bayesclf.decision._axis_names import looks_transposed
+from bayesclf.decision._loss_columns import Products, read_columns, split_products
 
 
 class LossMatrix:
@@ -24,8 +27,9 @@ class LossMatrix:
     ----------
     values : array-like or DataFrame of shape (action, class)
         Finite losses; a gain is a negative loss. A DataFrame brings its own labels. For
-        losses that differ from row to row, such as the amount of a loan, let any cell be a Series
-        or an array with one value for each row, or give an array (row, action, class).
+        losses that differ from row to row, such as the amount of a loan, let any cell name a column
+        of the rows, as in "0.6*amount + 5", or be a Series or an array with one value for each
+        row; or give an array (row, action, class).
     actions : sequence, optional
         A name for each row. There may be more actions than classes, such as "refer". Unnamed
         actions of a square matrix are the classes; those of any other are 0, 1, ...
@@ -43,10 +47,12 @@ class LossMatrix:
     """
 
     __reduce_ex__ = reduce_by_public_name
+    _products: Products = {}  # noqa: RUF012 (for older pickles, and never changed)
 
     def __init__(self, values: Any, actions: Any = None, classes: Any = None) -> None:
         if isinstance(values, pd.DataFrame):
             values, actions, classes = _from_frame(values, actions, classes)
+        values, self._products = split_products(values)
         self._index = _index_of_cells(values)
         try:
             self._values = _from_cells(values) if _has_columns(values) else np.array(values, float)
@@ -63,26 +69,60 @@ class LossMatrix:
             )
         self._actions = _labels(actions, "actions", self._values.shape[-2], "rows")
         self._classes = _labels(classes, "classes", self._values.shape[-1], "columns")
-        if not np.isfinite(self._values).all():
-            *case, row, column = np.argwhere(~np.isfinite(self._values))[0]
-            where = f" for {name_rows(self._rows, case)}" if case else ""
-            raise InputError(
-                f"The loss in row {row + 1}, column {column + 1} is missing (NaN) or infinite"
-                f"{where}. Give every loss as a finite number."
-            )
-        self._values.flags.writeable = False
+        self._freeze()
 
     @classmethod
-    def read(cls, path: PathLike) -> "LossMatrix":
-        """Read a table whose header names the classes and whose first column names the actions."""
-        losses = read_losses(path)
+    def read(
+        cls, path: PathLike, sheet: str | None = None, *, decimal: str | None = None
+    ) -> "LossMatrix":
+        """Read a table whose header names the classes and whose first column names the actions.
+
+        Parameters
+        ----------
+        path : path
+            A text file or a workbook. A cell may name a column, as in `0.6*amount + 5`.
+        sheet : str, optional
+            The workbook's sheet that holds the losses.
+        decimal : {".", ","}, optional
+            The decimal mark, for a file whose numbers leave it in doubt.
+        """
+        losses = read_losses(path, sheet, decimal)
         with in_file(path):
             return cls(losses)
 
     @property
     def values(self) -> Array:
         """The losses (action, class), or (row, action, class) if they differ by row."""
+        if self._products:
+            raise InputError(
+                f"The loss names {named('column', self.columns)}, but there is no table to take "
+                "that from. Give loss.for_rows(X), or a matrix of plain numbers."
+            )
         return self._values
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the data that its cells name."""
+        return tuple(dict.fromkeys(column for _, column in self._products.values()))
+
+    def for_rows(self, X: Any) -> "LossMatrix":
+        """The losses of each row of the table `X`, from the columns that the cells name.
+
+        A classifier's methods do this themselves. It is for calls that take only probabilities.
+        """
+        if not self._products:
+            return self
+        columns, index = read_columns(X, self.columns)
+        if self._values.ndim == 3:
+            _check_rows(self._rows, index)
+        values = np.broadcast_to(self._values, (len(index), *self._values.shape[-2:])).copy()
+        with np.errstate(over="ignore", invalid="ignore"):  # which is refused below
+            for (action, position), (factor, name) in self._products.items():
+                values[:, action, position] += factor * columns[name]
+        matrix = copy(self)
+        matrix._values, matrix._index, matrix._products = values, index, {}
+        matrix._freeze()
+        return matrix
 
     @property
     def actions(self) -> tuple[Any, ...] | None:
@@ -98,8 +138,22 @@ class LossMatrix:
         index = pd.Index(self._actions or range(actions), name="action")
         if self._values.ndim == 3:
             index = pd.MultiIndex.from_product([self._rows.to_flat_index().rename("row"), index])
-        frame = pd.DataFrame(self._values.reshape(-1, classes).copy(), index, self._classes)
+        cells = self._values.astype(object if self._products else float)
+        for (action, position), product in self._products.items():
+            for matrix in cells.reshape(-1, actions, classes):
+                matrix[action, position] = str(Multiple(*product, matrix[action, position]))
+        frame = pd.DataFrame(cells.reshape(-1, classes), index, self._classes)
         return frame.rename_axis(columns="true class")
+
+    def _freeze(self) -> None:
+        if not np.isfinite(self._values).all():
+            *case, row, column = np.argwhere(~np.isfinite(self._values))[0]
+            where = f" for {name_rows(self._rows, case)}" if case else ""
+            raise InputError(
+                f"The loss in row {row + 1}, column {column + 1} is missing (NaN) or infinite"
+                f"{where}. Give every loss as a finite number."
+            )
+        self._values.flags.writeable = False
 
     @property
     def _rows(self) -> pd.Index:
@@ -110,6 +164,21 @@ class LossMatrix:
 
     def __repr__(self) -> str:
         return "\n".join(line.rstrip() for line in repr(self.to_frame()).splitlines())
+
+
+def loss_on(loss: Any, X: Any) -> Any:
+    """The loss with any cells that name columns worked out on the table X; any other as it is."""
+    if loss is None or X is None:
+        return loss
+    matrix = loss if isinstance(loss, LossMatrix) else LossMatrix(loss)
+    return matrix.for_rows(X) if matrix.columns else loss
+
+
+def actions_of(loss: LossMatrix | None, classes: Sequence[Any]) -> list[Any]:
+    """Its actions, for which it needs no rows. A loss for other classes is refused."""
+    if loss is not None and loss.columns:
+        loss = LossMatrix(np.zeros(loss._values.shape[-2:]), loss.actions, loss.classes)
+    return losses_for(loss, classes)[1]
 
 
 def losses_for(

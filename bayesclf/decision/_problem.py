@@ -1,6 +1,6 @@
 """A decision problem: probabilities, losses and the actions that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from bayesclf._core.numerics import TIE, Array, last_argmin
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import read_probabilities
+from bayesclf.decision._capacity import Allocation, Limits, Options, allocate, read_capacity
 from bayesclf.decision._loss import LossMatrix, losses_for
 from bayesclf.decision._uncertainty import DrawSource, bounds
 
@@ -20,14 +21,19 @@ class Problem:
     losses: Array  # (action, class) or (row, action, class)
     actions: list[Any]
     zero_one: bool  # whether no loss was given
+    limits: Limits = field(default_factory=dict)
+    share: Allocation | None = None  # of these rows, if the limits are on a larger table
 
     @classmethod
-    def read(cls, proba: Any, loss: Any, classes: Any, assumed: Any = None) -> "Problem":
+    def read(
+        cls, proba: Any, loss: Any, classes: Any, assumed: Any = None, *, capacity: Any = None
+    ) -> "Problem":
         """Unlabelled columns are `classes`, else those of the loss, else `assumed`."""
         matrix = loss if loss is None or isinstance(loss, LossMatrix) else LossMatrix(loss)
         named = None if matrix is None else matrix.classes
         table = read_probabilities(proba, classes, named or assumed)
-        return cls(table, *losses_for(matrix, table.columns.tolist(), table.index), loss is None)
+        losses, actions = losses_for(matrix, table.columns.tolist(), table.index)
+        return cls(table, losses, actions, loss is None, read_capacity(capacity, actions))
 
     @cached_property
     def risks(self) -> Array:
@@ -36,7 +42,18 @@ class Problem:
 
     @cached_property
     def best(self) -> Array:
-        return last_argmin(self.risks, expected(self.table.to_numpy(), np.abs(self.losses)))
+        """Each row's action, as a position: those of least total risk within the limits."""
+        if self.limits:
+            return self._allocation.actions.astype(np.intp)
+        return last_argmin(self.risks, self._magnitudes)
+
+    @property
+    def shadow_prices(self) -> dict[Any, float]:
+        """By limited action, the fall in the total risk were its limit higher by one."""
+        return {self.actions[at]: self._allocation.shadow_prices[at] for at in self.limits}
+
+    def options(self) -> Options:
+        return Options.of(self.risks, self._magnitudes, self.limits)
 
     @property
     def least_risk(self) -> Array:
@@ -56,34 +73,63 @@ class Problem:
         values = np.column_stack([self.least_risk, self.table, *self._shown(self.risks)])
         frame = pd.DataFrame(values, self.table.index, self._columns)
         frame.insert(0, "action", pd.Index(self.actions).take(self.best))
-        return frame
+        return self._with_prices(frame)
 
     def decisions_with_uncertainty(self, source: DrawSource, prob: float) -> pd.DataFrame:
-        """`decisions`, and what the draws behind the probabilities say of them."""
+        """`decisions`, and what the draws behind the probabilities say of them.
+
+        A limited action is charged its shadow price, which is what other rows give up for it.
+        """
         size = len(self.table)
         stability, regret = np.empty((2, size))
         ends = np.empty((2, size, len(self._columns)))
         source = source._replace(numbers_per_row=source.numbers_per_row + len(self._columns))
-        best = self.best
+        best, charges = self.best, self._charges
+        largest_charge = charges[np.isfinite(charges)].max(initial=0.0)
 
         def weigh(rows: slice, p: Array) -> None:
             losses = self.losses if self.losses.ndim == 2 else self.losses[rows]
             risks = expected(p, losses)
             taken = np.take_along_axis(risks, best[None, rows, None], axis=2)
-            excess = taken[..., 0] - risks.min(axis=2)
-            stability[rows] = (excess <= TIE * np.abs(taken[..., 0])).mean(axis=0)
+            excess = taken[..., 0] + charges[best[rows]]
+            excess -= (risks + charges if self.limits else risks).min(axis=2)
+            tie = TIE * (np.abs(taken[..., 0]) + largest_charge)
+            stability[rows] = (excess <= tie).mean(axis=0)
             regret[rows] = excess.mean(axis=0)
             ends[:, rows] = bounds(np.concatenate([taken, p, *self._shown(risks)], axis=2), prob)
 
         source.each_batch(self.table.index, weigh)
-        clairvoyant = (self.table.to_numpy() * self.losses.min(axis=-2)).sum(axis=1)
-        of_class = np.maximum(self.least_risk - clairvoyant, 0.0)
+        least_losses = (self.losses + charges[:, None]).min(axis=-2)
+        clairvoyant = (self.table.to_numpy() * least_losses).sum(axis=1)
+        of_class = np.maximum(self.least_risk + charges[best] - clairvoyant, 0.0)
         # Knowing the class is worth at least as much, whatever the Monte Carlo error.
         regret = np.minimum(regret, of_class)
         uncertainty = {"stability": stability, "evpi_parameters": regret, "evpi_class": of_class}
         for at, name in enumerate(self._columns):
             uncertainty |= {f"lower_{name}": ends[0, :, at], f"upper_{name}": ends[1, :, at]}
-        return pd.concat([self.decisions(), pd.DataFrame(uncertainty, self.table.index)], axis=1)
+        halves = [self.decisions(), pd.DataFrame(uncertainty, self.table.index)]
+        return self._with_prices(pd.concat(halves, axis=1))
+
+    @property
+    def _magnitudes(self) -> Array:
+        return expected(self.table.to_numpy(), np.abs(self.losses))
+
+    @cached_property
+    def _allocation(self) -> Allocation:
+        return self.share or allocate(self.options(), self.limits)
+
+    @property
+    def _charges(self) -> Array:
+        """For each action. One that no row may get is not to be had at any price."""
+        charges = np.zeros(len(self.actions))
+        for at, limit in self.limits.items():
+            charges[at] = self._allocation.shadow_prices[at] if limit else np.inf
+        return charges if np.isfinite(charges).any() else np.zeros_like(charges)
+
+    def _with_prices(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if self.limits:
+            frame.attrs["shadow_prices"] = self.shadow_prices
+        return frame
 
     @cached_property
     def _columns(self) -> list[str]:

@@ -12,6 +12,7 @@ from bayesclf._data.labels import name_rows
 from bayesclf._data.probabilities import (
     read_by_class,
     read_draws,
+    read_prevalence,
     read_probabilities,
     read_proportions,
 )
@@ -38,13 +39,17 @@ def bayes_rule(likelihood: Any, prior: Any, *, classes: Any = None) -> pd.DataFr
 def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) -> pd.DataFrame:
     """The probabilities that would hold if the classes had shares `new` instead of `old`.
 
-    The distribution of the features within each class is taken to stay the same.
+    The distribution of the features within each class is taken to stay the same. Either
+    mapping may leave out one class, which has the rest.
     """
-    table = read_probabilities(proba, classes, keys_of(old))
-    before = read_proportions(old, table.columns, "The old prevalence")
+    labels = keys_of(old)
+    if labels and len(labels) == read_probabilities(proba, classes).shape[1] - 1:
+        labels = None  # they cannot say which column is which
+    table = read_probabilities(proba, classes, labels)
+    before = read_prevalence(old, table.columns, "The old prevalence")
     if not before.all():
         raise InputError("The old prevalence has a zero, which no new one can undo. Correct it.")
-    after = read_proportions(new, table.columns, "The new prevalence")
+    after = read_prevalence(new, table.columns, "The new prevalence")
     return _reweighted(table, safe_log(after) - np.log(before))
 
 
@@ -67,6 +72,7 @@ def decide(
     loss: Any = None,
     *,
     classes: Any = None,
+    capacity: Any = None,
     uncertainty: bool = False,
     prob: float = 0.9,
 ) -> pd.DataFrame:
@@ -81,6 +87,9 @@ def decide(
         picks the most probable class.
     classes : sequence, optional
         Labels for the columns of an unlabelled `proba`; by default those of `loss`, in its order.
+    capacity : mapping, optional
+        `{action: the most rows that may get it}`. The actions are then those of least total
+        expected loss within the limits.
     uncertainty : bool
         Whether to add what equally weighted draws say of each decision.
     prob : float
@@ -95,8 +104,11 @@ def decide(
         With `uncertainty`, also `stability`, the share of the draws under which the action is
         best; `evpi_parameters` and `evpi_class`, the expected saving from knowing the parameters
         or the class itself; and `lower_...` and `upper_...` for each risk and probability.
+
+        With `capacity`, `attrs["shadow_prices"]` gives for each limited action the worth of one
+        more: the fall in the total expected loss, were its limit higher by one.
     """
-    problem = Problem.read(proba, loss, classes)
+    problem = Problem.read(proba, loss, classes, capacity=capacity)
     if not uncertainty:
         return problem.decisions()
     check_share("prob", prob)

@@ -134,7 +134,7 @@ def test_bad_arguments_are_refused(call, phrase):
     [
         ({"a": -0.5, "b": 1.5}, "negative"),
         ({"a": 0.5, "b": 0.6}, "sums to 1.1"),
-        ({"a": 1.0}, "leaves out class 'b'"),
+        ({}, "leaves out classes 'a', 'b'"),
         ({"a": 0.5, "c": 0.5}, "unknown class 'c'"),
         (0.3, "one share for each"),
     ],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class Typing:
     # Whether other files hold more of these rows, and may show what this one leaves in doubt
     one_of_many: bool = False
     required: Collection[str] = ()
+    loss_columns: Collection[str] = ()  # which hold numbers, whether or not they are features
     # The other columns are left as text, and cannot cause a refusal.
     wanted: Callable[[str], bool] = lambda _: True
 
@@ -52,6 +53,17 @@ class Typing:
     def named(self) -> list[str]:
         """The columns that the table must have."""
         return [*dict.fromkeys([*self.required, *self.text, *self.numeric])]
+
+    def with_loss_columns(self) -> "Typing":
+        """With those among the numeric and wanted columns."""
+        if not (names := self.loss_columns):
+            return self
+        return replace(
+            self,
+            text=[name for name in self.text if name not in names],
+            numeric=[*self.numeric, *names],
+            wanted=lambda name: name in names or self.wanted(name),
+        )
 
     def declares_text(self, name: str) -> bool:
         return name in self.text or name in self.levels

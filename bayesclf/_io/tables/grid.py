@@ -28,6 +28,7 @@ class Format:
     keep_blank_rows: bool = False
     header: bool = True
     numbers_as_names: bool = False  # whether a header may look like data
+    loss_sheet: str | None = None  # which is passed over in the search for the table
 
 
 class Grid(NamedTuple):

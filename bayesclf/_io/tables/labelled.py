@@ -72,7 +72,8 @@ class Reader:
     ) -> Generator[Table, None, None]:
         """With these changes to `typing`. Of Parquet, only some row `groups` may be read."""
         told, cells = set(), _PART_CELLS if in_parts else inf
-        for table in read_parts(path, self.form, replace(self.typing, **typing), cells, groups):
+        changed = replace(self.typing, **typing).with_loss_columns()
+        for table in read_parts(path, self.form, changed, cells, groups):
             for note in table.notes:
                 if note not in told:
                     told.add(note)

@@ -1,7 +1,7 @@
 """`read_table`: a user's file as a DataFrame."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -117,7 +117,7 @@ def read_parts(
     def layouts(grid: Grid, size: float) -> Iterator[Layout]:
         unnamed = "column 1" if "column 1" in typing.named else ""
         for columns, lines, notes in lay_out(grid, form, size):
-            names, respelt = _spell_as(typing.named, [name or unnamed for name in columns])
+            names, respelt = _spell_as(typing, [name or unnamed for name in columns])
             yield Layout(dict(zip(names, columns.values(), strict=True)), lines, notes + respelt)
 
     with opened(path) as file, in_file(path), unpacked(file) as (stream, kind):
@@ -137,7 +137,7 @@ def read_grid(stream: IO[bytes], kind: str, form: Format) -> Grid:
     if kind != "workbook":
         raise InputError(f"It is a {kind} file, which cannot be used here. Save it as CSV or xlsx.")
     with opening_as("a workbook"):
-        return read_workbook(stream, form.sheet)
+        return read_workbook(stream, form.sheet, form.loss_sheet)
 
 
 @contextmanager
@@ -149,11 +149,11 @@ def in_file(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _spell_as(required: Collection[str], present: list[str]) -> tuple[list[str], list[str]]:
+def _spell_as(typing: Typing, present: list[str]) -> tuple[list[str], list[str]]:
     """The names of the columns, with the required ones found in any case; and notes of that."""
     if twice := [name for name, count in Counter(present).items() if count > 1]:
         raise InputError(f"The header has the column {quote(twice[0])} twice. Rename one.")
-    renamed = {}
+    required, renamed = typing.named, {}
     for name in (name for name in required if name not in present):
         spare = [other for other in present if other not in required and other not in renamed]
         alike = [other for other in spare if other.casefold() == name.casefold()]
@@ -161,8 +161,9 @@ def _spell_as(required: Collection[str], present: list[str]) -> tuple[list[str],
             hint = did_you_mean(name, spare)
             if not hint and len([*filter(None, present)]) == 1:
                 hint = " If that is several names in one, give the --separator."
+            absent = quote(name) + (", which the loss names" if name in typing.loss_columns else "")
             raise InputError(
-                f"It has no column {quote(name)}, only {listing(filter(None, present), 12)}.{hint}"
+                f"It has no column {absent}, only {listing(filter(None, present), 12)}.{hint}"
             )
         renamed[alike[0]] = name
     notes = [f"Took {named('column', renamed)} for {listing(renamed.values())}."] if renamed else []
@@ -191,7 +192,7 @@ def _from_typed(frame: pd.DataFrame, first: int, typing: Typing, conventions: Co
     asked = [name for name in frame.index.names if name in typing.named and name not in frame]
     frame = frame.reset_index(asked) if asked else frame
     labels = None if is_default(frame.index) else frame.index
-    frame.columns, notes = _spell_as(typing.named, list(map(str, frame.columns)))
+    frame.columns, notes = _spell_as(typing, list(map(str, frame.columns)))
     frame.index = pd.RangeIndex(first, first + len(frame))
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "integer" and column.dtype.kind == "O":

@@ -28,10 +28,10 @@ _UNCOMPUTED = _CELL + rf"(?!{_EMPTY_TEXT})[^>]*>{_FORMULA}{_NO_VALUE}"
 _MOST_CELLS_UNCHECKED = 1_000_000
 
 
-def read_workbook(stream: IO[bytes], name: str | None) -> Grid:
+def read_workbook(stream: IO[bytes], name: str | None, passed_over: str | None) -> Grid:
     book = CalamineWorkbook.from_filelike(stream)
     if name is None:
-        name = _data_sheet(book, stream)
+        name = _data_sheet(book, stream, passed_over)
     elif name not in (names := book.sheet_names):
         hint = did_you_mean(name, names)
         raise InputError(f"It has no sheet {quote(name)}, only {listing(names)}.{hint}")
@@ -69,9 +69,10 @@ def _has_gaps(rows: list[list[str]]) -> bool:
     return any(max(counts) / 2 <= count < max(counts) for count in counts)
 
 
-def _data_sheet(book: CalamineWorkbook, stream: IO[bytes]) -> str:
+def _data_sheet(book: CalamineWorkbook, stream: IO[bytes], passed_over: str | None) -> str:
     """The first visible sheet that is as like a table as any."""
     names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    names = [name for name in names if name != passed_over]
     likeness, heights = {}, {}
     for name in names if len(names) > 1 else ():
         _checked_source(stream, name)
