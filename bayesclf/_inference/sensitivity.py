@@ -15,6 +15,7 @@ from bayesclf._inference.diagnostics import diagnose, free_entries, warn_of_bad_
 from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.fitting import refit, training_rows
 from bayesclf._inference.predictive.probabilities import class_probabilities, log_scores
+from bayesclf.decision._loss import loss_on
 from bayesclf.decision._problem import Problem
 
 MOST_CHANGE, MOST_SHIFT = 0.1, 1.0
@@ -26,6 +27,7 @@ def prior_sensitivity(
     check_number("factor", factor)
     if factor <= 1:
         raise InputError(f"factor={factor:g} cannot be used. Give a number above 1.")
+    loss = loss_on(loss, source.cells)
     if point := fit.posterior.method == "point":
         # A point estimate keeps no record of its rows, so it is found again on these.
         fit = _with_prior_times(fit, 1.0, observed)

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from bayesclf import decision
 from bayesclf._evaluation.validation.scored import class_position
 from bayesclf.decision._costs import cost_table, read_labelled
+from bayesclf.decision._loss import loss_on
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, short
 from bayesclf.plots._inputs import probabilities
 
@@ -40,7 +41,8 @@ def cost_curve(
         By default the class whose mistakes can cost most; of equals, the rarest.
     """
     proba, labels, classes = probabilities(source, X, y)
-    problem, truth, weights = read_labelled(proba, labels, loss, classes, None)
+    rows = None if y is None else X  # without y, X holds the labels
+    problem, truth, weights = read_labelled(proba, labels, loss_on(loss, rows), classes, None)
     classes = problem.table.columns
     excess = problem.losses - problem.losses.min(axis=-2, keepdims=True)
     if positive is None:
@@ -81,7 +83,8 @@ def reject_curve(
     The arguments are those of `cost_curve`. The curve ends when a twentieth of the rows are left.
     """
     proba, labels, classes = probabilities(source, X, y)
-    curve = decision.reject_curve(proba, labels, loss, classes=classes)
+    rows = None if y is None else X  # without y, X holds the labels
+    curve = decision.reject_curve(proba, labels, loss_on(loss, rows), classes=classes)
     curve = curve[curve["rejected"] <= 1 - _LEAST_KEPT]
     share, cost, error = curve["rejected"], curve["cost"], 2 * curve["se"]
     few = {"marker": "o"} if len(curve) <= 12 else {}

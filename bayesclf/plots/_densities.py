@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from bayesclf._core.errors import InputError, check_share, quietly
 from bayesclf._core.numerics import Array, log_sum_exp, safe_log
-from bayesclf._data.probabilities import prevalence_shift, read_proportions
+from bayesclf._data.probabilities import prevalence_shift, read_prevalence
 from bayesclf._estimators.access import fit_of, has_posterior, with_fewer_draws
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf.plots._canvas import GREY, Canvas, colour, line_style, short, tint
@@ -150,9 +150,7 @@ def _known(known: Mapping[Any, Any], span: Any, feature: Any, prevalence: Any) -
             "as scipy.stats.norm(0, 1)."
         )
     equal = np.full(len(parts), 1 / len(parts))
-    shares = read_proportions(
-        equal if prevalence is None else prevalence, classes, "The prevalence"
-    )
+    shares = read_prevalence(equal if prevalence is None else prevalence, classes)
     if span is None:
         # Heavy tails would squeeze the bulk into a spike.
         reach = 4 * (ends[:, 2:3] - ends[:, 1:2])

@@ -25,7 +25,8 @@ def loading_code(findings: Findings, reader: Reader, notebook: Path) -> str:
     options = asdict(reader.form) | {
         name: getattr(reader.typing, name) for name in ("decimal", "missing", "text", "numeric")
     }
-    options = {name: value for name, value in options.items() if value and name != "header"}
+    others = ("header", "loss_sheet")
+    options = {name: value for name, value in options.items() if value and name not in others}
     if not reader.form.header:
         options["header"] = False
     lines = [f"features = {literal(list(inputs.train.X.columns))}"]
