@@ -159,9 +159,11 @@ def draw_decision_curve(
     events, canvas = _events(scored, positions), Canvas(ax, height=4.0)
     marked = threshold if threshold is not None and 0 < threshold < 1 else 0.0
     top = max(event.events for _, event in events) / scored.weights.sum()
-    # For a rare event, the thresholds that anybody would use are all small.
-    reached = max(np.quantile(event.p, 1 - top / 10) for _, event in events)
-    thresholds = np.linspace(0, min(0.99, max(reached, 1.25 * marked, 2 * top)), 200)
+    # For a rare event, the thresholds at which a model is of any use are all small.
+    wide = np.linspace(0, 0.99, 1_000)
+    best = np.max([ranking.net_benefit(event, wide)["model"] for _, event in events], axis=0)
+    reached = max(wide[best > top / 20].max(), marked, top)
+    thresholds = np.linspace(0, min(0.99, 1.3 * reached), 200)
     for at, (label, event) in enumerate(events):
         benefit = ranking.net_benefit(event, thresholds)
         alone = len(events) == 1

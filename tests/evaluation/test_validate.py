@@ -227,6 +227,12 @@ def test_a_model_that_is_far_too_sure():
     assert "too extreme" in " ".join(repr(result).split())
 
 
+def test_a_slight_fault_in_very_many_rows_is_none():
+    result = bc.validate(P, y=YES, sample_weight=10_000)
+    assert result.metrics.loc["observed_over_expected", "upper"] < 1
+    assert "No fault shows" in repr(result)
+
+
 def test_training_rows_get_a_warning_in_any_order():
     with pytest.warns(bc.BayesclfWarning, match="fitted to"):
         bc.validate(MLE, X[::-1], y[::-1])

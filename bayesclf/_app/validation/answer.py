@@ -155,16 +155,17 @@ def _subgroups(evidence: Evidence) -> Card:
     ]
     areas = {label: part.figures["auc"].estimate for label, part in parts.items()}
     areas = {label: area for label, area in areas.items() if not np.isnan(area)}
-    sentences = []
+    assert evidence.subgroups
+    sentences, name = [], evidence.subgroups[0].name
     if len(areas) > 1:
         worst, best = min(areas, key=areas.__getitem__), max(areas, key=areas.__getitem__)
         sentences.append(
-            f"The AUC runs from {areas[worst]:.2f} in {quoted(worst)} to {areas[best]:.2f} in "
-            f"{quoted(best)}."
+            f"By {name}, the AUC runs from {areas[worst]:.2f} for {quoted(worst)} to "
+            f"{areas[best]:.2f} for {quoted(best)}."
         )
     question = "Does it hold in every subgroup?"
     if off:
-        sentences.insert(0, f"The probabilities are off in {series(map(quoted, off))}.")
+        sentences.insert(0, f"The probabilities are off for {name} {series(map(quoted, off))}.")
         return Card(question, "No", sentences, "subgroups", "bad")
     sentences.append("A small subgroup can hide a fault, so read the intervals.")
     return Card(question, "No miscalibration shows", sentences, "subgroups")

@@ -11,6 +11,8 @@ from bayesclf._evaluation.validation.scored import Event, Scored
 from bayesclf._models.recalibration.model import NoEstimateError, Recalibration
 
 _FEW_EXPECTED = 10
+# With enough rows any model is measurably off. A total or a slope within this share is no fault.
+_NEGLIGIBLE = 0.05
 
 
 def slope(log_p: Array, truth: Array, weights: Array, prob: float) -> Figure:
@@ -69,10 +71,15 @@ def miscalibration(scored: Scored, position: int | None, level: float = 0.05) ->
     totals = [
         WrongTotal(k, event.events, event.expected)
         for k, event in events.items()
-        if _chance_of_total(event) < each
+        if _is_far_off(event) and _chance_of_total(event) < each
     ]
     found = slope(log_p, truth, scored.weights, 1 - each)
-    return Miscalibration(totals, found.estimate if found.lower > 1 or found.upper < 1 else None)
+    is_off = (found.lower > 1 or found.upper < 1) and abs(found.estimate - 1) > _NEGLIGIBLE
+    return Miscalibration(totals, found.estimate if is_off else None)
+
+
+def _is_far_off(event: Event) -> bool:
+    return abs(event.events - event.expected) > _NEGLIGIBLE * min(event.events, event.others)
 
 
 def _chance_of_total(event: Event) -> float:
