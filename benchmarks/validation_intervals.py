@@ -72,4 +72,4 @@ if __name__ == "__main__":
     found = pd.DataFrame({name: coverage(*case, runs=1000) for name, case in cases.items()})
     print(found.to_string(float_format="{:.1%}".format))
     for sizes in ((200, 200), (2000, 100), (300, 3000)):
-        print(f"False alarms of shift, {sizes} rows: {false_alarms(*sizes, runs=200):.1%}")
+        print(f"False alarms of shift, {sizes} rows: {false_alarms(*sizes, runs=300):.1%}")

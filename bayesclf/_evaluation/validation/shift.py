@@ -22,7 +22,7 @@ COLUMNS = (
 _LEAST_DIFFERENCE = 0.1  # the usual bound on a standardised difference
 _LEAST_SD_RATIO, _LEAST_OUTSIDE = 1.5, 0.05
 _FALSE_ALARM = 0.05  # for all the columns together
-_TESTS_A_COLUMN = 4
+_TESTS_A_COLUMN, _LEAST_EXPECTED = 4, 5
 
 
 def shift_table(schema: Schema, source: Source, weights: Array) -> pd.DataFrame | None:
@@ -95,10 +95,11 @@ class _Column:
         # Long tails make a standard deviation unsteady. Either set of rows may show them.
         farthest = max(high / unit - old_mean, old_mean - low / unit) / old_sd
         kurtosis = np.average(np.square(ratio(squares, sd**2)), weights=weights)
-        unsteady = noise * np.sqrt(max(kurtosis, farthest**4 / sizes[0], 3) - 1) / 2
-        bound = max(np.log(_LEAST_SD_RATIO), self._critical * unsteady)
-        # The spread of a rare 0/1 column can be 0 by chance, so its mean alone is judged.
-        stretched = abs(np.log(max(sd_ratio, 1e-3))) > bound and (sd > 0 or moved)
+        kurtosis = max(kurtosis, farthest**4 / sizes[0], 3)
+        bound = max(np.log(_LEAST_SD_RATIO), self._critical * noise * np.sqrt(kurtosis - 1) / 2)
+        # Where a few rows hold most of the variance, or none do, it says little.
+        is_steady = kurtosis < min(sizes) / 10 and (sd > 0 or moved)
+        stretched = is_steady and abs(np.log(max(sd_ratio, 1e-3))) > bound
         figures |= {"difference": difference, "sd_ratio": sd_ratio}
         return figures, {"mean": moved, "spread": stretched} | changes
 
@@ -112,12 +113,14 @@ class _Column:
         figures |= {"training": before[most], "new": now[most], "difference": _angle(before, now)}
         # By Good and Turing, new levels are as common as those that training saw only once.
         usual = (1 + np.count_nonzero(before * sizes[0] < 1.5)) / sizes[0]
-        known = self._sizes(weights[filled])
-        return figures, {
-            "levels": bool(filled.any())
-            and self._shares_differ(before, ratio(now, now.sum()), known),
-            "new levels": self._is_too_many(outside, usual, sizes),
-        }
+        if self._is_too_many(outside, usual, sizes):
+            return figures, {"new levels": True}
+        # The test needs a few rows in each cell, so rare levels are pooled, with the new ones.
+        common = np.average([before, now], axis=0, weights=sizes) * min(sizes) >= _LEAST_EXPECTED
+        before, now = (
+            np.append(own[common], max(0, 1 - own[common].sum())) for own in (before, now)
+        )
+        return figures, {"levels": self._shares_differ(before, now, sizes)}
 
     def _sizes(self, weights: Array) -> tuple[float, float]:
         """How many cells were filled in training, and now."""
@@ -132,7 +135,7 @@ class _Column:
         """By Pearson's test for two samples."""
         pooled = np.average([before, now], axis=0, weights=sizes)
         statistic = ratio(np.square(now - before), pooled).sum() / (1 / sizes[0] + 1 / sizes[1])
-        chance = stats.chi2.sf(statistic, max(1, np.count_nonzero(pooled) - 1))
+        chance = stats.chi2.sf(statistic, max(1, np.count_nonzero(pooled > 1e-12) - 1))
         return bool(chance < self.level and _angle(before, now) > _LEAST_DIFFERENCE)
 
     def _is_too_many(self, share: float, usual: float, sizes: tuple[float, float]) -> bool:
