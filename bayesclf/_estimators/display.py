@@ -4,6 +4,7 @@ from typing import Any
 
 from bayesclf._core import display
 from bayesclf._core.errors import named
+from bayesclf._data.level_labels import readable_levels
 from bayesclf._inference.diagnostics import summarise
 from bayesclf._inference.fit import AnyFit, summary_groups, thinned
 from bayesclf._inference.standard_errors import with_wald_intervals
@@ -25,11 +26,13 @@ def card(classifier: Any, fit: AnyFit | None) -> str:
             "term_sd is the size of a curve, category, pair or set of groups: the standard "
             "deviation of its part of the log-odds. bayesclf.plots.effects draws their shapes."
         )
+    readable = readable_levels(fit.design.schema)
     if fit.posterior.method == "point":
-        table = with_wald_intervals(table, fit, 0.9).iloc[:, :4]
+        table = with_wald_intervals(table, fit, 0.9).iloc[:, :4].rename(index=readable)
         table = table.set_axis(["estimate", "standard error", "90% from", "to"], axis=1)
         if table["standard error"].isna().all():
             table = table[["estimate"]]
         return display.card(title, fitted, table[:most], *more)
     table = table.iloc[:most, :4].set_axis(["mean", "sd", "90% from", "to"], axis=1)
-    return display.card(title, f"{fitted} {classifier.diagnose()}", table, *more)
+    verdict = readable(f"{fitted} {classifier.diagnose()}")
+    return display.card(title, verdict, table.rename(index=readable), *more)

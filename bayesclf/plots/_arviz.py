@@ -19,6 +19,7 @@ from bayesclf._core.errors import (
     quote,
 )
 from bayesclf._core.numerics import Array, draw_category, ratio
+from bayesclf._data.level_labels import readable_levels
 from bayesclf._data.source import as_source
 from bayesclf._data.training import Observed
 from bayesclf._estimators.access import fit_of, with_fewer_draws
@@ -91,7 +92,8 @@ def diagnostics(
     else:
         chosen = [pool[at] for at in np.argsort(compat.bulk_ess(draws[..., pool]))[:most]]
     width = 20 if kind == "pair" else 60
-    labels = _labels([names[at] for at in chosen], width)
+    readable = readable_levels(fit.design.schema)
+    labels = _labels([readable(names[at]) for at in chosen], width)
     entries = {
         label: (SAMPLE_DIMS, draws[..., at]) for label, at in zip(labels, chosen, strict=True)
     }

@@ -12,11 +12,12 @@ from matplotlib.patches import Patch
 from bayesclf._core.errors import InputError, check_share, quietly
 from bayesclf._core.numerics import Array, log_sum_exp, safe_log
 from bayesclf._data.probabilities import prevalence_shift, read_prevalence
-from bayesclf._estimators.access import fit_of, has_posterior, with_fewer_draws
+from bayesclf._estimators.access import fit_of
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf.plots._canvas import GREY, Canvas, colour, line_style, short, tint
+from bayesclf.plots._levels import draw_levels
 from bayesclf.plots._regions import action_colours
-from bayesclf.plots._section import Section, advantages, distinct_actions, last_step
+from bayesclf.plots._section import Section, advantages, distinct_actions
 from bayesclf.theory._inputs import finite
 
 _POINTS = 241
@@ -60,7 +61,7 @@ def densities(
     joint : bool
         Multiply by those shares, so that the highest curve is the most probable class.
     """
-    curves = _read(classifier, X, y, feature, prevalence, None, with_densities=True)
+    curves = _with_densities(classifier, X, y, feature, prevalence)
     return _draw_densities(curves, joint, ax)
 
 
@@ -79,10 +80,17 @@ def posteriors(
     """Each class's probability p(k | x) along one feature, and where the decision changes.
 
     A posterior gets bands of mass `prob`. With a `loss`, the background shows the action. Any
-    classifier will do, and `at` is as for `regions`; the rest is as for `densities`.
+    classifier will do, and `at` is as for `regions`; the rest is as for `densities`. For one of
+    bayesclf's, the feature may be text, and by default is if that tells the classes apart best.
     """
     check_share("prob", prob)
-    curves = _read(classifier, X, y, feature, prevalence, at, with_densities=False)
+    if isinstance(classifier, Mapping):
+        curves = _known(classifier, X, feature, prevalence)
+    else:
+        section = _section(classifier, X, y, feature, at, or_levels=True)
+        if section.has_levels:
+            return draw_levels(section, loss, prevalence, prob, ax)
+        curves = _along(section, prevalence, with_densities=False)
     return _draw_posteriors(curves, loss, prevalence, prob, ax)
 
 
@@ -101,7 +109,7 @@ def densities_and_posteriors(
     check_share("prob", prob)
     if ax is not None and np.shape(ax) != (2,):
         raise InputError("ax must be two Axes, as from plt.subplots(1, 2). For one, see densities.")
-    curves = _read(classifier, X, y, feature, prevalence, None, with_densities=True)
+    curves = _with_densities(classifier, X, y, feature, prevalence)
     distinct_actions(loss, curves.classes)  # refuse a wrong loss before there is a figure
     if ax is None:
         ax = plt.subplots(
@@ -112,19 +120,25 @@ def densities_and_posteriors(
     return ax
 
 
-def _read(
-    classifier: Any, X: Any, y: Any, feature: Any, prevalence: Any, at: Any, with_densities: bool
-) -> _Curves:
+def _with_densities(classifier: Any, X: Any, y: Any, feature: Any, prevalence: Any) -> _Curves:
     if isinstance(classifier, Mapping):
         return _known(classifier, X, feature, prevalence)
-    if with_densities and not isinstance(classifier, GenerativeMixin):
+    if not isinstance(classifier, GenerativeMixin):
         raise InputError(
             f"{type(classifier).__name__} has no class densities to draw. Give QDA, LDA, "
             "NaiveBayes or RobustDiscriminant itself, or use plots.posteriors."
         )
+    section = _section(classifier, X, y, feature, None, or_levels=False)
+    return _along(section, prevalence, with_densities=True)
+
+
+def _section(classifier: Any, X: Any, y: Any, feature: Any, at: Any, or_levels: bool) -> Section:
     if X is None:
         raise InputError("A classifier's plot takes its range from some rows. Give X.")
-    section = Section.read(classifier, X, y, feature, 1, at)
+    return Section.read(classifier, X, y, feature, 1, at, or_levels=or_levels)
+
+
+def _along(section: Section, prevalence: Any, with_densities: bool) -> _Curves:
     classifier = section.classifier
     (chosen,), classes = section.features, list(classifier.classes_)
     x = section.span(chosen, _POINTS)
@@ -210,12 +224,7 @@ def _draw_posteriors(
 def _bands(curves: _Curves, prevalence: Any, prob: float) -> Array | None:
     if curves.section is None:
         return None
-    last, rows = last_step(curves.section.classifier, curves.section.rows(curves.x))
-    if not has_posterior(last):
-        return None
-    with quietly():
-        ends = with_fewer_draws(last, 1_000).predict_interval(rows, prob, prevalence)
-    return np.array([ends["lower"], ends["upper"]])
+    return curves.section.bands(curves.section.rows(curves.x), prevalence, prob)
 
 
 def _finish(canvas: Canvas, curves: _Curves, ylabel: str, top: float) -> Axes:

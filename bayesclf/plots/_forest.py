@@ -18,6 +18,7 @@ from bayesclf._core.errors import (
     quietly,
 )
 from bayesclf._core.numerics import Array, ratio
+from bayesclf._data.level_labels import readable_levels
 from bayesclf._data.source import as_source
 from bayesclf._estimators.access import fit_of
 from bayesclf._inference.diagnostics import free_entries_of, summarise_draws
@@ -97,7 +98,8 @@ def forest(
     _draw(canvas.ax, table)
     if signed or is_size:
         canvas.ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
-    canvas.rows([_label(labels[at]) or parameter for at in shown])
+    readable = readable_levels(fit.design.schema)
+    canvas.rows([_label([*map(readable, labels[at])]) or parameter for at in shown])
     notes = [f"{100 * prob:g}% intervals" if table["lower"].notna().any() else "point estimates"]
     if scale_by is not None and fit.design.schema.levels:
         notes.append("a level is set against its column's first")
@@ -123,7 +125,7 @@ def _draw(ax: Axes, table: pd.DataFrame) -> None:
     ax.locator_params(axis="x", nbins=5)
 
 
-def _label(parts: tuple[str, ...]) -> str:
+def _label(parts: list[str]) -> str:
     """Shorten the longest parts, until all fit."""
     most = next(n for n in range(28, 0, -1) if sum(min(n, len(part)) for part in parts) <= 30)
     return ", ".join(short(part, most) for part in parts)

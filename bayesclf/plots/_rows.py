@@ -7,9 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from bayesclf._core.errors import InputError, check_share
-from bayesclf._core.numerics import last_argmin
+from bayesclf._core.errors import InputError, check_share, quietly
+from bayesclf._core.numerics import Array, last_argmin
+from bayesclf._data.schema import Schema
+from bayesclf._data.source import as_source
 from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._estimators.access import find_fit, uncalibrated
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._evaluation.validation.scored import check_fitted, event_position
@@ -32,7 +35,8 @@ def intervals(
     """Each row's probability with its interval from `predict_interval`, in order.
 
     Up to 30 rows are named by their index. `y` marks the true classes. The probability is that of
-    `positive`: by default the second of two classes, or of more each row's most probable.
+    `positive`: by default the second of two classes, or of more each row's most probable. A row
+    with an empty cell, or a level that training never saw, has a hollow mark.
     """
     check_fitted(classifier)
     last, rows = last_step(classifier, X)
@@ -58,6 +62,9 @@ def intervals(
 
     order = np.argsort(mean, kind="stable")
     rank, few = np.argsort(order), len(order) <= _MOST_NAMED
+    fit, hollow = find_fit(uncalibrated(last)), np.zeros(len(index), dtype=bool)
+    if fit is not None:
+        hollow = unknown_cells(fit.design.schema, rows).any(axis=1)
     canvas = Canvas(ax, height=1.3 + 0.22 * len(order) if few else 4.0)
     for k in np.unique(groups):
         own = groups == k
@@ -66,9 +73,13 @@ def intervals(
             {"linewidth": 1.5} if few else {"linewidth": 0.6, "alpha": 0.5, "rasterized": True}
         )
         canvas.ax.hlines(rank[own], lower[own], upper[own], color=colour(k), **bars)
-        canvas.ax.plot(mean[own], rank[own], markersize=5 if few else 2, **style)
+        for marked, face in ((own & ~hollow, colour(k)), (own & hollow, "white")):
+            if marked.any():
+                canvas.ax.plot(mean[marked], rank[marked], ms=5 if few else 2, mfc=face, **style)
         if names:
             canvas.key_line(names[k], markersize=5, **style)
+    if hollow.any():
+        canvas.key_line("lacks a cell", color=GREY, marker="o", mfc="white", ms=5, linestyle="")
     if few:
         labels = [_row_name(index, row) for row in order]
         if position is None:
@@ -143,6 +154,16 @@ def novelty(
         axis.set_minor_formatter(NullFormatter())
     note = f"{flagged.sum():,} of {len(p):,} rows flagged at {100 * false_alarm:g}%"
     return canvas.finish("rank, from the most novel", "share of ordinary rows as unlikely", note)
+
+
+def unknown_cells(schema: Schema, X: Any) -> Array:
+    """Which cells (row, column) that a model reads are empty, or hold a level new to it."""
+    source = as_source(X)
+    if source.is_sparse:
+        return np.zeros((len(source.index), 0), dtype=bool)
+    with quietly():
+        cells = schema.encode(source, "the classifier", "")[0]
+    return np.isnan(cells) & np.isin(np.arange(schema.width), schema.used)
 
 
 def _row_name(index: pd.Index, row: int) -> str:

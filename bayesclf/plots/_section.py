@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics.cluster import contingency_matrix, mutual_info_score
 from sklearn.pipeline import Pipeline
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
@@ -36,6 +37,7 @@ from bayesclf.decision._loss import losses_for
 from bayesclf.plots._canvas import short
 
 _MARGIN = 0.06  # of the data's range, on each side
+_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,23 @@ class Section:
     table: pd.DataFrame  # the classifier's columns of X
     named: bool  # whether X had names
     features: list[str]
-    others: Mapping[str, Any]  # each other column's value or trend; NaN if it is unknown
+    others: Mapping[str, Any]  # each other column's value, trend, or value by level; NaN if unknown
     truth: Array | None
     note: str
 
     @classmethod
-    def read(cls, classifier: Any, X: Any, y: Any, features: Any, count: int, at: Any) -> "Section":
+    def read(
+        cls,
+        classifier: Any,
+        X: Any,
+        y: Any,
+        features: Any,
+        count: int,
+        at: Any,
+        *,
+        or_levels: bool = False,
+    ) -> "Section":
+        """With `or_levels`, the one feature may be a column of text."""
         check_fitted(classifier)
         table, named = _columns_of(classifier, X)
         truth = None
@@ -82,28 +95,35 @@ class Section:
             labels = read_targets(X, y, None, table.index)[0]
             truth = read_truth(labels, table.index, classifier.classes_)
         numeric = continuous(classifier, table)
+        text = with_levels(classifier, table) if or_levels else []
         if features is None:
-            if len(numeric) < count:
+            if len(numeric) < count and not text:
                 raise InputError(
                     f"This plot needs {count} numeric features that vary, but there are "
                     f"{len(numeric)}. For one, use plots.posteriors."
                 )
             with quietly():
                 groups = classifier.predict(X) if truth is None else truth
-            chosen = most_telling(table[numeric], groups, count)
+            chosen = most_telling(table[numeric], groups, count) if numeric else []
+            if text:
+                chosen = [max([*chosen, *text], key=lambda name: information(table[name], groups))]
         else:
             given = [features] if np.isscalar(features) else list(features)
             chosen = [_column(feature, table) for feature in given]
-            if not len({*chosen}) == len(chosen) == count or not {*chosen} <= {*numeric}:
+            if not len({*chosen}) == len(chosen) == count or not {*chosen} <= {*numeric, *text}:
                 raise InputError(
-                    f"This plot needs {count} of the numeric features that vary, "
-                    f"{listing(numeric)}, not {listing(chosen)}."
+                    f"This plot needs {count} of the {'' if text else 'numeric '}features that "
+                    f"vary, {listing([*numeric, *text])}, not {listing(chosen)}."
                 )
         others, note = _hold(classifier, table, chosen, at)
-        if at is None and isinstance(classifier, QDA | LDA):
+        if at is None and isinstance(classifier, QDA | LDA) and chosen[0] in numeric:
             columns = table.columns.get_indexer(chosen)
             classifier = with_fit(classifier, marginal(fit_of(classifier), columns))
         return cls(classifier, table, named, chosen, others, truth, note)
+
+    @property
+    def has_levels(self) -> bool:
+        return self.features[0] not in continuous(self.classifier, self.table)
 
     def values(self, feature: str) -> Array:
         return self.table[feature].to_numpy(dtype=float, na_value=np.nan)
@@ -127,6 +147,24 @@ class Section:
         others = {k: v.at(grid) if isinstance(v, _Trend) else v for k, v in self.others.items()}
         frame = pd.DataFrame(others | varied)[self.table.columns]
         return frame if self.named else frame.to_numpy()
+
+    def rows_at_levels(self, levels: pd.Index) -> Any:
+        """A row for each of these levels of the one feature."""
+        others = {
+            name: held.reindex(levels).to_numpy() if isinstance(held, pd.Series) else held
+            for name, held in self.others.items()
+        }
+        frame = pd.DataFrame(others | {self.features[0]: levels})[self.table.columns]
+        return frame if self.named else frame.to_numpy()
+
+    def bands(self, rows: Any, prevalence: Any, prob: float) -> Array | None:
+        """The ends (2, row, class) of the probabilities' intervals, if there is a posterior."""
+        last, rows = last_step(self.classifier, rows)
+        if not has_posterior(last):
+            return None
+        with quietly():
+            ends = with_fewer_draws(last, 1_000).predict_interval(rows, prob, prevalence)
+        return np.array([ends["lower"], ends["upper"]])
 
     def log_p(self, rows: Any, prevalence: Any, classifier: Any = None) -> Array:
         if classifier is None:
@@ -184,6 +222,25 @@ def continuous(classifier: Any, table: pd.DataFrame) -> list[str]:
         for position, (name, cells) in enumerate(table.items())
         if cells.dtype.kind in "iuf" and position not in discrete and cells.nunique() > 1
     ]
+
+
+def with_levels(classifier: Any, table: pd.DataFrame) -> list[str]:
+    """The columns that vary, and that one of our classifiers takes for categories."""
+    if not (design := _design(classifier)):
+        return []
+    columns = [column for column, levels in design.schema.levels.items() if levels]
+    if isinstance(design, InPlaceDesign):
+        columns += [*design.discrete["bernoulli"]]
+    return [name for name in table.columns[sorted({*columns})] if table[name].nunique() > 1]
+
+
+def information(cells: pd.Series, groups: Any) -> float:
+    """The mutual information of a column and the classes, less what chance would give."""
+    if cells.dtype.kind in "iuf" and cells.nunique() > _BINS:
+        cells = np.ceil(_BINS * cells.rank(pct=True))
+    counts = contingency_matrix(pd.factorize(cells)[0], pd.factorize(np.asarray(groups))[0])
+    by_chance = (counts.shape[0] - 1) * (counts.shape[1] - 1) / (2 * len(cells))
+    return mutual_info_score(None, None, contingency=counts) - by_chance
 
 
 def most_telling(table: pd.DataFrame, groups: Any, count: int) -> list[str]:
@@ -264,12 +321,16 @@ def _hold(
         # Another library's classifier may refuse a value outside the range of its training rows.
         numeric, foreign = continuous(classifier, table), not isinstance(classifier, Classifier)
         fate = "as is typical at each point"
-        others = {
-            name: _Trend.fit(table[name], table[plotted], foreign or _has_bounds(classifier))
-            if name in numeric and (not foreign or table[name].dtype.kind == "f")
-            else _typical(table[name])
-            for name in free
-        }
+        others, within_range = {}, foreign or _has_bounds(classifier)
+        for name in free:
+            cells = table[name]
+            if name not in numeric or (foreign and cells.dtype.kind != "f"):
+                others[name] = _typical(cells)
+            elif plotted[0] in numeric:
+                others[name] = _Trend.fit(cells, table[plotted], within_range)
+            else:
+                by_level = cells.astype(float).groupby(table[plotted[0]].array, observed=True)
+                others[name] = by_level.mean().fillna(cells.mean())
     notes = [f"other features {fate}"] if free else []
     if len(given) > 3:
         notes.insert(0, f"{len(given)} features at given values")

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from bayesclf import theory
 from bayesclf._core.errors import InputError, check_option, named
 from bayesclf._core.numerics import Array
+from bayesclf._data.level_labels import readable_levels
 from bayesclf._estimators.access import find_fit
 from bayesclf._inference.fit import AnyFit
 from bayesclf.plots._canvas import BLUE, GREY, RED, Canvas, colour, short, tint
@@ -154,7 +155,8 @@ def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | No
     canvas.ax.set(xlim=middle[0] + [-half, half], ylim=middle[1] + [-half, half], aspect="equal")
     for axis in (canvas.ax.xaxis, canvas.ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    first, second = (short(label, 60) for label in names or ("x1", "x2"))
+    readable = readable_levels(fit.design.schema) if fit else str
+    first, second = (short(readable(label), 60) for label in names or ("x1", "x2"))
     return canvas.finish(
         first, second, "weights (" + ", ".join(f"{w:.3g}" for w in values + 0.0) + ")"
     )
