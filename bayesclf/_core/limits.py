@@ -37,6 +37,10 @@ EXACT_DRAWS = replace(
 ROW_DRAWS = Limit(
     250_000_000, "numbers (draws x rows x classes or columns)", "Ask for fewer rows at a time."
 )
+SHARES = Limit(
+    100_000_000, "shares (rows x terms)", "Ask for fewer rows at a time, or for their reasons."
+)
+REASONS = Limit(50_000_000, "reasons", "Ask for fewer, or for fewer rows at a time.")
 NOVELTY_CELLS = Limit(50_000_000, "cells", "Give reference rows, or a higher false-alarm rate.")
 CONTAINER_CELLS = replace(CODED_CELLS, remedy="Give fewer rows at a time.")
 HESSIAN = Limit(5_000, "parameters for a Hessian", "Use fewer features, or another method.")

@@ -28,10 +28,12 @@ from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.targets import read_weights
 from bayesclf._data.training import Observed, TrainingData, read_training
 from bayesclf._estimators import display, pickling, settings, streaming, unfitted
+from bayesclf._estimators.explaining import Explained
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.recalibrated import Recalibrated
 from bayesclf._inference import archive, diagnostics, fitting
 from bayesclf._inference.exchange import outgoing
+from bayesclf._inference.explanation.shares import check_additive
 from bayesclf._inference.fit import AnyFit, Fit, Settings, summary_groups
 from bayesclf._inference.predictive import probabilities, row_draws
 from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
@@ -453,6 +455,11 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         shift = prevalence_shift(prevalence, self.classes_, assumed)
         log_p = probabilities.shifted(log_p, shift, index)
         return log_p if log else np.exp(log_p), index
+
+    def _explained(self) -> Explained:
+        fit = self._current_fit("terms to explain")
+        check_additive(fit)
+        return Explained(fit)
 
     def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
         if (fit := self._optional_fit()) is None or fit.posterior.method == "point":

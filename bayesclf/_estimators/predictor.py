@@ -16,6 +16,7 @@ from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import row_coords
 from bayesclf._data.source import is_dask
+from bayesclf._estimators import explaining
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
@@ -31,6 +32,11 @@ class Predictor(ABC):
     classes_: Array
 
     __reduce_ex__ = reduce_by_public_name
+    explain, reasons = explaining.explain, explaining.reasons
+
+    @abstractmethod
+    def _explained(self) -> explaining.Explained:
+        """The fit whose terms add up to the log-odds, or a refusal that says why none do."""
 
     @abstractmethod
     def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:

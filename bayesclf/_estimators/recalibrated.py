@@ -25,8 +25,11 @@ from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import prevalence_shift, unclipped_log
 from bayesclf._data.source import foreign_source, is_dask
 from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._estimators.explaining import Explained
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._inference import archive, diagnostics
+from bayesclf._inference.explanation.outcome import class_ranks
+from bayesclf._inference.explanation.shares import Correction
 from bayesclf._inference.predictive.probabilities import shifted
 from bayesclf._inference.same_rows import are_training_rows
 from bayesclf._io.files import PathLike
@@ -202,6 +205,26 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
         index = foreign_source(X).index
         log_p = self._corrected(_log_q(self.classifier_, X), prevalence, index)
         return log_p if log else np.exp(log_p), index
+
+    def _explained(self) -> Explained:
+        self._check_fitted()
+        if not isinstance(self.classifier_, Predictor):
+            raise UnavailableError(
+                f"The log-odds of a {type(self.classifier_).__name__} cannot be split into terms, "
+                "so neither can their recalibration. Use one of bayesclf's classifiers."
+            )
+        fit, earlier = self.classifier_._explained()
+        if len(fit.classes) > 2 and (len(fit.members) > 1 or class_ranks(fit) is not None):
+            raise UnavailableError(
+                "Recalibration acts on each class's probability, after which the odds of an "
+                "ordinal or one-vs-rest model are not a sum of terms. Ask the original, "
+                "classifier_."
+            )
+        parameters = self._arrays["parameters"]
+        intercepts, slope = np.append(0.0, parameters[:-1]), float(parameters[-1])
+        if earlier:
+            intercepts, slope = intercepts + slope * earlier.intercepts, slope * earlier.slope
+        return Explained(fit, Correction(intercepts, slope))
 
     def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
         if "draws" not in self._arrays:

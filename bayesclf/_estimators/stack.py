@@ -1,13 +1,22 @@
 """A mixture of fitted classifiers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from bayesclf._core import display
-from bayesclf._core.errors import InputError, NotFittedError, listing, named, quietly, quote, warn
+from bayesclf._core.errors import (
+    InputError,
+    NotFittedError,
+    UnavailableError,
+    listing,
+    named,
+    quietly,
+    quote,
+    warn,
+)
 from bayesclf._core.numerics import Array, log_sum_exp
 from bayesclf._core.resampling import resample_counts
 from bayesclf._data.labels import align
@@ -94,6 +103,12 @@ class Stack(Predictor):
             ]
         log_p = log_sum_exp(np.array(parts), axis=0)
         return log_p if log else np.exp(log_p), foreign_source(X).index
+
+    def _explained(self) -> NoReturn:
+        raise UnavailableError(
+            "A Stack averages probabilities, so its log-odds are not a sum of terms. Ask one of "
+            "its models instead."
+        )
 
     def _draw_source(self, X: Any, prevalence: Any) -> DrawSource | None:
         sources, points = {}, []

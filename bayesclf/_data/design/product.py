@@ -5,7 +5,7 @@ as (x - mean) (z - mean), so that a prior on them depends on no unit, origin or 
 Multiplied out, those hold lower-order features too, to whose coefficients this term then adds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
@@ -67,12 +67,18 @@ class Product(FixedEffect):
 
 def products_encoder(factors: Sequence[Factor], ranges: Ranges) -> Encoder:
     """All the products of the standardised factors."""
+    each = factors_encoder(factors, ranges)
+    return lambda block: row_products(each(block))
+
+
+def factors_encoder(factors: Sequence[Factor], ranges: Ranges) -> Callable[[Array], list[Array]]:
+    """Each standardised factor, kept small enough that their products cannot overflow."""
     encoders = [factor.encoder(ranges) for factor in factors]
     farthest = FARTHEST ** (1 / len(factors))
 
-    def encode(block: Array) -> Array:
+    def encode(block: Array) -> list[Array]:
         with np.errstate(over="ignore"):
-            return row_products([np.clip(own(block), -farthest, farthest) for own in encoders])
+            return [np.clip(own(block), -farthest, farthest) for own in encoders]
 
     return encode
 

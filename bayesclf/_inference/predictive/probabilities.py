@@ -30,17 +30,26 @@ def log_scores(fit: AnyFit, source: Source) -> Array:
 
     Those of one-vs-rest are each member's log probability of its own class.
     """
-    table, index = fit.members[0].table(source), source.index
-    warn_of_extrapolation(fit.design, table, source)
-
-    def of(member: Fit) -> Array:
-        x = member.design.matrix(table, index)
-        return mean_scores(member.model, member.posterior, x, index, with_common=False)[0]
-
+    table, index = checked_table(fit, source), source.index
     if isinstance(fit, Fit):
-        return of(fit)
-    sides = [class_probabilities(of(m), m.class_proportions, index, log=True) for m in fit.members]
-    return one_vs_rest_scores(sides)
+        return _member_scores(fit, table, index)
+    return one_vs_rest_scores([member_log_probabilities(m, table, index) for m in fit.members])
+
+
+def checked_table(fit: AnyFit, source: Source) -> Matrix:
+    table = fit.members[0].table(source)
+    warn_of_extrapolation(fit.design, table, source)
+    return table
+
+
+def member_log_probabilities(member: Fit, table: Matrix, index: pd.Index) -> Array:
+    scores = _member_scores(member, table, index)
+    return class_probabilities(scores, member.class_proportions, index, log=True)
+
+
+def _member_scores(member: Fit, table: Matrix, index: pd.Index) -> Array:
+    x = member.design.matrix(table, index)
+    return mean_scores(member.model, member.posterior, x, index, with_common=False)[0]
 
 
 def one_vs_rest_scores(sides: list[Array]) -> Array:

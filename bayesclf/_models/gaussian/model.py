@@ -27,8 +27,10 @@ from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm, RowScorer
+from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Stored
-from bayesclf._models.gaussian import choosing, standard_errors, streaming
+from bayesclf._models.gaussian import choosing, shares, standard_errors, streaming
 from bayesclf._models.gaussian.em import EM
 from bayesclf._models.gaussian.equivalent_rows import equivalent_rows
 from bayesclf._models.gaussian.given_row import GivenRow
@@ -136,6 +138,12 @@ class Gaussian:
         linear = coefficients(linear)
         constant = constant + np.linalg.slogdet(point["precision"])[1] / 2
         return square, linear - 2 * square @ centre, constant + (square @ centre - linear) @ centre
+
+    def splitter(self, posterior: Posterior, contrast: Contrast) -> Splitter:
+        """Only if the covariance is shared."""
+        exact = self._factors(posterior.conjugate.statistics)[0] if posterior.conjugate else None
+        point, is_point = shares.posterior_mean(posterior, exact), posterior.method == "point"
+        return shares.splitter(self, point, contrast, is_whole=is_point)
 
     def check_data(self, rows: Rows) -> None:
         self.covariances.check_data(rows)

@@ -30,9 +30,12 @@ from bayesclf._data.design.term import Offset, RandomEffect
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import LaplaceTarget
+from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.logistic import existence, random_effects, standard_errors
 from bayesclf._models.logistic.density import LogPosterior, class_basis
+from bayesclf._models.logistic.effects import shares
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 from bayesclf._models.logistic.links.cumulative import Cumulative, Order
 from bayesclf._models.logistic.links.link import Link
@@ -223,6 +226,9 @@ class Logistic:
         """Each class's log score as x' A x + b' x + c, in the user's units."""
         linear, constant = self.design.linear_score(*self.linear_scores(point, np), np)
         return np.broadcast_to(0.0, (*linear.shape, linear.shape[1])), linear, constant
+
+    def splitter(self, posterior: Posterior, contrast: Contrast) -> Splitter:
+        return shares.splitter(self, posterior, contrast)
 
     def check_data(self, rows: Rows) -> None:
         if self.is_plain:

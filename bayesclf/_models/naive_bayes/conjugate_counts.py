@@ -57,12 +57,9 @@ class Gamma:
         return {self.name: rng.gamma(self.events, 1 / self.exposure, (size, *self.events.shape))}
 
     def log_predictive(self, x: Matrix, removed: Array) -> Array:
-        def term(count: Array, events: Array, exposure: Array, taken: Array) -> Array:
-            events, exposure = events - taken * count, np.maximum(exposure - taken, _TINY)
-            rising = gammaln(events + count) - gammaln(events)
-            return rising - events * np.log1p(1 / exposure) - count * np.log1p(exposure)
-
-        return _sum_over_entries(term, self.cells(x), self.events, self.exposure, removed)
+        return _sum_over_entries(
+            negative_binomial, self.cells(x), self.events, self.exposure, removed
+        )
 
     def log_normaliser(self) -> float:
         return (gammaln(self.events) - self.events * np.log(self.exposure)).sum()
@@ -76,6 +73,10 @@ class Dirichlet:
     cells: Cells
     alpha: Array
     sizes: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.alpha / self._by_table(self.alpha).repeat(self.sizes, axis=-1)
 
     def draw(self, rng: np.random.Generator, size: int) -> Parameters:
         shares = rng.standard_gamma(self.alpha, (size, *self.alpha.shape))
@@ -95,6 +96,14 @@ class Dirichlet:
 
     def _by_table(self, values: Array) -> Array:
         return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, axis=-1)
+
+
+def negative_binomial(
+    count: Array, events: Array, exposure: Array, taken: Array | float = 0.0
+) -> Array:
+    events, exposure = events - taken * count, np.maximum(exposure - taken, _TINY)
+    rising = gammaln(events + count) - gammaln(events)
+    return rising - events * np.log1p(1 / exposure) - count * np.log1p(exposure)
 
 
 def _log_rising(alpha: Array, counts: sparse.coo_array, removed: Array) -> Array:

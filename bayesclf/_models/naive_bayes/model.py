@@ -31,8 +31,10 @@ from bayesclf._data.design.scaling import design_rows, within_class_design
 from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
+from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.naive_bayes import pooling, standard_errors
+from bayesclf._models.naive_bayes import pooling, shares, standard_errors
 from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
 from bayesclf._models.naive_bayes.families import Categorical, Family, Poisson, discrete_families
 from bayesclf._models.shared import auto_prior
@@ -233,6 +235,10 @@ class NaiveBayesModel:
         design = InPlaceDesign(stored.schema, stored.terms, discrete=columns)
         smoothing, by_level = float(state["smoothing"]), state.get("level_smoothing")
         return cls(design, stored.classes, prior, smoothing, state["poisson_mean"], by_level)
+
+    def splitter(self, posterior: Posterior, contrast: Contrast) -> Splitter:
+        factors = self._factors(posterior.conjugate.statistics) if posterior.conjugate else None
+        return shares.splitter(self, posterior, factors, contrast)
 
     def check_data(self, rows: Rows) -> None:
         if self.prior is None and self.design.width:

@@ -165,7 +165,11 @@ class NormalGamma:
     def log_predictive(self, x: Array, removed: Array) -> Array:
         if not len(self.columns):
             return np.zeros(removed.shape)
-        cells = x[:, None, self.columns]
+        return self.by_cell(x[:, self.columns], removed).sum(axis=2)
+
+    def by_cell(self, x: Array, removed: Array) -> Array:
+        """The same as (row, class, column), from its own columns."""
+        cells = x[:, None]
         residual = np.nan_to_num(cells - self.centre)
         kappa, freedom, scatter = self.kappa, self.freedom, self.scatter
         if removed.any():
@@ -179,7 +183,7 @@ class NormalGamma:
             scores = _log_normal(log_distance, np.log(scatter), 1, freedom - 1)
         else:
             scores = _log_student(log_distance, np.log(scatter), 1, freedom, kappa)
-        return np.where(np.isnan(cells), 0.0, scores).sum(axis=2)
+        return np.where(np.isnan(cells), 0.0, scores)
 
     def log_normaliser(self) -> float:
         half = self.freedom / 2

@@ -57,7 +57,7 @@ class Part:
             places = [_variable_at(margin.variable, points, table) for margin in term.margins]
             return term.at(*places) @ self.weights
         if isinstance(term, Category):
-            return _of_levels(term, self.weights, table[:, term.columns[0]])
+            return of_levels(term, self.weights, table[:, term.columns[0]])
         encoded = term.encoder(ranges)(table)
         if isinstance(term, RandomEffect):
             return term.z_matrix(encoded).times(self.weights)
@@ -141,7 +141,7 @@ def _variable_at(variable: Variable, points: Points, table: Array) -> Array:
     return points[source][:, 0] if source.kind else variable.values(table)
 
 
-def _of_levels(term: Category, weights: Array, levels: Array) -> Array:
+def of_levels(term: Category, weights: Array, levels: Array) -> Array:
     """As through its encoder, but without a square matrix, which many levels could not afford."""
     coefficients = term.coefficients(weights.mT)
     by_level = np.pad(coefficients, [(0, 0), (0, 0), (1, 1)])

@@ -67,6 +67,12 @@ class Cumulative:
         log_sigmoid = log_expit if xp is np else lambda values: -xp.softplus(-values)
         return log_sigmoid(distances) @ above + log_sigmoid(-distances) @ below + widths
 
+    def log_odds(self, weights: Array, parameters: Parameters) -> tuple[Array, float]:
+        """The two sides must be the classes above and below one cut."""
+        signs = np.sign(weights[np.argsort(self.ranks)])
+        cut = self._to_cuts[np.flatnonzero(np.diff(signs))[0]] @ parameters.get("gaps", np.empty(0))
+        return signs[-1:], float(-signs[-1] * cut)
+
     def derivatives(self, linear: Array, own: Array, y: Array, weights: Array) -> RowDerivatives:
         rank = self.ranks[y]
         # With cuts at minus and plus infinity, every class has one on each side.

@@ -39,6 +39,9 @@ class Link(Protocol):
     def logits(self, linear: Tensor, parameters: Mapping[str, Tensor], xp: Any) -> Tensor:
         """Log probabilities (..., row, class) up to a constant, from (..., row, contrast)."""
 
+    def log_odds(self, weights: Array, parameters: Parameters) -> tuple[Array, float]:
+        """The slopes (contrast,) on the predictors, and the constant, of a `Contrast`'s weights."""
+
     def derivatives(self, linear: Array, own: Array, y: Array, weights: Array) -> RowDerivatives:
         """At predictors (contrast, row)."""
 

@@ -36,6 +36,9 @@ class Softmax:
     def logits(self, linear: Tensor, parameters: Mapping[str, Tensor], xp: Any) -> Tensor:
         return linear @ class_basis(self.classes)
 
+    def log_odds(self, weights: Array, parameters: Parameters) -> tuple[Array, float]:
+        return class_basis(self.classes) @ weights, 0.0
+
     def derivatives(self, linear: Array, own: Array, y: Array, weights: Array) -> RowDerivatives:
         basis = class_basis(self.classes)
         log_p = log_normalise((basis.T @ linear).T).T
