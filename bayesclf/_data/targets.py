@@ -91,8 +91,8 @@ def read_targets(X: Any, y: Any, sample_weight: Any, index: pd.Index) -> tuple[A
     """The label and the weight of each row of X."""
     y, sample_weight = (each.compute() if is_dask(each) else each for each in (y, sample_weight))
     weights, labels = read_weights(sample_weight, index), read_labels(y, index)
-    _warn_if_reordered(X, y, "y")
-    _warn_if_reordered(X, sample_weight, "sample_weight")
+    warn_if_reordered(X, y, "y")
+    warn_if_reordered(X, sample_weight, "sample_weight")
     return labels, weights
 
 
@@ -165,7 +165,7 @@ def one_per_row(values: Any, index: pd.Index, name: str) -> Array:
     return array
 
 
-def _warn_if_reordered(X: Any, values: Any, name: str) -> None:
+def warn_if_reordered(X: Any, values: Any, name: str) -> None:
     if not (isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.Series)):
         return
     first, second = X.index, values.index

@@ -47,19 +47,24 @@ def with_fewer_draws(classifier: Any, most: int) -> Any:
     return with_fit(classifier, thinned(fit_of(classifier), most))
 
 
-def unfitted_copy(classifier: Any) -> Any:
-    """One of ours has the settings and the prior of its fit, whatever was set since."""
+def unfitted_copy(classifier: Any, *, same_prior: bool = True) -> Any:
+    """One of ours has the settings and the prior of its fit, whatever was set since.
+
+    Without `same_prior`, whatever the setting `prior` left to the rows is left to them again.
+    """
     if (fit := find_fit(classifier)) is None:
         return clone(classifier)
     if isinstance(classifier, OneVsRest):
-        return OneVsRest(unfitted_copy(classifier.estimators_[0]))
+        return OneVsRest(unfitted_copy(classifier.estimators_[0], same_prior=same_prior))
     settings = classifier._fit.settings  # without a later change of `missing`
     arguments = {**settings.arguments, **settings.subclass_arguments}
     if fit.posterior.method != "imported":
         arguments["method"] = "map" if fit.posterior.method == "point" else fit.posterior.method
     # A choice that was made by the rows' labels must be made again without those left out.
     prior = arguments.get("prior")
-    if not (prior == "auto" or (prior == "weak" and _judged_levels(fit.design.schema))):
+    is_chosen = prior == "auto" or (prior == "weak" and _judged_levels(fit.design.schema))
+    # In the oldest files, the same setting may have meant another prior.
+    if not is_chosen and (same_prior or fit.design.schema.ranges is None):
         arguments["prior"] = classifier.prior_
     # An order that came with the type of the labels holds for labels of any other type too.
     ranks = fit.model.state().get("class_ranks") if "order" in arguments else None

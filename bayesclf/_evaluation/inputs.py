@@ -25,7 +25,9 @@ class Data:
     weights: Array
     index: pd.Index
     counted: pd.Series  # on the index of all the rows that were given
-    order: tuple[Any, ...] | None = None  # of the classes, if the type of y gave one
+    order: tuple[Any, ...] | None  # of the classes, if the type of y gave one
+    given_X: Any  # with the rows of weight zero, as splitters and losses by row see it
+    given_labels: Array
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
@@ -35,14 +37,23 @@ class Data:
         if source.is_sparse or (source.names is not None and not hasattr(X, "shape")):
             X = source.cells  # which can be cut into folds
         counted = pd.Series(weights > 0, source.index)
-        return cls(X, labels, weights, source.index, counted, declared_order(y)).weighted(weights)
+        data = cls(X, labels, weights, source.index, counted, declared_order(y), X, labels)
+        return data.weighted(weights)
 
     def weighted(self, weights: Array) -> "Data":
-        if (keep := weights > 0).all():
-            return replace(self, weights=weights)
-        X = _safe_indexing(self.X, np.flatnonzero(keep))
-        labels, index = self.labels[keep], self.index[keep]
-        return replace(self, X=X, labels=labels, weights=weights[keep], index=index)
+        data = replace(self, weights=weights)
+        return data if (weights > 0).all() else data.take(np.flatnonzero(weights > 0))
+
+    def take(self, rows: Array) -> "Data":
+        """The rows at these positions, in that order."""
+        X, labels, index = _safe_indexing(self.X, rows), self.labels[rows], self.index[rows]
+        return replace(self, X=X, labels=labels, weights=self.weights[rows], index=index)
+
+    def only(self, rows: Array) -> "Data":
+        """The same for positions in rising order, with `counted` marking those rows alone."""
+        counted = np.zeros(len(self.counted), dtype=bool)
+        counted[np.flatnonzero(self.counted)[rows]] = True
+        return replace(self.take(rows), counted=pd.Series(counted, self.counted.index))
 
     def fit(self, classifier: Any) -> Any:
         weights = self.weights if (self.weights != 1).any() else None

@@ -1,24 +1,24 @@
 """Class probabilities for rows that a classifier has not seen."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayesclf._core.errors import BayesclfError, InputError, check_count, named, quietly, warn
+from bayesclf._core.errors import InputError, check_count, warn
 from bayesclf._core.numerics import Array
-from bayesclf._data.labels import align, name_rows, row_coords
-from bayesclf._data.targets import learn_classes, read_truth
+from bayesclf._data.labels import name_rows, row_coords
+from bayesclf._data.targets import read_truth
 from bayesclf._data.training import Observed
 from bayesclf._estimators.access import fit_of, has_posterior, is_fitted, log_probabilities
-from bayesclf._evaluation.frozen import check_not_frozen
+from bayesclf._evaluation.cross_validation import over_folds, over_splits
 from bayesclf._evaluation.inputs import Data, assign_folds, fitted
 from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable
+from bayesclf._evaluation.predictions import OutOfSample
+from bayesclf._evaluation.splits import read_splits
 from bayesclf._inference.capabilities import PriorLeaks
 from bayesclf._inference.fit import AnyFit
 from bayesclf._inference.fitting import training_rows
-from bayesclf._inference.predictive.probabilities import left_out_weights
 from bayesclf._models.logistic.model import Logistic
 
 if TYPE_CHECKING:
@@ -28,23 +28,14 @@ _MOST_LEAK = 1.0  # nats
 _MOST_FOLDS = 300
 
 
-@dataclass(frozen=True)
-class OutOfSample:
-    """Results for the rows of positive weight."""
-
-    classes: Array
-    log_p: Array  # (row, class)
-    scheme: str
-    pareto_k: Array | float = np.nan
-    refitted: Array | bool = False
-
-
 def out_of_sample(
     classifier: Any,
     X: Any,
     y: Any,
     *,
     sample_weight: Any = None,
+    cv: Any = None,
+    groups: Any = None,
     folds: int = 10,
     max_refits: int = 20,
     random_state: Any = 0,
@@ -59,21 +50,34 @@ def out_of_sample(
         `probability` (row, class), which the functions of `bayesclf.decision` take; and by row,
         `elpd`, the log probability of the true class, `pareto_k` and `refitted`. The attribute
         `validation` names the method. Rows of weight zero are left out.
+
+        With `cv` or `groups`, so are rows that no split tests. `position` then gives each row's
+        place in `X`, and `repeats` how many splits tested it. `probability` and `elpd` are each
+        the mean over those.
     """
     import xarray as xr
 
     data = Data.read(X, y, sample_weight)
     check_settings(folds, max_refits)
-    assignment = assign_folds(data, folds, random_state)
-    found = predict_left_out(fitted(classifier, data), data, assignment, max_refits)
-    truth = read_truth(data.labels, data.index, found.classes)
+    positions = np.flatnonzero(data.counted)
+    if splits := read_splits(cv, groups, data, folds):
+        found, positions = over_splits(classifier, data, splits), positions[splits.scored]
+    else:
+        assignment = assign_folds(data, folds, random_state)
+        found = predict_left_out(fitted(classifier, data), data, assignment, max_refits)
+    if found.fault:
+        warn(f"The scores may mislead. {found.fault}")
+    index, each = data.counted.index[positions], found.predictions
+    truth = read_truth(data.given_labels[positions], index, found.classes)
     variables = {
         "probability": (("row", "class"), np.exp(found.log_p)),
-        "elpd": ("row", found.log_p[np.arange(len(truth)), truth]),
+        "elpd": ("row", each.by_row(each.log_scores(truth))),
         "pareto_k": ("row", np.full(len(truth), found.pareto_k)),
         "refitted": ("row", np.full(len(truth), found.refitted)),
     }
-    coords = row_coords(data.index) | {"class": found.classes}
+    if splits:
+        variables |= {"position": ("row", positions), "repeats": ("row", np.bincount(each.rows))}
+    coords = row_coords(index) | {"class": found.classes}
     return xr.Dataset(variables, coords, {"validation": found.scheme})
 
 
@@ -91,7 +95,7 @@ def predict_left_out(
             "counts, so the scores are optimistic; score on other rows, with held_out=True."
         )
     if not has_posterior(classifier):
-        return _cross_validate(classifier, data, assignment)
+        return over_folds(classifier, data, assignment)
     fit = fit_of(classifier)
     if _learns_its_terms(fit):
         # Leave-one-out would keep the pairs, knots and scales that every row helped to choose.
@@ -99,7 +103,7 @@ def predict_left_out(
             Observed.read(data.X, data.labels, data.weights, fit.classes)
         ):
             training_rows(member, task)
-        return _cross_validate(classifier, data, assignment)
+        return over_folds(classifier, data, assignment)
     found = _leave_one_out(fit, data, max_refits)
     if _prior_leak(fit) <= _MOST_LEAK:
         return found
@@ -108,7 +112,7 @@ def predict_left_out(
         rows = len(data.labels)
         cheap = rows <= _MOST_FOLDS and classifier.n_features_in_ <= _MOST_FOLDS
         cheap &= fit.members[0].settings.prior != "auto"
-        return _cross_validate(classifier, data, np.arange(rows) if cheap else assignment)
+        return over_folds(classifier, data, np.arange(rows) if cheap else assignment)
     warn(
         "With so many features for so few rows, leave-one-out is optimistic, since the prior took "
         "its scale from every row. Score on other rows, with held_out=True."
@@ -162,28 +166,3 @@ def _leave_one_out(fit: AnyFit, data: Data, max_refits: int) -> OutOfSample:
     if together.max() > 1:
         scheme += f"; up to {together.max()} rows a refit"
     return OutOfSample(fit.classes, log_p, scheme, pareto_k, together > 0)
-
-
-def _cross_validate(classifier: Any, data: Data, assignment: Array) -> OutOfSample:
-    if not hasattr(classifier, "fit"):
-        raise InputError("It cannot be refitted, so score it on other rows, with held_out=True.")
-    check_not_frozen(classifier)
-    classes, codes = learn_classes(data.labels)
-    if (lone := (np.bincount(codes) == 1) & (np.bincount(codes, data.weights) <= 1)).any():
-        raise InputError(
-            f"There is only one row of {named('class', classes[lone])}, so a fit without it could "
-            'not predict it. Merge or drop the class, or use method="exact" or "laplace".'
-        )
-    log_p, folds = np.empty((len(codes), len(classes))), assignment.max() + 1
-    for fold in range(folds):
-        held = assignment == fold
-        try:
-            # A fold would only repeat the warnings of the full fit, or add that a level is rare.
-            with quietly():
-                rest = data.weighted(data.weights - held * left_out_weights(data.weights))
-                refitted = rest.fit(classifier)
-                found = log_probabilities(refitted, data.weighted(held * data.weights).X)
-        except BayesclfError as error:
-            raise InputError(f"Fold {fold + 1} of {folds} failed. {error}") from error
-        log_p[held] = found[:, align(refitted.classes_, list(classes), "The classifier")]
-    return OutOfSample(classes, log_p, f"{folds}-fold cross-validation")
