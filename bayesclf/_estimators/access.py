@@ -110,6 +110,13 @@ def methods_of(classifier: Any) -> tuple[str, ...]:
     return unwrapped(classifier)._methods
 
 
+def takes_prior(classifier: Any, prior: Any) -> bool:
+    own = unwrapped(classifier)
+    return (
+        prior in own._prior_names if isinstance(prior, str) else isinstance(prior, own._prior_types)
+    )
+
+
 def is_fitted(classifier: Any) -> bool:
     if isinstance(classifier, type) or not hasattr(classifier, "predict_proba"):
         raise InputError(

@@ -1,5 +1,6 @@
 """The classifiers by name, and the method that suits each on a given table."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.base import clone
 
 from bayesclf._core.errors import BayesclfError, quietly
 from bayesclf._core.names import MODELS
-from bayesclf._estimators.access import fit_of, unwrapped
+from bayesclf._estimators.access import fit_of, methods_of, takes_prior, unwrapped
 from bayesclf._estimators.loading import KINDS
 from bayesclf._estimators.one_vs_rest import OneVsRest
 from bayesclf._inference.posterior import parameter_count
@@ -24,6 +25,12 @@ _LEAST_GAP, _STANDARD_ERRORS = 4, 2
 def default_models(classes: int) -> list[str]:
     """With two classes, one-vs-rest is logistic regression again."""
     return [name for name in MODELS if name != "one-vs-rest" or classes > 2]
+
+
+def report_models(classes: int, method: str) -> list[str]:
+    """A report tries the additive model too, unless that lacks the method."""
+    has_method = method in ("auto", *methods_of(new_classifier("additive")))
+    return [*default_models(classes), "additive"] if has_method else default_models(classes)
 
 
 def new_classifier(name: str, **settings: Any) -> Any:
@@ -45,42 +52,63 @@ def method_of(classifier: Any) -> str:
 
 
 def fit_by_name(
-    name: str, X: pd.DataFrame, y: pd.Series, method: str, *, nuts: bool = False, **settings: Any
+    name: str,
+    X: pd.DataFrame,
+    y: pd.Series,
+    method: str,
+    *,
+    nuts: bool = False,
+    sample_weight: Any = None,
+    prior: Any = None,
+    **settings: Any,
 ) -> tuple[Any, str | None]:
-    """The fitted classifier, and what to say of it if the method "auto" settled for the mode.
+    """The fitted classifier, and what to say of it if it is not quite as asked.
 
-    That method is the exact posterior or else Laplace's; with `nuts`, a small logistic regression
-    is sampled instead. The additive classifier stays at its mode.
+    The method "auto" is the exact posterior or else Laplace's; with `nuts`, a small logistic
+    regression is sampled instead. The additive classifier stays at its mode. A model that cannot
+    take the `prior` keeps its own.
     """
-    if method != "auto":
-        return new_classifier(name, method=method, **settings).fit(X, y), None
+    notes = []
+    if prior is not None and takes_prior(new_classifier(name), prior):
+        settings["prior"] = prior
+    elif prior is not None:
+        notes.append("keeps its default prior, since it cannot take the one that is given.")
+
+    def fit(method: str) -> Any:
+        return new_classifier(name, method=method, **settings).fit(X, y, sample_weight)
+
+    classifier, note = _fit_auto(name, fit, len(X), nuts) if method == "auto" else (fit(method), "")
+    return classifier, " It ".join(filter(None, [*notes, note])) or None
+
+
+def _fit_auto(name: str, fit: Callable[[str], Any], rows: int, nuts: bool) -> tuple[Any, str]:
     # This fit gives the warnings about the data, and is what remains if there is no posterior.
-    point = new_classifier(name, method="map", **settings).fit(X, y)
+    point = fit("map")
     if name == "additive":
         # Its pairs and scales are learnt from the labels, which only whole refits leave out.
-        return point, None
+        return point, ""
     method = "laplace" if name in IMPUTING else "exact"
     if nuts and name == "logistic":
-        small = len(X) * len(point.classes_) ** 2 <= _NUTS_WORK
+        small = rows * len(point.classes_) ** 2 <= _NUTS_WORK
         if small and parameter_count(fit_of(point).model) <= _NUTS_PARAMETERS:
             method = "mcmc"
     with suppress(BayesclfError), quietly():
-        posterior = new_classifier(name, method=method, **settings).fit(X, y)
+        posterior = fit(method)
         if method != "laplace" or posterior.diagnose().ok:
-            return posterior, None
+            return posterior, ""
     why = "needs complete rows" if method == "exact" else "is not reliable here"
     return point, f"uses map, as {method} {why}. For its posterior, use the method mcmc."
 
 
-def posterior_of_winner(point: Any, X: pd.DataFrame, y: pd.Series) -> Any:
-    """The posterior of a QDA or LDA that "auto" left at its mode, if that is quick and reliable.
+def posterior_of_winner(point: Any, X: pd.DataFrame, y: pd.Series, sample_weight: Any) -> Any:
+    """The posterior of a model that "auto" left at its mode, if that is quick and reliable.
 
     It is too slow to cross-validate, but worth having for the one model that will be used.
     """
     if len(X) > _LAPLACE_ROWS or parameter_count(fit_of(point).model) > _LAPLACE_PARAMETERS:
         return None
     with suppress(BayesclfError), quietly():
-        posterior = clone(point).set_params(method="laplace").fit(X, y)
+        posterior = clone(point).set_params(method="laplace").fit(X, y, sample_weight)
         return posterior if posterior.diagnose().ok else None
     return None
 

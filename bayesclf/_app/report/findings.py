@@ -240,7 +240,7 @@ def run(
     automatic = settings["method"] == "auto" and models[best.name] is None
     if automatic and isinstance(best.classifier, GenerativeMixin) and not best.has_posterior:
         log.tell("fitting", f"the posterior of {best.name}, which is best")
-        if posterior := zoo.posterior_of_winner(best.classifier, X, y):
+        if posterior := zoo.posterior_of_winner(best.classifier, X, y, None):
             best.classifier = posterior
             best.notes = [note for note in best.notes if not note.startswith("It uses map")]
             best.notes.append(_SCORED_AT_THE_MODE)
