@@ -28,7 +28,7 @@ mle.summary()
 HELP = """
 from contextlib import suppress
 from bayesclf._app.cli import main
-for command in [], ["fit"], ["predict"], ["compare"], ["report"]:
+for command in [], ["fit"], ["predict"], ["compare"], ["report"], ["validate"], ["recalibrate"]:
     with suppress(SystemExit):
         main([*command, "--help"])
 """

@@ -6,3 +6,8 @@ COMPARABLE_MODELS = (*MODELS, "additive")
 # `bayesclf fit` offers these too.
 MORE_MODELS = ("additive", "ordinal", "robust", "multilevel")
 METHODS = ("mle", "map", "laplace", "exact", "mcmc")
+# Those of `--prior`: three that the classifiers take by name, then kinds for the regressions.
+PRIORS = (
+    *("weak", "flat", "auto"),
+    *("normal", "student-t", "laplace", "lasso", "horseshoe", "jeffreys", "firth"),
+)

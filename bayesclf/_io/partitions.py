@@ -26,7 +26,7 @@ _BESIDE = ("y", "sample_weight")
 
 
 class Partition(NamedTuple):
-    """X, y and the weights may be Dask's delayed values; or X reads X, y and its choices."""
+    """X, y and the weights may be Dask's delayed values; or X reads them all, and choices."""
 
     name: str
     X: Any
@@ -188,7 +188,7 @@ def _lengths(X: Any) -> tuple[int, ...]:
 
 def _visit(work: Callable[..., Any], name: str, X: Any, y: Any, weights: Any) -> _Visit:
     with collected_warnings() as messages:
-        X, y, choices = X() if callable(X) else (X, y, ())
+        X, y, weights, choices = X() if callable(X) else (X, y, weights, ())
         try:
             result = None if is_empty(X, y, weights) else work(X, y, weights)
         except BayesclfError as error:

@@ -55,12 +55,20 @@ def fit(**arguments: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @options.loss
+@options.capacity
 @click.option(
     "--prevalence",
     multiple=True,
     metavar="CLASS=SHARE",
     help="A class's share among these rows. Give every class, or all but one.",
 )
+@click.option(
+    "--reasons",
+    type=click.IntRange(1),
+    metavar="COUNT",
+    help="Add so many of the main reasons for each row's probability.",
+)
+@click.option("--positive", metavar="CLASS", help="The class that the reasons speak for.")
 @click.option(
     "--uncertainty", is_flag=True, help="Add intervals, stability and the value of information."
 )
@@ -71,7 +79,7 @@ def fit(**arguments: Any) -> None:
 )
 @click.option("--id", "ids", multiple=True, metavar="COL", help="A column to copy to the output.")
 @click.option("--out", metavar="FILE", help="Write here instead of to standard output.")
-@click.argument("more_shares", nargs=-1, metavar="")
+@click.argument("more_pairs", nargs=-1, metavar="")
 @options.reading
 def predict(**arguments: Any) -> None:
     """Write a decision and the class probabilities for each row of DATA, as CSV."""
@@ -79,11 +87,56 @@ def predict(**arguments: Any) -> None:
 
 
 @bayesclf.command()
+@click.argument("paths", nargs=-1, required=True, metavar="[MODEL] DATA")
+@options.target
+@click.option(
+    "--probability",
+    multiple=True,
+    metavar="COL",
+    help="In place of MODEL: the positive class's probability, or CLASS=COL for each class.",
+)
+@options.loss
+@click.option("--by", metavar="COL", help="Also score each subgroup of this column.")
+@options.positive
+@options.weight
+@options.title
+@click.option("--out", metavar="FILE", default="validation.html", show_default=True)
+@click.option("--metrics", metavar="FILE", help="Also write the table of metrics here, as CSV.")
+@options.reading
+def validate(**arguments: Any) -> None:
+    """Score a saved model, or anybody's probabilities, on the new rows of DATA.
+
+    Nothing is refitted. It prints the answer and the metrics, and writes one HTML page.
+    """
+    _run("validate", arguments)
+
+
+@bayesclf.command()
+@click.argument("model")
+@click.argument("data")
+@options.target
+@click.option(
+    "--intercept-only", is_flag=True, help="Mend the general level of the risks, not their spread."
+)
+@options.weight
+@click.option("--out", metavar="FILE", required=True, help="The model file to write.")
+@options.reading
+def recalibrate(**arguments: Any) -> None:
+    """Give a saved model's log-odds a new intercept and slope, from the new rows of DATA."""
+    _run("recalibrate", arguments)
+
+
+@bayesclf.command()
 @click.argument("data")
 @options.loss
 @options.models
+@options.holding_out
 @click.option(
-    "--folds", type=click.IntRange(2), default=10, show_default=True, help="For point estimates."
+    "--folds",
+    type=click.IntRange(2),
+    default=10,
+    show_default=True,
+    help="For point estimates, groups and periods.",
 )
 @click.option(
     "--max-refits",
@@ -107,7 +160,13 @@ def compare(**arguments: Any) -> None:
 @bayesclf.command()
 @click.argument("data")
 @click.option("--test", metavar="FILE", help="Rows to score. By default, DATA's, each left out.")
+@options.holding_out
 @options.loss
+@options.capacity
+@options.positive
+@options.title
+@click.option("--currency", metavar="TEXT", help="The unit of the losses, such as $ or EUR.")
+@click.option("--save", metavar="FILE", help="Also write the recommended model here.")
 @options.page
 @options.notebook
 @options.models
@@ -133,4 +192,4 @@ def demo(**arguments: Any) -> None:
 def _run(command: str, arguments: dict[str, Any]) -> None:
     from bayesclf._app.cli import work
 
-    work.run(getattr(work, command), arguments)
+    work.run(command, arguments)

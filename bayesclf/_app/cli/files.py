@@ -38,7 +38,13 @@ def find(given: Sequence[str]) -> list[str]:
 
 
 def partitions(
-    paths: Sequence[str], reader: Reader, target: str, drop: Sequence[str], *, imputing: bool
+    paths: Sequence[str],
+    reader: Reader,
+    target: str,
+    drop: Sequence[str],
+    weight: str | None,
+    *,
+    imputing: bool,
 ) -> Partitions:
     require("dask")
     reader = replace(reader, on_note=_note, typing=replace(reader.typing, one_of_many=True))
@@ -48,7 +54,7 @@ def partitions(
     features = feature_names(paths[0], columns, [target, *drop])
     typing = {"required": [target, *features], "wanted": reader.to_type(target, drop)}
 
-    def read(path: str, row_groups: range | None) -> tuple[Any, Any, list[Choice]]:
+    def read(path: str, row_groups: range | None) -> tuple[Any, Any, Any, list[Choice]]:
         (table,) = reader.read(path, False, row_groups, **typing)
         frame = table.frame
         if extra := [name for name in frame.columns if name not in columns]:
@@ -60,7 +66,7 @@ def partitions(
             if reader.typing.wanted(name) and frame[name].hasnans:
                 warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
         made = choices(frame[[*filter(reader.typing.wanted, features), target]], table.conventions)
-        return frame[features], frame[target], made
+        return frame[features], frame[target], frame[weight] if weight else None, made
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]
     return Partitions([Partition(path, partial(read, path, run)) for path, run in runs])

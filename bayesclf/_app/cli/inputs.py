@@ -1,7 +1,9 @@
 """The flags that need parsing, and notes on the data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import click
@@ -9,10 +11,11 @@ import pandas as pd
 
 from bayesclf._app.cli.messages import tell
 from bayesclf._core.errors import InputError
-from bayesclf._data.labels import locate
+from bayesclf._io.files import as_path
 from bayesclf._io.tables.columns import Typing
 from bayesclf._io.tables.grid import Format
 from bayesclf._io.tables.labelled import Reader, imputation_note
+from bayesclf.decision._loss import LossMatrix
 
 # For each argument: its flag, and the models that take it
 _TAKEN_BY = {
@@ -32,6 +35,39 @@ def with_reader(given: dict[str, Any]) -> dict[str, Any]:
     typing = Typing(flags.pop("decimal"), **columns)
     reader = Reader(lambda path, note: tell("note", f"{path}: {note}"), form, typing)
     return flags | {"reader": reader}
+
+
+def retyped(reader: Reader, **changes: Any) -> Reader:
+    return replace(reader, typing=replace(reader.typing, **changes))
+
+
+def with_weight(reader: Reader, weight: str | None) -> Reader:
+    """One that parses the weights, though they are no feature."""
+    return retyped(reader, numeric=(*reader.typing.numeric, weight)) if weight else reader
+
+
+def check_roles(**columns: str | None) -> None:
+    """Each argument is named as its flag is."""
+    for (flag, name), (other, other_name) in combinations(columns.items(), 2):
+        if name is not None and name == other_name:
+            raise click.UsageError(f"--{flag} and --{other} are both {name}. Give two columns.")
+
+
+def read_loss(
+    path: str | None, sheet: str | None, data: str, reader: Reader
+) -> tuple[LossMatrix | None, Reader]:
+    """The losses, and a reader of DATA that parses the columns which they name."""
+    if not path and sheet is None:
+        return None, reader
+    path = path or data
+    if as_path(path).resolve() == as_path(data).resolve():
+        if sheet is None:
+            raise click.UsageError(
+                "--loss is DATA itself. Name the losses' sheet with --loss-sheet."
+            )
+        reader = replace(reader, form=replace(reader.form, loss_sheet=sheet))
+    loss = LossMatrix.read(path, sheet, decimal=reader.typing.decimal)
+    return loss, retyped(reader, loss_columns=loss.columns)
 
 
 def model_settings(
@@ -68,28 +104,25 @@ def note_imputation(missing_cells: pd.Series) -> None:
 
 
 def parse_prevalence(pairs: Sequence[str]) -> dict[str, float] | None:
-    shares: dict[str, float] = {}
+    return _parse_pairs("--prevalence", pairs, float, "CLASS=SHARE, as in Yes=0.05", "class")
+
+
+def parse_capacity(pairs: Sequence[str]) -> dict[str, float] | None:
+    form = "ACTION=ROWS with a whole number, as in call=500"
+    return _parse_pairs("--capacity", pairs, int, form, "action")
+
+
+def _parse_pairs(
+    flag: str, pairs: Sequence[str], parse: Callable[[str], float], form: str, noun: str
+) -> dict[str, float] | None:
+    values: dict[str, float] = {}
     for pair in pairs:
-        label, _, share = pair.rpartition("=")
+        label, _, text = (part.strip() for part in pair.rpartition("="))
         try:
-            value = float(share)
+            value = parse(text)
         except ValueError:
             label = ""
-        if not label or label in shares:
-            raise InputError(
-                f"--prevalence {pair} cannot be used. Write CLASS=SHARE, as in Yes=0.05, once for "
-                "each class."
-            )
-        shares[label] = value
-    return shares or None
-
-
-def complete_shares(shares: dict[Any, float] | None, classes: Any) -> dict[Any, float] | None:
-    """Give what is left to the one class that was not named."""
-    if shares is None:
-        return None
-    found = locate(shares, classes)
-    rest = [label for position, label in enumerate(classes) if position not in found]
-    if len(rest) == 1 and min(found) >= 0 and sum(shares.values()) <= 1:
-        return {**shares, rest[0]: 1 - sum(shares.values())}
-    return shares
+        if not label or label in values:
+            raise InputError(f"{flag} {pair} cannot be used. Write {form}, once for each {noun}.")
+        values[label] = value
+    return values or None

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from bayesclf._core.names import COMPARABLE_MODELS, METHODS
+from bayesclf._core.names import COMPARABLE_MODELS, METHODS, PRIORS
 
 Command = Callable[..., Any]
 
@@ -37,7 +37,8 @@ def training(method: str) -> Callable[[Command], Command]:
     count = click.IntRange(1)
     return lambda command: _apply(
         command,
-        click.option("--target", required=True, metavar="COL", help="The column of the classes."),
+        target,
+        weight,
         click.option("--drop", multiple=True, metavar="COL", help="Not a feature."),
         click.option("--id", "ids", multiple=True, metavar="COL", help="Names the rows."),
         click.option("--text", multiple=True, metavar="COL", help="Holds categories, as typed."),
@@ -49,6 +50,11 @@ def training(method: str) -> Callable[[Command], Command]:
             show_default=True,
         ),
         click.option(
+            "--prior",
+            type=click.Choice(PRIORS),
+            help="By default weak. From normal on, for regressions.",
+        ),
+        click.option(
             "--draws", type=count, default=1000, show_default=True, help="For each chain."
         ),
         click.option("--chains", type=count, default=4, show_default=True),
@@ -56,6 +62,37 @@ def training(method: str) -> Callable[[Command], Command]:
     )
 
 
+def loss(command: Command) -> Command:
+    return _apply(
+        command,
+        click.option(
+            "--loss",
+            metavar="FILE",
+            help="Losses: actions in rows, true classes in the header. A cell may be 0.6*COL + 5.",
+        ),
+        click.option(
+            "--loss-sheet",
+            metavar="NAME",
+            help="The sheet of the losses, in --loss or else in DATA.",
+        ),
+    )
+
+
+def holding_out(command: Command) -> Command:
+    return _apply(
+        command,
+        click.option("--groups", metavar="COL", help="Hold out whole groups, such as hospitals."),
+        click.option("--time", metavar="COL", help="Predict each period from the earlier ones."),
+    )
+
+
+target = click.option("--target", required=True, metavar="COL", help="The column of the classes.")
+weight = click.option("--weight", metavar="COL", help="How many times each row counts.")
+positive = click.option("--positive", metavar="CLASS", help="The class that is the event.")
+title = click.option("--title", metavar="TEXT", help="The heading of the page.")
+capacity = click.option(
+    "--capacity", multiple=True, metavar="ACTION=ROWS", help="The most rows that may get an action."
+)
 models = click.option(
     "--model",
     "models",
@@ -65,6 +102,3 @@ models = click.option(
 )
 page = click.option("--out", metavar="FILE", default="report.html", show_default=True)
 notebook = click.option("--notebook", metavar="FILE", help="Also write an executed notebook here.")
-loss = click.option(
-    "--loss", metavar="FILE", help="Losses: actions in rows, true classes in the header."
-)

@@ -13,6 +13,12 @@ def check_open() -> None:
         raise InputError("Cannot write standard output: it is closed. Open it, or use --out.")
 
 
+def draw_without_windows() -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+
+
 def show(text: str) -> None:
     """Write text for a person to read, in the terminal's own encoding."""
     check_open()

@@ -37,7 +37,8 @@ class Reader:
 
     def to_type(self, target: str, drop: Sequence[str]) -> Callable[[str], bool]:
         """Tells the columns of a training file whose cells matter."""
-        return lambda name: name == target or (name not in drop and self.typing.wanted(name))
+        declared = {target, *self.typing.numeric}
+        return lambda name: name in declared or (name not in drop and self.typing.wanted(name))
 
     def parts_like(
         self,
