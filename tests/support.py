@@ -25,6 +25,8 @@ GENERATIVE = [bc.QDA, bc.LDA, bc.NaiveBayes]
 SINGLE = [*GENERATIVE, bc.LogisticRegression]
 ALL = [*SINGLE, one_vs_rest]
 ENGINES = ["auto", "pymc"]
+# For tests of something else, on rows that are noise or too few for the model
+MAY_PREDICT_BADLY = pytest.mark.filterwarnings("ignore:.*worse than the class proportions")
 
 
 def tolerant(make, **settings):

@@ -8,6 +8,7 @@ from scipy.special import entr
 from bayesclf._core.numerics import Array
 from bayesclf._estimators.access import unwrapped
 from bayesclf._estimators.naive_bayes import NaiveBayes
+from bayesclf._evaluation.wrappers import last_step
 
 
 def log_loss_of_proportions(truth: Array, weights: Array) -> float:
@@ -22,17 +23,21 @@ def worse_than_proportions(
     baseline = log_loss_of_proportions(truth, weights)
     if baseline == 0 or log_loss <= baseline * (1 + 1e-9):
         return None
-    if isinstance(unwrapped(classifier), NaiveBayes):
-        remedy = (
-            "Naive Bayes counts the evidence of related columns again and again, so is too sure. "
-            "Use LogisticRegression or AdditiveClassifier, or recalibrate it on other rows."
-        )
-    else:
-        remedy = (
+    return (
+        f"{subject} predicts worse than the class proportions alone: its log loss is "
+        f"{log_loss:.4g}, against {baseline:.4g}. {_remedy(classifier)}"
+    )
+
+
+def _remedy(classifier: Any) -> str:
+    model = unwrapped(last_step(classifier))
+    if not isinstance(model, NaiveBayes):
+        return (
             "If it ranks the rows well, recalibrate it on rows that it has not seen. Otherwise use "
             "a stronger prior, or columns that say more."
         )
+    tuning = "" if model.prior == "auto" else 'give it prior="auto", '
     return (
-        f"{subject} predicts worse than the class proportions alone: its log loss is "
-        f"{log_loss:.4g}, against {baseline:.4g}. {remedy}"
+        "Naive Bayes is too sure where columns are related or far from normal. Use "
+        f"LogisticRegression or AdditiveClassifier, {tuning}or recalibrate it on other rows."
     )

@@ -13,6 +13,7 @@ from bayesclf._estimators.stack import check_named
 from bayesclf._evaluation.inputs import Data
 from bayesclf._evaluation.out_of_sample import check_settings
 from bayesclf._evaluation.study import Study
+from bayesclf._evaluation.wrong_rows import warn_of_refits, warn_of_seen_rows
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf.decision._loss import losses_for
 
@@ -37,6 +38,9 @@ def compare(
     Pareto-smoothed importance sampling, with refits for the rows where that is unreliable. A
     point estimate, or a classifier from elsewhere, is scored by cross-validation. With `cv` or
     `groups`, every classifier is instead fitted anew to the training rows of each split.
+
+    It warns if a classifier predicts worse than the class proportions alone; if one was fitted to
+    other rows, so that these may be meant as test rows; and if held-out rows are those of a fit.
 
     Parameters
     ----------
@@ -88,6 +92,12 @@ def compare(
     # Folds give no such warning, and must not add to it.
     with one_extrapolation_warning() if held_out else nullcontext():
         study.run(ready, fit=ready.get, context=_about, survive=())
+    # Only now, since a refusal would say more than these warnings.
+    given = {f"Model {quote(name)}": classifier for name, classifier in models.items()}
+    if held_out:
+        warn_of_seen_rows(given, data)
+    else:
+        warn_of_refits(given, data, has_splits=study.splits is not None)
     return study.table()
 
 

@@ -16,6 +16,7 @@ from bayesclf._evaluation.inputs import Data, assign_folds, fitted
 from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable
 from bayesclf._evaluation.predictions import OutOfSample
 from bayesclf._evaluation.splits import read_splits
+from bayesclf._evaluation.wrong_rows import warn_of_refits
 from bayesclf._inference.capabilities import PriorLeaks
 from bayesclf._inference.fit import AnyFit
 from bayesclf._inference.fitting import training_rows
@@ -65,6 +66,7 @@ def out_of_sample(
     else:
         assignment = assign_folds(data, folds, random_state)
         found = predict_left_out(fitted(classifier, data), data, assignment, max_refits)
+    warn_of_refits({"The classifier": classifier}, data, has_splits=splits is not None)
     if found.fault:
         warn(f"The scores may mislead. {found.fault}")
     index, each = data.counted.index[positions], found.predictions

@@ -13,6 +13,7 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import align, name_rows
 from bayesclf._data.targets import read_truth
 from bayesclf._evaluation import metrics
+from bayesclf._evaluation.baseline import worse_than_proportions
 from bayesclf._evaluation.cross_validation import over_splits
 from bayesclf._evaluation.groups import clustered_mean_and_error
 from bayesclf._evaluation.inputs import Data, assign_folds
@@ -127,8 +128,16 @@ class Study:
         if (ruled_out := np.isneginf(log_scores)).any():
             warn(
                 f"{subject} gives probability zero to the true class of "
-                f"{name_rows(data.index, ruled_out)}, so its elpd is -inf. Give it a prior."
+                f"{name_rows(data.index, ruled_out)}, so its elpd is -inf, and its log loss worse "
+                "than that of the class proportions alone. Give it a prior, or smooth its "
+                "probabilities."
             )
+            return
+        log_loss = -np.average(log_scores, weights=data.weights)
+        if worse := worse_than_proportions(
+            subject, self.fitted[name], log_loss, truth, data.weights
+        ):
+            warn(worse)
 
     def _checks(self, name: Any) -> dict[str, Any]:
         """The last columns, which say how a classifier was scored and how reliably."""

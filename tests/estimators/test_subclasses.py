@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.utils import get_tags
-from support import FIXTURES, blobs, close, refused
+from support import FIXTURES, MAY_PREDICT_BADLY, blobs, close, refused
 
 import bayesclf as bc
 
@@ -89,6 +89,7 @@ def test_a_subclass_of_a_generative_model_may_have_its_own_missing():
     close(fitted.predict_proba(WITH_A_GAP), bc.QDA().fit(X, Y).predict_proba(WITH_A_GAP), 0)
 
 
+@MAY_PREDICT_BADLY
 def test_refits_ignore_what_was_set_after_the_fit():
     changed = Weighted().fit(X, Y).set_params(weight=0.01)
     assert elpd(changed) == elpd(copy.deepcopy(changed)) == elpd(Weighted())

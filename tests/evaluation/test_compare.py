@@ -11,7 +11,18 @@ from sklearn import linear_model, metrics
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import DATA, GX, GY, blobs, close, mixed, one_vs_rest, refused, table
+from support import (
+    DATA,
+    GX,
+    GY,
+    MAY_PREDICT_BADLY,
+    blobs,
+    close,
+    mixed,
+    one_vs_rest,
+    refused,
+    table,
+)
 
 import bayesclf as bc
 
@@ -42,7 +53,8 @@ def models():
 
 @pytest.fixture(scope="module")
 def ranking(models):
-    return bc.compare(models, X, y, loss=LOSS)
+    with pytest.warns(bc.BayesclfWarning, match="'(qda|naive)' predicts worse than the class"):
+        return bc.compare(models, X, y, loss=LOSS)
 
 
 @pytest.mark.parametrize("name", ["qda", "lda", "naive", "logit"])
@@ -133,6 +145,7 @@ def test_one_vs_rest_is_left_out_class_by_class(make):
     close(bc.out_of_sample(fitted, x, labels)["elpd"], brute_force(fitted, x, labels), 0.1)
 
 
+@MAY_PREDICT_BADLY
 def test_point_fits_and_foreign_classifiers_are_cross_validated():
     x, labels = blobs(3, 2, 30)
     theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression())
@@ -144,6 +157,7 @@ def test_point_fits_and_foreign_classifiers_are_cross_validated():
 
 
 @pytest.mark.parametrize("method", ["exact", "map"])
+@MAY_PREDICT_BADLY
 def test_containers_row_order_and_weights(method):
     frame, labels = mixed(missing=0.1)
     fitted = {"naive": bc.NaiveBayes(method=method).fit(frame, labels)}
@@ -190,6 +204,7 @@ def test_wide_data_is_refitted_since_the_prior_has_seen_every_row():
     close(found["elpd"], brute_force(bc.QDA(method="exact"), x, labels))
 
 
+@MAY_PREDICT_BADLY
 def test_settings_changed_after_the_fit_do_not_count():
     fitted = bc.QDA().fit(X, y)
     before = bc.compare({"qda": fitted}, X, y), fitted.prior_sensitivity(X, y)
@@ -217,6 +232,7 @@ def test_other_rows_than_the_training_rows_are_refused(models, name):
             bc.compare({name: models[name]}, *rows)
 
 
+@MAY_PREDICT_BADLY
 def test_what_cannot_be_compared_is_explained():
     with refused("by name"):
         bc.compare([bc.LDA()], GX, GY)

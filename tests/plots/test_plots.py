@@ -28,7 +28,7 @@ Z = (X[[GLU]] - 120) / 30
 
 PLOTS = {
     "calibration": lambda ax: plots.calibration(LDA, X, y, ax=ax),
-    "comparison": lambda ax: plots.comparison(bc.compare({YES: LDA, NO: bc.QDA()}, X, y), ax=ax),
+    "comparison": lambda ax: plots.comparison(bc.compare({YES: LDA, NO: bc.LDA()}, X, y), ax=ax),
     "cost_curve": lambda ax: plots.cost_curve(LDA, X, y, loss=LOSS, ax=ax),
     "decision_curve": lambda ax: plots.decision_curve(LDA, X, y, threshold=0.2, ax=ax),
     "gains": lambda ax: plots.gains(LDA, X, y, ax=ax),
