@@ -66,6 +66,8 @@ def test_losses_that_differ_by_row_have_no_one_threshold():
     loss = bc.LossMatrix([[0, amount], [1, 0]], ["clear", "treat"], ["No", "Yes"])
     result, called = bc.validate(MLE, NEW, TRUTH, loss, by=NEW["npreg"] > 2), amount * P > 1 - P
     assert result.threshold is None
+    written = bc.LossMatrix([[0, "0.1 * age"], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    close(bc.validate(P, NEW, TRUTH, written).costs, result.costs)
     close(result.metrics.loc["sensitivity", "estimate"], called[YES].mean())
     incurred = np.where(called, ~YES, amount * YES)
     close(result.by_subgroup.loc[(True, "cost"), "estimate"], incurred[NEW["npreg"] > 2].mean())

@@ -21,7 +21,7 @@ from bayesclf._evaluation.validation.scored import (
 )
 from bayesclf._evaluation.validation.subgroups import read_subgroups
 from bayesclf._inference.same_rows import are_training_rows
-from bayesclf.decision._loss import LossMatrix
+from bayesclf.decision._loss import LossMatrix, loss_on
 
 
 @refusing_surrogates()
@@ -73,6 +73,7 @@ def validate(
         X, y = None, X
     if isinstance(loss, str | PathLike):
         loss = LossMatrix.read(loss)
+    loss = loss_on(loss, X)
     given = {"loss": loss, "positive": positive, "classes": classes, "sample_weight": sample_weight}
     scored = Scored.read(classifier, X, y, **given)
     index, fit = scored.problem.table.index, find_fit(uncalibrated(classifier))

@@ -9,7 +9,7 @@ from bayesclf._core.errors import InputError, quote
 from bayesclf._core.numerics import Array
 from bayesclf._data.labels import factorise, warn_of_look_alikes
 from bayesclf._data.source import foreign_source
-from bayesclf._data.targets import one_per_row
+from bayesclf._data.targets import one_per_row, warn_if_reordered
 from bayesclf._data.training import column_position
 
 MISSING = "(missing)"
@@ -23,9 +23,10 @@ def read_subgroups(by: Any, X: Any, index: pd.Index) -> tuple[pd.Index, Array]:
     cells = _column(by, X) if np.isscalar(by) else by
     name = str(by) if np.isscalar(by) else str(getattr(by, "name", None) or "subgroup")
     values = one_per_row(cells, index, "by")
-    codes, labels = factorise(pd.Series(values).infer_objects(), name)
+    warn_if_reordered(pd.Series(index=index, dtype=float), cells, "by")
+    codes, labels = factorise(_with_dates_as_text(pd.Series(values).infer_objects()), name)
     if isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype):
-        ordered = factorise(pd.Series(cells.dtype.categories), name)[1]
+        ordered = factorise(_with_dates_as_text(pd.Series(cells.dtype.categories)), name)[1]
     else:
         ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
     if len(ordered) > _MOST_SUBGROUPS:
@@ -39,6 +40,12 @@ def read_subgroups(by: Any, X: Any, index: pd.Index) -> tuple[pd.Index, Array]:
         places.setdefault(MISSING, len(places))
     by_code = np.array([*(places[label] for label in labels), places.get(MISSING, -1)])
     return pd.Index([*places], name=name, dtype=object), by_code[codes]
+
+
+def _with_dates_as_text(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
+        return cells.astype(str).where(cells.notna())
+    return cells
 
 
 def _column(by: Any, X: Any) -> pd.Series:
