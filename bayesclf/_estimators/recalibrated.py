@@ -35,7 +35,12 @@ from bayesclf._inference.same_rows import are_training_rows
 from bayesclf._io.files import PathLike
 from bayesclf._io.model_file import Archive
 from bayesclf._models.recalibration import draws, stored
-from bayesclf._models.recalibration.model import NoEstimateError, Recalibration, log_probabilities
+from bayesclf._models.recalibration.model import (
+    NoEstimateError,
+    NoSlopeError,
+    Recalibration,
+    log_probabilities,
+)
 from bayesclf.decision._uncertainty import DrawSource, RowDraws
 
 if TYPE_CHECKING:
@@ -82,10 +87,11 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
         try:
             estimate = model.estimate()
         except NoEstimateError as error:
-            remedy = ", or slope=False to mend the intercept alone" if self.slope else ""
+            remedy = "Use a model that is never certain, such as one with a prior."
+            if isinstance(error, NoSlopeError):
+                remedy = "Use more rows, or slope=False to mend the intercept alone."
             raise InputError(
-                f"These rows give no recalibration, since {error}. Use more rows or a model with a "
-                f"prior{remedy}."
+                f"These rows give no recalibration, since {error}. {remedy}"
             ) from error
         if estimate.parameters[-1] <= 0:
             warn(

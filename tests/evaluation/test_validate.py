@@ -189,6 +189,15 @@ def test_subgroups_and_their_gaps():
         result.subgroup("olde")
 
 
+def test_subgroups_by_month_and_in_another_order():
+    months = pd.Series(pd.period_range("2024-01", periods=2, freq="M").repeat(166))
+    found = bc.validate(P, y=YES, by=months).by_subgroup
+    close(found.loc[("2024-02", "prevalence"), "estimate"], YES[166:].mean())
+    with pytest.warns(bc.BayesclfWarning, match="different order"):
+        bc.validate(MLE, NEW, TRUTH, by=months[::-1])
+    close(bc.validate(P[::-1], y=TRUTH[::-1]).metrics, bc.validate(P, y=YES).metrics)
+
+
 def test_one_class_gives_gaps_and_a_warning():
     with pytest.warns(bc.BayesclfWarning, match="none of class 'Yes'"):
         result = bc.validate(MLE, NEW[~YES], TRUTH[~YES])

@@ -45,7 +45,7 @@ class Event:
     def ranks(self) -> Array:
         """Each row's place among the distinct probabilities, from the lowest."""
         # Log-odds keep their order where probabilities round to 1; rounding error breaks no tie.
-        log_odds = np.clip(self.log_p[:, 1] - self.log_p[:, 0], -1e100, 1e100)
+        log_odds = np.clip(self.log_p[:, 1] - self.log_p[:, 0], -1e290, 1e290)
         return np.unique(log_odds.round(11), return_inverse=True)[1]
 
     @cached_property
@@ -105,8 +105,9 @@ class Scored:
         return type(self)(problem, self.log_p[chosen], self.truth[chosen], self.weights[chosen])
 
     def event(self, position: int) -> Event:
-        rest = log_sum_exp(np.delete(self.log_p, position, axis=1), axis=1)
-        log_p = np.column_stack([rest, self.log_p[:, position]])
+        by_class = np.ascontiguousarray(self.log_p.T)  # NumPy is slow to sum along short rows
+        rest = log_sum_exp(np.delete(by_class, position, axis=0), axis=0)
+        log_p = np.array([rest, by_class[position]]).T
         return Event(log_p, self.truth == position, self.weights)
 
 
@@ -167,6 +168,9 @@ def _is_one_column(proba: Any, y: Any) -> bool:
 def _two_columns(proba: Any, y: Any, positive: Any, classes: Any) -> tuple[pd.DataFrame, Any]:
     """From the probabilities of the positive class. Any other classes become one."""
     p = pd.DataFrame(proba).iloc[:, 0]
+    is_bare = not isinstance(proba, pd.Series | pd.DataFrame)
+    if is_bare and isinstance(y, pd.Series) and len(y) == len(p):
+        p.index = y.index  # they are in the order of the labels
     p = pd.to_numeric(p, errors="coerce").astype(float)
     if not p.between(0, 1).all():
         raise InputError(

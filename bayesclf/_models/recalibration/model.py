@@ -28,6 +28,10 @@ class NoEstimateError(Exception):
     """Its text says why, as a clause."""
 
 
+class NoSlopeError(NoEstimateError):
+    """The intercepts alone have an estimate."""
+
+
 class Estimate(NamedTuple):
     parameters: Array  # the K - 1 intercepts, and then the slope
     covariance: Array  # which is 0 for a known slope
@@ -39,9 +43,11 @@ class Estimate(NamedTuple):
 
 def log_probabilities(parameters: Array, log_q: Array) -> Array:
     """(..., row, class), from parameters (..., K) and log probabilities (row, class)."""
+    log_q = np.asfortranarray(log_q)  # NumPy is slow to sum along short rows
     possible, intercepts = log_q > _RULED_OUT, np.zeros_like(parameters)
     intercepts[..., 1:] = parameters[..., :-1]
-    scores = intercepts[..., None, :] + parameters[..., -1, None, None] * _finite(log_q)
+    scores = parameters[..., -1, None, None] * _finite(log_q)
+    scores += intercepts[..., None, :]
     return log_normalise(np.where(possible, scores, -np.inf))
 
 
@@ -88,10 +94,15 @@ class Recalibration:
         def hessian(point: Array) -> Array:
             return self._hessian(at(point)) * np.outer(units, units)
 
+        first = np.zeros(len(units))
+        if self.known_slope is None:
+            # Most probabilities are nearly right, but very sure ones are easier from a slope of 0.
+            as_given = np.append(np.zeros(size - 1), 1.0) / units
+            first = min(first, as_given, key=lambda point: loss(point)[0])
         options = {"max_trust_radius": 1e60, "gtol": 1e-9}
         point = optimize.minimize(
             loss,
-            np.zeros(len(units)),
+            first,
             jac=True,
             hess=hessian,
             method="trust-exact",
@@ -145,7 +156,7 @@ class Recalibration:
         """The mean log loss, and its gradient."""
         log_p, true = (
             log_probabilities(parameters, self.log_q),
-            (range(len(self.truth)), self.truth),
+            (np.arange(len(self.truth)), self.truth),
         )
         excess = np.exp(log_p)
         excess[true] -= 1
@@ -178,7 +189,8 @@ class Recalibration:
         for sign in (1, -1):
             # Intercepts that put every row's own class first exist unless these have a cycle < 0.
             least = np.full((size, size), np.inf)
-            np.minimum.at(least, self.truth, np.where(possible, sign * margins, np.inf))
+            for k, column in enumerate(np.where(possible, sign * margins, np.inf).T):
+                np.minimum.at(least[:, k], self.truth, column)
             for k in range(size):
                 least = np.minimum(least, least[:, [k]] + least[[k]]).clip(min=_RULED_OUT)
             paths.append(least)
@@ -186,9 +198,9 @@ class Recalibration:
             raise NoEstimateError("the probabilities are too close to 0 and 1")
         separated = [np.diag(least).min() > -1e-9 for least in paths]
         if self.known_slope is None and all(separated):
-            raise NoEstimateError("every row has the same probability")
+            raise NoSlopeError("every row has the same probability")
         if self.known_slope is None and any(separated):
-            raise NoEstimateError("the probabilities separate the classes completely")
+            raise NoSlopeError("the probabilities separate the classes completely")
 
 
 def _finite(log_q: Array) -> Array:
