@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import bayesclf as bc
 from bayesclf._inference.fitting import model_rows
@@ -91,6 +92,23 @@ def mixed(classes=3, rows=90, seed=0, missing=0.0):
         }
     )
     return frame.mask(rng.random(frame.shape) < missing), np.array(list("pqrstu"))[y]
+
+
+def patients(rows=300, seed=0):
+    """Text and numbers on an index of their own. Sex alone has no effect."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "race": rng.choice(["asian", "black", "white"], rows, p=[0.2, 0.3, 0.5]),
+            "age": rng.integers(20, 80, rows).astype(float),
+            "sex": rng.choice(["F", "M"], rows),
+            "dose": rng.lognormal(size=rows),
+            "site": rng.choice(list("abcdef"), rows),
+        },
+        index=np.arange(rows) * 2 + 100,
+    )
+    score = (X.age - 50) / 20 + (X.race == "black") - np.log(X.dose) / 2 + (X.site < "c")
+    return X, np.where(rng.random(rows) < expit(score - 1), "yes", "no")
 
 
 def model_and_rows(classifier, X, y, weights=None):

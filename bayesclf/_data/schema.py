@@ -42,7 +42,7 @@ from bayesclf._data.training_ranges import TrainingRanges
 # The index of the made-up rows of `SummarisedRows`, which mean nothing to the user
 PLACEHOLDER_INDEX = pd.RangeIndex(4)
 # A level that training never saw is NaN too. Its sign tells the few terms that must know.
-_UNSEEN = np.copysign(np.nan, -1)
+UNSEEN = np.copysign(np.nan, -1)
 
 
 def is_unseen(levels: Array) -> Array:
@@ -204,7 +204,7 @@ class Schema:
                 continue
             codes, values = factorise(source.cells.iloc[:, positions[column]], self.name(column))
             found = np.append(locate_levels(values, levels, bits[column]), -1)
-            by_code = np.append(np.where(found[:-1] < 0, _UNSEEN, found[:-1]), np.nan)
+            by_code = np.append(np.where(found[:-1] < 0, UNSEEN, found[:-1]), np.nan)
             readers[column] = _looking_up(by_code, codes)
             if new := [values[position] for position in np.flatnonzero(found[:-1] < 0)]:
                 unseen_levels.append(f"column {quote(self.name(column))}: {listing(new)}")

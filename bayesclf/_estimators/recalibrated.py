@@ -31,6 +31,7 @@ from bayesclf._inference import archive, diagnostics
 from bayesclf._inference.explanation.outcome import class_ranks
 from bayesclf._inference.explanation.shares import Correction
 from bayesclf._inference.predictive.probabilities import shifted
+from bayesclf._inference.predictive.unknown_cells import only_parameter_doubt
 from bayesclf._inference.same_rows import are_training_rows
 from bayesclf._io.files import PathLike
 from bayesclf._io.model_file import Archive
@@ -273,7 +274,7 @@ def _parameter_draws(base: Any, X: Any, model: Recalibration, estimate: Any) -> 
         return {}
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(model.truth)) < _ROWS_FOR_DRAWS
-    with quietly():
+    with quietly(), only_parameter_doubt():
         source = base._draw_source(_rows(X, chosen), None)
     if source is None or source.size == 1:
         return {}

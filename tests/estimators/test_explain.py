@@ -7,27 +7,11 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression as Foreign
-from support import close, mixed, refused, table
+from support import close, mixed, patients, refused, table
 
 import bayesclf as bc
 
 DRAWS = {"method": "laplace", "draws": 400, "chains": 2, "random_state": 0}
-
-
-def patients(rows=300, seed=0):
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(
-        {
-            "race": rng.choice(["asian", "black", "white"], rows, p=[0.2, 0.3, 0.5]),
-            "age": rng.integers(20, 80, rows).astype(float),
-            "sex": rng.choice(["F", "M"], rows),
-            "dose": rng.lognormal(size=rows),
-            "site": rng.choice(list("abcdef"), rows),
-        },
-        index=np.arange(rows) * 2 + 100,
-    )
-    score = (X.age - 50) / 20 + (X.race == "black") - np.log(X.dose) / 2 + (X.site < "c")
-    return X, np.where(rng.random(rows) < expit(score - 1), "yes", "no")
 
 
 X, Y = patients()

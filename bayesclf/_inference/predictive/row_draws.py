@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesclf._core import limits
 from bayesclf._core.errors import quietly
-from bayesclf._core.numerics import Array, Matrix, log_normalise
+from bayesclf._core.numerics import Array, Matrix, log_normalise, log_sum_exp
 from bayesclf._core.resampling import resample_counts
 from bayesclf._data.design.sparse_features import rows_to_score
 from bayesclf._data.lazy import row_numbers, split_missing
@@ -16,8 +16,9 @@ from bayesclf._inference.capabilities import DrawsGivenRow, UpdatesByRow, is_gen
 from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import ExactPosterior, Posterior
 from bayesclf._inference.predictive.probabilities import closed_form_scores, one_vs_rest_scores
+from bayesclf._inference.predictive.unknown_cells import UnknownCells, warn_if_integrated_out
 from bayesclf._inference.protocol import Model, Parameters
-from bayesclf.decision._uncertainty import DrawSource, RowDraws
+from bayesclf.decision._uncertainty import DrawSource, RowDraws, with_mean
 
 _REDRAW_BELOW = 0.1  # effective draws for each draw
 _FARTHEST_UPDATE = 1e100  # its square must stay finite
@@ -27,9 +28,12 @@ def draw_source(fit: AnyFit, source: Source, prevalence: Any) -> DrawSource:
     log_shift = None
     if prevalence is not None:
         log_shift = prevalence_shift(prevalence, fit.classes, fit.class_proportions)
+    with quietly():  # the mean probabilities have given any warning
+        table = fit.members[0].table(source)
+    warn_if_integrated_out(fit.members[0], table, source.index)
     if len(fit.members) == 1:
-        return _of_one_model(fit.members[0], source, log_shift)
-    members = [_of_one_model(member, source, None) for member in fit.members]
+        return _of_one_model(fit.members[0], table, log_shift)
+    members = [_of_one_model(member, table, None) for member in fit.members]
 
     def draws(rows: slice) -> RowDraws:
         # Weighting each draw by the sum of its raw scores makes the mean `predict_proba`.
@@ -41,10 +45,8 @@ def draw_source(fit: AnyFit, source: Source, prevalence: Any) -> DrawSource:
     return DrawSource(members[0].shape, members[0].numbers_per_row + 3 * len(members), draws)
 
 
-def _of_one_model(fit: Fit, source: Source, log_shift: Array | None) -> DrawSource:
-    model, posterior = fit.model, fit.posterior
-    with quietly():  # the mean probabilities have given any warning
-        x = fit.design.matrix(fit.table(source), source.index)
+def _of_one_model(fit: Fit, table: Matrix, log_shift: Array | None) -> DrawSource:
+    model, posterior, x = fit.model, fit.posterior, fit.design.matrix(table)
     exact = posterior if isinstance(posterior, ExactPosterior) else None
     if exact and isinstance(model, DrawsGivenRow):
         return _given_each_row(model, exact, x, log_shift)
@@ -52,9 +54,20 @@ def _of_one_model(fit: Fit, source: Source, log_shift: Array | None) -> DrawSour
     score, ess = model.scorer(draws, with_common=False), posterior.size * posterior.efficiency
     x_per_draw = int(row_numbers(x)) // posterior.size
 
+    unknown = UnknownCells.of(fit, table)
+
     def some_rows(rows: slice) -> RowDraws:
         block = rows_to_score(x, rows)
         scores = score(block).relative
+        found = as_filled_in(block, scores)
+        if unknown and len(at := np.flatnonzero(unknown.rows[rows])):
+            own = scores[:, at] if log_shift is None else scores[:, at] + log_shift
+            changes = unknown.changes(np.arange(*rows.indices(x.shape[0]))[at], x)
+            log_mean = log_normalise(log_sum_exp(own, axis=0))
+            found.log_p[:, at] = with_mean(own + changes, log_mean)
+        return found
+
+    def as_filled_in(block: Matrix, scores: Array) -> RowDraws:
         if not is_generative(model) and log_shift is None and posterior.size > 1:
             return RowDraws(scores, np.full(block.shape[0], ess))
         found = RowDraws.from_scores(scores if log_shift is None else scores + log_shift, ess)
