@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesclf._core.errors import check_count
+from bayesclf._core.errors import UnavailableError, check_count, check_share
 from bayesclf._data.source import as_source, is_dask
+from bayesclf._inference.explanation.odds_ratios import check_has_slopes, odds_ratio_table
 from bayesclf._inference.explanation.outcome import named_outcome, required_outcome
 from bayesclf._inference.explanation.reasons import reason_table
 from bayesclf._inference.explanation.shares import Correction, ScoredRows, share_table
@@ -74,3 +75,45 @@ def reasons(
     if is_dask(X):
         return self._by_partition("reasons", X, count=count, positive=positive, negative=negative)
     return reason_table(ScoredRows(fit, as_source(X), correction), count, outcome)
+
+
+def odds_ratios(
+    self: Any,
+    reference: Any = None,
+    positive: Any = None,
+    per: Any = None,
+    prob: float = 0.95,
+    *,
+    negative: Any = None,
+) -> pd.DataFrame:
+    """How each column multiplies the odds, with the others held fixed.
+
+    It is for logistic, multilevel and ordinal regression, and LDA.
+
+    Parameters
+    ----------
+    reference : mapping, optional
+        `{column: level}`, the level that the others are compared with. By default it is the first.
+    positive, negative : class, optional
+        Whose odds they are, as for `explain`.
+    per : mapping, optional
+        `{column: step}`, such as `{"age": 10}` for ten years. By default the step is 1.
+    prob : float
+        The mass of the intervals: equal-tailed for a posterior, and Wald's for a point estimate.
+
+    Returns
+    -------
+    DataFrame
+        `estimate`, `lower` and `upper`, in rows such as "age" and "race=black". A column in an
+        interaction has a row such as "age at sex=F". A curve's row is NaN, with a warning.
+    """
+    fit, correction = self._explained()
+    check_has_slopes(fit)
+    if correction and correction.slope != 1:
+        raise UnavailableError(
+            "The recalibration's slope comes from other rows than the coefficients, so no interval "
+            "is known for their products. Ask the original, classifier_; the new odds ratios are "
+            f"its own to the power {correction.slope:.4g}."
+        )
+    check_share("prob", prob)
+    return odds_ratio_table(fit, required_outcome(fit, positive, negative), reference, per, prob)

@@ -32,7 +32,7 @@ class Predictor(ABC):
     classes_: Array
 
     __reduce_ex__ = reduce_by_public_name
-    explain, reasons = explaining.explain, explaining.reasons
+    explain, reasons, odds_ratios = explaining.explain, explaining.reasons, explaining.odds_ratios
 
     @abstractmethod
     def _explained(self) -> explaining.Explained:

@@ -96,6 +96,8 @@ def to_archive(fit: AnyFit, *, with_draws: bool) -> Archive:
         state["shares"] = member.class_proportions
         if member.fingerprint is not None:
             state["fingerprint"] = member.fingerprint
+        if posterior.covariance_root is not None:
+            state["covariance_root"] = posterior.covariance_root
         parts = {"state": state, "stats": posterior.statistics}
         if isinstance(posterior, ExactPosterior):
             state["sample"] = np.array([*posterior.shape, posterior.seed])
@@ -136,7 +138,8 @@ def from_archive(
         if draws:
             posterior.parameters = draws
     else:
-        posterior = Posterior(draws, part("stats"), part("information"))
+        root = state.get("covariance_root")
+        posterior = Posterior(draws, part("stats"), part("information"), root)
     statistics = None
     if summary := metadata.get("summary"):
         statistics = SufficientStatistics.restore(summary, part("summary"), schema, classes)

@@ -83,6 +83,12 @@ class HasStandardErrors(Protocol):
 
 
 @runtime_checkable
+class HasCovarianceRoot(Protocol):
+    def covariance_root(self, rows: Rows, mode: Parameters) -> Array | None:
+        """Of the `weights` at the mode, shaped like so many draws of them, if there is one."""
+
+
+@runtime_checkable
 class HasFastModel(Protocol):
     def fast_model(self, rows: Rows) -> Any:
         """A PyMC model of the same variables and density, which is quicker to evaluate."""

@@ -36,15 +36,17 @@ class Posterior:
 
     conjugate: ClosedForm | None = None
     information: Mapping[str, Array] | None = None  # for a maximum-likelihood estimate's errors
+    covariance_root: Array | None = None  # of a point estimate's weights, for its odds ratios
 
     def __init__(
         self,
         parameters: Parameters,
         statistics: Mapping[str, Array] | None = None,
         information: Mapping[str, Array] | None = None,
+        covariance_root: Array | None = None,
     ) -> None:
         self.parameters, self.statistics = parameters, statistics or {}
-        self.information = information
+        self.information, self.covariance_root = information, covariance_root
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,7 +99,8 @@ class Posterior:
 
     def thinned(self, model: Model, size: int) -> "Posterior":
         """The same posterior in about `size` draws, if it has more."""
-        step = max(1, self.size // size)
+        if (step := self.size // size) <= 1:
+            return self
         parts = (self.parameters, self.statistics)
         return Posterior(*({name: v[:, ::step] for name, v in part.items()} for part in parts))
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayesclf._data.rows import Rows
-from bayesclf._inference.capabilities import HasStandardErrors
+from bayesclf._inference.capabilities import HasCovarianceRoot, HasStandardErrors
 from bayesclf._inference.diagnostics import free_entries
 from bayesclf._inference.fit import AnyFit, Fit, joined_groups, without_single_effects
 from bayesclf._inference.posterior import Posterior, labelled
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 
 def with_information(posterior: Posterior, model: Model, rows: Rows) -> Posterior:
-    """The same posterior, which if it is a maximum-likelihood estimate can then give its errors."""
-    if posterior.method != "point" or not isinstance(model, HasStandardErrors):
+    """The same posterior, which if it is a point estimate keeps what its intervals need."""
+    if posterior.method != "point":
         return posterior
-    if model.prior is not None:
-        return posterior
-    return Posterior(posterior.parameters, information=model.information(rows, _mode(posterior)))
+    mode, information, root = _mode(posterior), None, None
+    if isinstance(model, HasStandardErrors) and model.prior is None:
+        information = model.information(rows, mode)
+    if isinstance(model, HasCovarianceRoot):
+        root = model.covariance_root(rows, mode)
+    return Posterior(posterior.parameters, information=information, covariance_root=root)
 
 
 def with_wald_intervals(table: pd.DataFrame, fit: AnyFit, prob: float) -> pd.DataFrame:

@@ -5,6 +5,7 @@ and refuse numbers that no fit could have given. They allow for rounding.
 """
 
 from collections.abc import Callable, Mapping
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -243,6 +244,8 @@ def _state_shapes(fit: Fit, state: Mapping[str, Array]) -> Shapes:
     optional["learnt_scales"] = (fit.design.width,)
     optional["centring"] = (sum(len(term.labels) for term in fit.design.random_effects),)
     optional["level_smoothing"] = fit.model.shapes.get("level_probability", ())
+    weights = fit.model.shapes.get("weights", ())
+    optional["covariance_root"] = (prod(weights), *weights)
     if "poisson_columns" in state:
         optional["poisson_mean"] = state["poisson_columns"].shape
     if "guess" in state and "precision" in fit.model.shapes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesclf._core.numerics import Array, log_sum_exp
 from bayesclf._data.schema import Schema
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Parameters
 
@@ -55,6 +56,22 @@ class Splitter(NamedTuple):
 @runtime_checkable
 class HasAdditiveOdds(Protocol):
     def splitter(self, posterior: Posterior, contrast: Contrast) -> Splitter: ...
+
+
+class Slopes(NamedTuple):
+    """Those of some log-odds, on the standardised features."""
+
+    draws: Array  # (draw, feature)
+    root: Array | None = None  # of a point estimate: R (any, feature), whose R'R is its covariance
+    no_root_because: str = ""  # a clause and a remedy, if a point estimate has none
+
+
+@runtime_checkable
+class HasSlopes(Protocol):
+    def slopes(
+        self, posterior: Posterior, contrast: Contrast, statistics: SufficientStatistics | None
+    ) -> Slopes:
+        """`statistics` are those of the training rows, if the fit kept any."""
 
 
 def column_names(schema: Schema, columns: Iterable[int]) -> list[TermName]:

@@ -25,9 +25,10 @@ from bayesclf._core.numerics import Array, Matrix, Tensor, symmetric_inverse
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.design.scaling import design_rows
 from bayesclf._data.rows import Rows
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm, RowScorer
-from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.explanation.protocol import Contrast, Slopes, Splitter
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Stored
 from bayesclf._models.gaussian import choosing, shares, standard_errors, streaming
@@ -206,6 +207,25 @@ class Gaussian:
 
     def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
         return standard_errors.standard_errors(self.design, mode, information, shared=self.shared)
+
+    def slopes(
+        self, posterior: Posterior, contrast: Contrast, statistics: SufficientStatistics | None
+    ) -> Slopes:
+        """Only if the covariance is shared."""
+        draws = contrast.weights @ self.linear_scores(posterior.pooled, np)[0]
+        if posterior.method != "point" or not self.design.width:
+            return Slopes(draws)
+        if statistics is None:
+            why = (
+                "training rows lacked some cells, or the fit comes from an older file. Use "
+                'method="laplace"'
+            )
+            return Slopes(draws, no_root_because=why)
+        mode = {name: values[0] for name, values in posterior.pooled.items()}
+        root = standard_errors.slopes_root(
+            mode, contrast.weights, statistics.sizes[0], self.conjugate_prior
+        )
+        return Slopes(draws, root)
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         return self.covariances.draw_prior(rng, size)

@@ -17,6 +17,7 @@ from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.design.invertible import InvertibleDesign
 from bayesclf._data.rows import Rows
 from bayesclf._inference.protocol import Parameters
+from bayesclf._models.shared.conjugate_prior import ConjugatePrior
 from bayesclf._models.shared.missing_cells import missing_counts
 from bayesclf._models.shared.standard_errors import class_prior_errors, class_sizes, column_lengths
 
@@ -44,6 +45,19 @@ def standard_errors(
         return errors | {"covariance": covariance}
     linear = _linear_errors(design, mode["mu"], factor[0], stored["class_sizes"], counts)
     return errors | {"covariance": covariance[0]} | linear
+
+
+def slopes_root(mode: Parameters, c: Array, sizes: Array, prior: ConjugatePrior) -> Array:
+    """A root of the covariance of LDA's standardised slopes, summed over classes with weights c.
+
+    At a posterior's mode, the prior's pseudo-rows count with the real ones.
+    """
+    factor = np.linalg.cholesky(mode["precision"][0])
+    # A proper prior on each mean adds one to the power of |P|, and the Wishart takes one off.
+    total = sizes.sum() + (prior.n0 + len(sizes) - 1 if prior.given else 0)
+    gap = c @ mode["mu"] @ factor
+    spread = np.sqrt(c**2 @ (1 / (sizes + prior.kappa)) + gap @ gap / total)
+    return np.vstack([spread * factor.T, factor @ gap / np.sqrt(total)])
 
 
 def _linear_errors(

@@ -58,6 +58,11 @@ class Curvature:
         solution[:, 0] = solution @ self._bias
         return solution
 
+    @property
+    def is_formed(self) -> bool:
+        """Whether solving has made the whole matrix."""
+        return "_matrix" in vars(self)
+
     def inverse_root(self, most_condition: float) -> Array | None:
         """As that function gives it for this Hessian."""
         if (root := inverse_root(self._matrix, most_condition)) is None:
@@ -102,7 +107,7 @@ class Curvature:
         parts = density.blocks_for(copies=1)
         return blocks.fold(block_terms, parts, blocks.add, light=light and density.light)
 
-    @property
+    @cached_property
     def _matrix(self) -> Array:
         """In the centred parameters."""
         density, (contrasts, width) = self.density, self.theta.shape

@@ -20,7 +20,7 @@ from bayesclf._models.logistic.priors import jeffreys
 from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
-from bayesclf._models.logistic.sampled_newton import find_mle_and_root, find_mode
+from bayesclf._models.logistic.sampled_newton import find_mode, find_mode_and_root
 from bayesclf._models.logistic.sparse_mode import SparseLogPosterior, find_sparse_mode
 from bayesclf._models.shared.newton import Derivatives, inverse_root, maximise
 
@@ -30,6 +30,7 @@ STEPS_IF_FLAT = 30
 # for standard errors only in a tenth of a second or so, judged by rows times parameters squared.
 _CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 120, 2 * 10**9, 1_000
 MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
+MOST_KEPT_WEIGHTS = 500  # whose covariance adds 2 MB to a fit
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,11 @@ class FixedEffectsSolver:
             separation.check_overlap(self.rows, self.design)
 
     def mode(self) -> Parameters:
-        return split(self.theta())
+        is_kept = self.prior.contrasts * self.design.width <= MOST_KEPT_WEIGHTS
+        return split(self.theta(with_root=is_kept or self.prior.given is None))
 
-    def theta(self) -> Array:
-        """The mode, as one array."""
+    def theta(self, *, with_root: bool = False) -> Array:
+        """The mode, as one array. If `covariance_root` is to follow, the two can share work."""
         if isinstance(self.prior, LaplacePrior):
             return Lasso(self.rows, self.prior).mode(self._first_guess)
         penalty = self.prior.penalty
@@ -74,16 +76,20 @@ class FixedEffectsSolver:
             return self._maximise()[0].reshape(self.prior.contrasts, -1)
         if isinstance(self.rows.cells, SparseFeatures) and self.prior.given is not None:
             return find_sparse_mode(SparseLogPosterior(self.rows, penalty), self._first_guess)
-        if self.prior.given is None and self._affords_hessian:
-            theta, self.rows.cache["covariance root"] = find_mle_and_root(self.density)
-            return theta
-        return find_mode(self.density, start=self.near)
+        if not with_root:
+            return find_mode(self.density, start=self.near)
+        theta, root = find_mode_and_root(
+            self.density, MOST_CONDITION, affords_hessian=self._affords_hessian
+        )
+        self.rows.cache["covariance root", theta.tobytes()] = root
+        return theta
 
     def covariance_root(self, theta: Array) -> Array | None:
-        """The `inverse_root` of the Hessian at the maximum-likelihood estimate, if affordable."""
-        if not self.rows.in_memory:
-            return inverse_root(self._maximise()[1].curvature, MOST_CONDITION)
-        root = self.rows.cache.get("covariance root")
+        """The `inverse_root` of the Hessian at the mode, if that is affordable."""
+        if self.prior.penalty is None or not self.rows.in_memory:
+            _, last = self.rows.cache.get(self._key) or (theta, self._derivatives(theta))
+            return inverse_root(last.curvature, MOST_CONDITION)
+        root = self.rows.cache.get(("covariance root", theta.tobytes()))
         if root is None and self._affords_hessian:
             return Curvature(self.density, theta, None).inverse_root(MOST_CONDITION)
         return root
@@ -114,22 +120,30 @@ class FixedEffectsSolver:
         rows, start = self.rows, self._start
 
         def at(vector: Array) -> Derivatives:
-            theta = vector.reshape(start.shape)
-            if self._firth:
-                return jeffreys.penalised(rows, theta)
-            return derivatives(rows, theta).plus(self.prior.derivatives(theta))
+            return self._derivatives(vector.reshape(start.shape))
 
-        key = ("mode", repr(self.prior.given), np.asarray(self.prior.penalty, float).tobytes())
-        if key not in rows.cache:
+        if (key := self._key) not in rows.cache:
             effort: tuple[float, int] = (1e-20, 2_000) if self._firth else (1e-15, steps)
             rows.cache[key] = maximise(at, start.ravel(), *effort)
         return rows.cache[key]
+
+    def _derivatives(self, theta: Array) -> Derivatives:
+        if self._firth:
+            return jeffreys.penalised(self.rows, theta)
+        return derivatives(self.rows, theta).plus(self.prior.derivatives(theta))
+
+    @property
+    def _key(self) -> tuple[str, str, bytes]:
+        """Under which the rows' cache has what `_maximise` found."""
+        return "mode", repr(self.prior.given), np.asarray(self.prior.penalty, float).tobytes()
 
     @property
     def _affords_hessian(self) -> bool:
         size = self.prior.contrasts * (1 + self.design.width)
         quick = size <= _MOST_PARAMETERS and len(self.rows.y) * size**2 <= _QUICK_WORK
-        return size <= _CHEAP_PARAMETERS or quick
+        # With sparse features or many classes it adds much to a fit, which only the MLE bears.
+        is_dear = isinstance(self.rows.cells, SparseFeatures) or self.prior.contrasts > 2
+        return quick or (size <= _CHEAP_PARAMETERS and (self.prior.given is None or not is_dear))
 
     @property
     def _firth(self) -> bool:

@@ -42,6 +42,7 @@ _WORK_FOR_ROUGH = 5 * 10**7
 _HEAVY = 10  # a mean weight
 # Of what a last step may promise, over the size of the density. It leaves an error far smaller.
 _AIM, _ROUGH_AIM = 1e-15, 1e-7
+_NO_MOVE = 1e-3  # in a standardised parameter; a standard error changes by about half that share
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,18 @@ class MixedEffectsSolver:
         else:
             rough = self._is_rough and not precise
             near, aim = partial(self.near, sds=sds, rough=rough), _ROUGH_AIM if rough else _AIM
-            vector, _ = maximise(near, start, aim, steps, Bordered.step)
+            vector, last = maximise(near, start, aim, steps, Bordered.step)
+            if self.design.width and not precise:  # else no one will ask for its `curvature`
+                self.rows.cache["last step"] = vector, last
         self.starts.append(vector)
         return vector
+
+    def curvature(self, mode: Array, sds: list[float]) -> Bordered:
+        """Minus the Hessian at the mode: that of the search's last step, if it hardly moved."""
+        found, last = self.rows.cache.pop("last step", (None, None))
+        if np.array_equal(found, mode) and abs(last.curvature.step(last.gradient)).max() < _NO_MOVE:
+            return last.curvature
+        return self.near(mode, sds, rough=self._is_rough).curvature
 
     def near(self, vector: Array, sds: list[float], *, rough: bool = False) -> Quadratic:
         """The log posterior, but for the lasso's penalty."""

@@ -29,8 +29,9 @@ from bayesclf._data.design.sparse_features import linear_products
 from bayesclf._data.design.term import Offset, RandomEffect
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.rows import Rows
+from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference.capabilities import LaplaceTarget
-from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.explanation.protocol import Contrast, Slopes, Splitter
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
 from bayesclf._models.logistic import existence, random_effects, standard_errors
@@ -287,6 +288,14 @@ class Logistic:
 
     def standard_errors(self, mode: Parameters, information: Parameters) -> Parameters:
         return information
+
+    def covariance_root(self, rows: Rows, mode: Parameters) -> Array | None:
+        return standard_errors.weights_root(self, rows, mode)
+
+    def slopes(
+        self, posterior: Posterior, contrast: Contrast, statistics: SufficientStatistics | None
+    ) -> Slopes:
+        return standard_errors.slopes(self, posterior, contrast)
 
     def draw_prior(self, rows: Rows, rng: Generator, size: int) -> Parameters | None:
         draws: dict[str, Array] = {}

@@ -40,21 +40,34 @@ def find_mode(density: LogPosterior, steps: int = MOST_STEPS, start: Array | Non
     return cache[key].copy()
 
 
-def find_mle_and_root(density: LogPosterior) -> tuple[Array, Array | None]:
-    """The mode under a flat prior, and the `inverse_root` of its Hessian if that came on the way.
+def find_mode_and_root(
+    density: LogPosterior, most_condition: float, *, affords_hessian: bool
+) -> tuple[Array, Array | None]:
+    """The mode, and the `inverse_root` of its Hessian if that came on the way.
 
-    Standard errors need the Hessian of all the rows, so that may as well spare the last few steps.
+    Intervals need the Hessian of all the rows. With few rows the last step has formed it. With
+    many, it may as well spare the last few steps.
     """
-    if _cache_key(density) in density.rows.cache or not _can_sample(density):
+    if _cache_key(density) in density.rows.cache:
         return find_mode(density), None
+    theta = None
     with np.errstate(over="ignore", invalid="ignore"):
-        theta = _descend(density, _AIM_BEFORE_LAST_STEP, MOST_STEPS)[0]
+        if affords_hessian and _can_sample(density):
+            theta = _descend(density, _AIM_BEFORE_LAST_STEP, MOST_STEPS)[0]
+            if last := _last_step(density, theta):
+                return last
+        theta, curvature = _descend(density, AIM, MOST_STEPS, theta)
+    is_whole = curvature.density is density and curvature.is_formed
+    return theta, curvature.inverse_root(most_condition) if is_whole else None
+
+
+def _last_step(density: LogPosterior, theta: Array) -> tuple[Array, Array] | None:
     _, gradient, curvature = density.derivatives(theta)
-    if (root := inverse_root(curvature, _LAST_CONDITION)) is not None:
-        step = (root @ gradient @ root).reshape(theta.shape)
-        if (np.abs(step) @ density.extent).max() <= _LAST_DRIFT:
-            return theta + step, root
-    return find_mode(density, start=theta), None
+    penalty = np.tile(density.penalty, len(theta))
+    if (root := inverse_root(curvature + np.diag(penalty), _LAST_CONDITION)) is None:
+        return None
+    step = (root @ (gradient - penalty * theta.ravel()) @ root).reshape(theta.shape)
+    return (theta + step, root) if (np.abs(step) @ density.extent).max() <= _LAST_DRIFT else None
 
 
 def _cache_key(density: LogPosterior) -> tuple[str, bytes]:
