@@ -102,7 +102,8 @@ class Posterior:
         if (step := self.size // size) <= 1:
             return self
         parts = (self.parameters, self.statistics)
-        return Posterior(*({name: v[:, ::step] for name, v in part.items()} for part in parts))
+        parameters, statistics = ({name: v[:, ::step] for name, v in own.items()} for own in parts)
+        return Posterior(parameters, statistics)
 
     def groups(self, model: Model, classes: Array) -> dict[str, "xr.Dataset"]:
         """ArviZ's groups, labelled and in the user's units."""

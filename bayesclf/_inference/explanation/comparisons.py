@@ -79,7 +79,7 @@ class Comparisons:
                 continue
             wider = self._interactions(effect)
             names += [name + self._held(effect, wider) for name in self._names(effect)]
-            values.append(sum(self._part(own, effect, slopes) for own in (effect, *wider)))
+            values.append(np.sum([self._part(own, effect, slopes) for own in (effect, *wider)], 0))
         return LogRatios(names, np.hstack(values), gaps)
 
     def _interactions(self, effect: _Effect) -> list[_Effect]:
