@@ -65,7 +65,8 @@ def partitions(
         for name in features if imputing else ():
             if reader.typing.wanted(name) and frame[name].hasnans:
                 warn(f"Logistic regression imputes the missing cells of {quote(name)} as average.")
-        made = choices(frame[[*filter(reader.typing.wanted, features), target]], table.conventions)
+        typed = [*filter(reader.typing.wanted, features), target, *filter(None, [weight])]
+        made = choices(frame[typed], table.conventions)
         return frame[features], frame[target], frame[weight] if weight else None, made
 
     runs = [(path, run) for path in paths for run in parquet_runs(path)]

@@ -140,8 +140,7 @@ def _probabilities(
     numeric = [*columns, *filter(None, [weight])]
     reader = retyped(reader, text=[name for name in verbatim if name not in (target, *numeric)])
     required = [target, *numeric, *verbatim]
-    typing = {"numeric": numeric, "required": required, "wanted": set(required).__contains__}
-    (table,) = reader.read(path, **typing)
+    (table,) = reader.read(path, numeric=numeric, required=required, wanted=required.__contains__)
     frame = table.frame
     for name in columns:
         if (bad := ~frame[name].astype(float).between(0, 1)).any():
