@@ -1,5 +1,6 @@
 """What decisions cost on rows whose classes are known."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,13 @@ def realised_cost(
     return cost_table(*read_labelled(proba, y, loss, classes, sample_weight, capacity))
 
 
-def cost_table(problem: Problem, truth: Array, weights: Array) -> pd.DataFrame:
+def cost_table(
+    problem: Problem,
+    truth: Array,
+    weights: Array,
+    summarise: Callable[[Array, Array], tuple[float, float]] = mean_and_error,
+) -> pd.DataFrame:
+    """`summarise` gives a weighted mean and its error, for rows that may not be independent."""
     if problem.limits and (weights != 1).any():
         raise InputError(
             "A capacity counts rows, and each row gets one action, so it cannot go with sample "
@@ -68,9 +75,9 @@ def cost_table(problem: Problem, truth: Array, weights: Array) -> pd.DataFrame:
     baseline = next(iter(blind.values()))[0]
     figures = [
         (
-            *mean_and_error(costs, weights),
+            *summarise(costs, weights),
             np.average(risks, weights=weights),
-            *mean_and_error(baseline - costs, weights),
+            *summarise(baseline - costs, weights),
         )
         for costs, risks in (rules | blind).values()
     ]

@@ -25,6 +25,7 @@ def cost_curve(
     *,
     loss: Any = None,
     positive: Any = None,
+    sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """What each rule would cost, were the mistakes on one class cheaper or dearer than `loss` says.
@@ -39,14 +40,18 @@ def cost_curve(
     loss : LossMatrix, optional
     positive : class, optional
         By default the class whose mistakes can cost most; of equals, the rarest.
+    sample_weight : sequence of shape (row,), optional
+        How many times each row counts.
     """
     proba, labels, classes = probabilities(source, X, y)
     rows = None if y is None else X  # without y, X holds the labels
-    problem, truth, weights = read_labelled(proba, labels, loss_on(loss, rows), classes, None)
+    problem, truth, weights = read_labelled(
+        proba, labels, loss_on(loss, rows), classes, sample_weight
+    )
     classes = problem.table.columns
     excess = problem.losses - problem.losses.min(axis=-2, keepdims=True)
     if positive is None:
-        counts = np.bincount(truth, minlength=len(classes))
+        counts = np.bincount(truth, weights, len(classes))
         worst = excess.reshape(-1, len(classes)).max(axis=0)
         position = int(np.lexsort((-counts, worst, counts > 0))[-1])
     else:
@@ -76,7 +81,13 @@ def cost_curve(
 
 
 def reject_curve(
-    source: Any, X: Any = None, y: Any = None, *, loss: Any = None, ax: Axes | None = None
+    source: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    loss: Any = None,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """`bayesclf.decision.reject_curve`, with a band of two standard errors.
 
@@ -84,7 +95,9 @@ def reject_curve(
     """
     proba, labels, classes = probabilities(source, X, y)
     rows = None if y is None else X  # without y, X holds the labels
-    curve = decision.reject_curve(proba, labels, loss_on(loss, rows), classes=classes)
+    curve = decision.reject_curve(
+        proba, labels, loss_on(loss, rows), classes=classes, sample_weight=sample_weight
+    )
     curve = curve[curve["rejected"] <= 1 - _LEAST_KEPT]
     share, cost, error = curve["rejected"], curve["cost"], 2 * curve["se"]
     few = {"marker": "o"} if len(curve) <= 12 else {}

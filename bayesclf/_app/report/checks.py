@@ -48,7 +48,8 @@ def diagnostics(findings: Findings) -> Iterator[Any]:
     for entry in ranked:
         reasons = verdicts[entry.title].reasons
         notes = [note for note in entry.notes if not (reasons and reasons[0] in note)]
-        yield from (Text(f"{entry.title}: {words}", "caution") for words in (*reasons, *notes))
+        for words in (*reasons, *notes):
+            yield Text(f"{entry.title}: {findings.readable(words)}", "caution")
     if drawn:
         figures = pd.DataFrame([vars(verdicts[e.title]) for e in drawn], [e.title for e in drawn])
         figures = figures[[*_FIGURES]].astype(float).dropna(axis=1, how="all")
@@ -96,14 +97,15 @@ def priors(findings: Findings) -> Iterator[Any]:
             f"{some_or_none(findings.changed_by_prior or 0)} of the decisions."
         )
     yield Text(best.title, "heading")
-    summary = best.classifier.prior_summary()
+    summary = findings.readable(best.classifier.prior_summary())
     if len(summary) > 2_000:
         yield Group([Text(summary, "code")], "Its prior", "details")
     else:
         yield Text(summary, "code")
     for entry in findings.ranked:
         if entry is not best:
-            yield Group([Text(entry.classifier.prior_summary(), "code")], entry.title, "details")
+            summary = findings.readable(entry.classifier.prior_summary())
+            yield Group([Text(summary, "code")], entry.title, "details")
 
 
 def versions(findings: Findings) -> Iterator[Any]:

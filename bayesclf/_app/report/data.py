@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._app.pages.blocks import Group, Text, table
-from bayesclf._app.pages.formatting import count, number, percent, quoted, series
+from bayesclf._app.pages.formatting import count, number, percent, quoted, rows_of, series
 from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._data.labels import label_to_str
@@ -20,7 +20,7 @@ _OPEN_ROWS, _MOST_ROWS = 20, 500
 def describe(findings: Findings) -> Iterator[Any]:
     inputs = findings.inputs
     X, schema = inputs.train.X, inputs.training.schema
-    sizes = inputs.training.rows.class_sizes.astype(int)
+    sizes = np.bincount(inputs.training.rows.y)
     kinds = {"numeric": len(schema.numeric) - len(schema.dates), "date": len(schema.dates)}
     kinds["categorical"] = len(schema.used) - len(schema.numeric)
     kinds["ignored"] = schema.width - len(schema.used)
@@ -31,15 +31,21 @@ def describe(findings: Findings) -> Iterator[Any]:
         f"{_missing_cells(X)} {_balance(inputs.classes, sizes)}"
     )
     classes = pd.DataFrame({"rows": sizes, "share": sizes / len(X)}, inputs.classes)
+    if inputs.train.weights is not None:
+        yield Text(_weights(inputs))
+        classes["share"] = inputs.training.rows.class_proportions
+    if findings.splits:
+        yield Text(_splits(findings))
     if inputs.test:
         tested = np.bincount(inputs.truth, minlength=len(sizes))
-        classes = classes.assign(**{"test rows": tested, "test share": tested / tested.sum()})
+        shares = np.bincount(inputs.truth, inputs.weights, len(sizes))
+        classes = classes.assign(**{"test rows": tested, "test share": shares / shares.sum()})
         rows = count(tested.sum(), "test row")
         source = f" from {inputs.test.path.name}" if inputs.test.path else ""
         yield Text(f"They were scored on {rows}{source}. {_missing_cells(inputs.test.X)}")
     yield from (Text(note, "caution") for note in findings.data_notes)
     styles = {"share": percent, "test share": percent}
-    bars = [] if inputs.test else list(sizes / sizes.max())
+    bars = [] if inputs.test else list(classes["share"] / classes["share"].max())
     yield _folded(
         table(classes, str(inputs.train.y.name), styles, bars=bars), len(sizes), "classes"
     )
@@ -48,6 +54,36 @@ def describe(findings: Findings) -> Iterator[Any]:
         X.columns[:_MOST_ROWS],
     )
     yield _folded(table(described, "column"), schema.width, "columns")
+
+
+def _weights(inputs: ReportInputs) -> str:
+    train = inputs.train
+    source = (
+        "its weight"
+        if train.weights is None or train.weights.name is None
+        else quoted(train.weights.name)
+    )
+    words = (
+        f"Each row counts as many times as {source} says, which makes "
+        f"{rows_of(train.row_weights.sum())} in all. Shares, scores and costs are weighted."
+    )
+    if unused := len(inputs.given_train.X) - len(train.X):
+        words += f" {count(unused, 'row')} of weight zero took no part."
+    if inputs.test and inputs.test.weights is None:
+        words += " The test rows have no weights, so each counts once."
+    return words
+
+
+def _splits(findings: Findings) -> str:
+    assert findings.splits
+    inputs, groups = findings.inputs, findings.inputs.train.groups
+    words = f"Every model was fitted anew for each split ({findings.splits.scheme})."
+    if groups is not None:
+        source = "" if groups.name is None else f" of {quoted(groups.name)}, which is no feature"
+        words += f" The rows fall into {count(groups.nunique(), 'group')}{source}."
+    if inputs.unscored:
+        words += f" No split tests {count(inputs.unscored, 'row')}, so no score includes them."
+    return words
 
 
 def _folded(block: Any, size: int, noun: str) -> Any:

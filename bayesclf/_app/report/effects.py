@@ -12,13 +12,21 @@ from bayesclf.plots._terms import order_of
 _MOST_NAMED = 3
 
 
+def favoured_class(findings: Findings, entry: Entry) -> Any:
+    """The `positive` of its plots. An ordinal model always favours the higher classes."""
+    return None if order_of(entry.fit) else findings.inputs.request.positive
+
+
 def describe(findings: Findings, entry: Entry) -> Iterator[Any]:
-    X, y, *_ = findings.inputs.train
-    classes, sheet = findings.inputs.classes, Sheet.of(entry.classifier, X, y, prob=PROB)
+    (X, y, *_), position = findings.inputs.train, findings.inputs.positive
+    classes, sheet = (
+        findings.inputs.classes,
+        Sheet.of(entry.classifier, X, y, positive=favoured_class(findings, entry), prob=PROB),
+    )
     if order := order_of(entry.fit):
         favoured = f"the higher classes, up to {quoted(classes[order.ranks.argmax()])}"
     else:
-        favoured = quoted(classes[1]) if len(classes) == 2 else "the class that is shown"
+        favoured = "the class that is shown" if position is None else quoted(classes[position])
     words = (
         f"In {entry.noun}, each term has the effect on the log-odds that is drawn below. A value "
         f"above zero favours {favoured}."

@@ -1,38 +1,40 @@
 """What the study of a report's classifiers found, and which of them it recommends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.base import clone
 
+from bayesclf._app.pages.calibration import faults
 from bayesclf._app.pages.formatting import series
+from bayesclf._app.report.drivers import Drivers, find_drivers
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
-from bayesclf._core.errors import FAILURES, InputError, cause, quietly, warn
-from bayesclf._core.numerics import Array, mean_and_error
+from bayesclf._core.errors import FAILURES, cause, quietly
+from bayesclf._core.numerics import TIE, Array
+from bayesclf._data.level_labels import readable_levels
 from bayesclf._estimators.access import fit_of, unwrapped
 from bayesclf._estimators.additive import AdditiveClassifier
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.linear import LinearMixin
 from bayesclf._estimators.ordinal import OrdinalRegression
 from bayesclf._evaluation import metrics, zoo
-from bayesclf._evaluation.inputs import Data
-from bayesclf._evaluation.study import Study
+from bayesclf._evaluation.baseline import worse_than_proportions
+from bayesclf._evaluation.groups import clustered_mean_and_error
+from bayesclf._evaluation.splits import Splits
+from bayesclf._evaluation.validation import ranking
+from bayesclf._evaluation.validation.intervals import Figure
 from bayesclf.decision._costs import cost_table
 from bayesclf.decision._loss import LossMatrix
-from bayesclf.decision._problem import Problem
 from bayesclf.plots._terms import has_formula
 
-FOLDS = MAX_REFITS = 10
 PROB, FALSE_ALARM = 0.9, 0.05
-_SCORED_AT_THE_MODE = (
-    "Missing cells rule out its exact posterior. Its scores are those of its mode, and its "
-    "intervals come from Laplace's method."
-)
+CONFIDENCE = 0.95  # of the intervals for scores and savings
 _TITLES = {
     "qda": "QDA",
     "lda": "LDA",
@@ -53,7 +55,27 @@ class Entry:
     failure: str | None = None
     notes: list[str] = field(default_factory=list)
     found: Any = None  # its OutOfSample
-    problem: Any = None  # its out-of-sample probabilities, under the loss
+    results: Any = None  # a `Scored`: its out-of-sample probabilities, under the loss
+
+    @property
+    def problem(self) -> Any:
+        return self.results.problem
+
+    @property
+    def incurred(self) -> Array:
+        """What its decision costs on each scored row."""
+        return self.problem.incurred(self.results.truth)
+
+    @property
+    def log_scores(self) -> Array:
+        truth = self.results.truth
+        return self.results.log_p[np.arange(len(truth)), truth]
+
+    def auc(self, position: int | None = None) -> Figure:
+        """Of that class against the rest; by default, the mean over the classes that have rows."""
+        truth = self.results.truth
+        positions = np.unique(truth) if position is None else [position]
+        return ranking.auc([self.results.event(k) for k in positions], truth, CONFIDENCE)
 
     @property
     def title(self) -> str:
@@ -85,7 +107,7 @@ class Entry:
         if method == "mle":
             member.set_params(prior="flat")
         with quietly():
-            return other.fit(inputs.train.X, inputs.train.y)
+            return other.fit(inputs.train.X, inputs.train.y, inputs.train.weights)
 
 
 def titles(entries: Sequence[Entry]) -> str:
@@ -101,6 +123,10 @@ class Findings:
     seed: int
     data_notes: list[str]
     log: ProgressLog
+    splits: Splits | None
+    # These two are scored as the models are, but cannot win.
+    boosting: Entry
+    one_column: Entry
 
     @cached_property
     def ranked(self) -> list[Entry]:
@@ -135,21 +161,98 @@ class Findings:
 
     def saving(self, entry: Entry) -> tuple[float, float]:
         """What its decisions save on a row against the top scorer's, and the standard error."""
-        saved = self.incurred(self.top_scorer) - self.incurred(entry)
-        return mean_and_error(saved, np.ones(len(saved)))
+        return self.mean_and_error(self.top_scorer.incurred - entry.incurred)
 
-    def incurred(self, entry: Entry) -> Array:
-        return entry.problem.incurred(self.inputs.truth)
+    @property
+    def groups(self) -> Array | None:
+        """A code for each scored row's group."""
+        return self.splits.groups if self.splits else None
+
+    def mean_and_error(self, values: Array) -> tuple[float, float]:
+        """Of a value for each scored row. The error allows for the weights and for any groups."""
+        return clustered_mean_and_error(values, self.inputs.weights, self.groups)
+
+    def with_interval(self, mean: float, error: float) -> Figure:
+        """A few groups say little of how much groups differ, which Student's t allows for."""
+        groups = 0 if self.groups is None else len(np.unique(self.groups))
+        law = stats.t(groups - 1) if groups > 1 else stats.norm()
+        reach = error * law.ppf((1 + CONFIDENCE) / 2)
+        return Figure(mean, error, mean - reach, mean + reach)
+
+    def cheaper_by(self, entry: Entry, other: Entry) -> Figure:
+        """What the decisions of `entry` save on a row against those of the other."""
+        return self.with_interval(*self.mean_and_error(other.incurred - entry.incurred))
+
+    def worse_than_proportions(self, entry: Entry) -> str | None:
+        log_loss, inputs = self.table.loc[entry.name, "log_loss"], self.inputs
+        return worse_than_proportions(
+            entry.title, entry.classifier, log_loss, inputs.truth, inputs.weights
+        )
+
+    @cached_property
+    def readable(self) -> Callable[[str], str]:
+        return readable_levels(self.inputs.training.schema)
 
     @cached_property
     def costs(self) -> pd.DataFrame:
-        return cost_table(self.best.problem, self.inputs.truth, np.ones(len(self.inputs.truth)))
+        summarise = partial(clustered_mean_and_error, groups=self.groups)
+        return cost_table(self.best.problem, self.inputs.truth, self.inputs.weights, summarise)
+
+    @property
+    def saved(self) -> Figure:
+        """What the best model saves on a row, against the best rule that looks at no column."""
+        return self.with_interval(*self.costs.iloc[0][["saving", "saving_se"]])
+
+    @property
+    def one_column_helps(self) -> bool:
+        """Whether the rule on one column costs less than the best that looks at none."""
+        if self.one_column.failure:
+            return False
+        cost, blind = self.mean_and_error(self.one_column.incurred)[0], self.costs["cost"].iloc[2]
+        return bool(cost < blind - TIE * abs(blind))
+
+    @cached_property
+    def charges(self) -> Array:
+        """For each action, the shadow price of any limit; infinite if no row may get it."""
+        problem, charges = self.best.problem, np.zeros(len(self.inputs.actions))
+        for at, limit in problem.limits.items():
+            charges[at] = problem.shadow_prices[problem.actions[at]] if limit else np.inf
+        return charges
+
+    def charged(self, losses: Array) -> LossMatrix:
+        """Losses (..., action, class) under which each row by itself decides as the limits do."""
+        allowed = np.flatnonzero(np.isfinite(self.charges))
+        values = losses[..., allowed, :] + self.charges[allowed, None]
+        actions = [self.inputs.actions[at] for at in allowed]
+        return LossMatrix(values, actions, list(self.inputs.classes))
+
+    @property
+    def plotted_loss(self) -> LossMatrix | None:
+        """One matrix that gives the actions, or None if there is none but the zero-one loss."""
+        losses = self.best.problem.losses
+        if losses.ndim == 2 and self.charges.any():
+            return self.charged(losses)
+        return self.inputs.single_loss
+
+    @cached_property
+    def drivers(self) -> Drivers:
+        """Of the best model. If they cannot be found there are none, and `how` says why."""
+        try:
+            return find_drivers(self.best.classifier, self.inputs)
+        except FAILURES as error:
+            return Drivers([], cause(error))
+
+    @cached_property
+    def calibration_faults(self) -> list[str]:
+        """Each class's total is tested, since a rare class hardly shows in any average."""
+        inputs = self.inputs
+        return faults(self.best.results, inputs.event if len(inputs.classes) == 2 else None)
 
     @cached_property
     def calibration(self) -> metrics.Calibration:
-        p = self.best.problem.table.to_numpy()
-        position = 1 if len(self.inputs.classes) == 2 else None
-        return metrics.calibration(*metrics.stated_event(p, self.inputs.truth, position), PROB)
+        p, inputs = self.best.problem.table.to_numpy(), self.inputs
+        stated, happened = metrics.stated_event(p, inputs.truth, inputs.positive)
+        return metrics.calibration(stated, happened, PROB, inputs.weights)
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame | str:
@@ -157,13 +260,14 @@ class Findings:
         inputs = self.inputs
         if zoo.method_of(self.best.classifier) == "mle":
             return "Maximum likelihood uses none."
-        loss, problem = inputs.loss, self.best.problem
-        if inputs.test and problem.losses.ndim == 3:  # the training rows have none of their own
-            loss = LossMatrix(problem.losses.mean(axis=0), problem.actions, list(inputs.classes))
+        # Training rows that are not scored may have no losses of their own.
+        are_scored = not (inputs.test or inputs.unscored)
+        loss = self.charged(self.best.problem.losses if are_scored else inputs.mean_losses)
         try:
             with quietly():
                 mode = self.best.refitted("map", inputs)
-                return mode.prior_sensitivity(inputs.train.X, inputs.train.y, loss)
+                X, y, *_ = inputs.train
+                return mode.prior_sensitivity(X, y, loss, sample_weight=inputs.train.weights)
         except FAILURES as error:
             return cause(error)
 
@@ -192,65 +296,3 @@ class Findings:
     @cached_property
     def _sound(self) -> list[Entry]:
         return [entry for entry in self.ranked if self.table.loc[entry.name, "ok"]] or self.ranked
-
-
-def run(
-    inputs: ReportInputs,
-    models: Mapping[str, Any],
-    settings: dict[str, Any],
-    data_notes: list[str],
-    log: ProgressLog,
-) -> Findings:
-    """Fit and score each model: a classifier, or None for the one of that name.
-
-    One model's failure is reported beside the others; only if all fail is it an error.
-    """
-    seed, (X, y, *_) = settings["random_state"], inputs.train
-    entries = {name: Entry(name) for name in models}
-
-    def fit(name: str) -> Any:
-        step, note = f"{name} ({[*models].index(name) + 1} of {len(models)})", None
-        log.tell("fitting", step)
-        if models[name] is None:
-            classifier, note = zoo.fit_by_name(name, X, y, nuts=True, **settings)
-        else:
-            classifier = _seeded(models[name], seed).fit(X, y)
-        if note:
-            entries[name].notes.append(f"It {note}")
-            log.tell("note", f"{name} {note}")
-        log.tell("scoring", step)
-        return classifier
-
-    data = Data.read(inputs.scored.X, inputs.scored.y, None)
-    study = Study(data, inputs.loss, FOLDS, MAX_REFITS, seed, held_out=inputs.test is not None)
-    study.run(models, fit, lambda name: log.recording(entries[name].notes))
-    for name, (stage, reason) in study.failures.items():
-        entries[name].failure = f"could not be {stage}. {reason}"
-        if not study.found:
-            raise InputError(f"No model is left to report on: {name} {entries[name].failure}")
-        warn(f"{name} {entries[name].failure}")
-    for name, found in study.found.items():
-        entry, p = entries[name], pd.DataFrame(np.exp(found.log_p), data.index, inputs.classes)
-        entry.classifier = entry.scored = study.fitted[name]
-        entry.found, entry.problem = found, Problem.read(p, inputs.loss, inputs.classes)
-    with log.recording([]):  # the page says these things in its own words
-        table = study.table()
-    findings = Findings(inputs, [*entries.values()], table, seed, data_notes, log)
-    best = findings.best
-    automatic = settings["method"] == "auto" and models[best.name] is None
-    if automatic and isinstance(best.classifier, GenerativeMixin) and not best.has_posterior:
-        log.tell("fitting", f"the posterior of {best.name}, which is best")
-        if posterior := zoo.posterior_of_winner(best.classifier, X, y, None):
-            best.classifier = posterior
-            best.notes = [note for note in best.notes if not note.startswith("It uses map")]
-            best.notes.append(_SCORED_AT_THE_MODE)
-    return findings
-
-
-def _seeded(classifier: Any, seed: int) -> Any:
-    """A copy that takes the report's seed, unless it has a whole number of its own."""
-    copy = clone(classifier)
-    member = unwrapped(copy)
-    if not isinstance(member.random_state, int | np.integer):
-        member.set_params(random_state=seed)
-    return copy

@@ -19,23 +19,36 @@ from bayesclf._estimators.custom import CustomClassifier
 from bayesclf._evaluation import zoo
 from bayesclf._inference.diagnostics import free_entries, summarise
 from bayesclf._inference.fit import summary_groups, thinned
-from bayesclf.plots._section import continuous, most_telling
+from bayesclf.plots._section import continuous, most_telling, with_levels
 from bayesclf.plots._terms import order_of
 
 _MOST_ROWS, _OPEN_ROWS, _MOST_NAMED, _MOST_CURVES = 200, 40, 3, 8
+_TELLING = 0.25  # of the influence of the strongest feature
 
 
-def plotted_features(findings: Findings) -> list[str]:
-    """Up to two numeric columns that best tell the classes apart."""
-    X = findings.inputs.train.X
-    numeric = continuous(findings.best.classifier, X)
-    return most_telling(X[numeric], findings.inputs.training.rows.y, min(2, len(numeric)))
+def plotted_features(findings: Findings) -> tuple[str | None, list[str]]:
+    """The strongest feature if it is text, and up to two numbers that tell the classes apart."""
+    X, classifier = findings.inputs.train.X, findings.best.classifier
+    numeric, text = continuous(classifier, X), None
+    drivers = [driver for driver in findings.drivers.ranked if driver.column is not None]
+    if drivers and drivers[0].column not in numeric:
+        if drivers[0].column in with_levels(classifier, X):
+            text = drivers[0].column
+        # Beside that feature, the best of the numbers may still say nothing.
+        telling = {own.column for own in drivers if own.share >= _TELLING * drivers[0].share}
+        numeric = [name for name in numeric if name in telling]
+    return text, most_telling(X[numeric], findings.inputs.training.rows.y, min(2, len(numeric)))
 
 
 def parameters(findings: Findings) -> Iterator[Any]:
     inputs, best, linear = findings.inputs, findings.best, findings.linear
     X, y, *_ = inputs.train
     gallery = []
+    if findings.drivers.ranked:
+        yield Text(
+            f"On the first page, a column's influence is how far it moves the log-odds of "
+            f"{best.noun} on average, as a share of that of all. {findings.drivers.how}"
+        )
     if findings.with_effects:
         yield from effects.describe(findings, findings.with_effects)
     if linear:
@@ -47,8 +60,13 @@ def parameters(findings: Findings) -> Iterator[Any]:
         gallery.append(picture(lambda: plots.forest(linear.classifier, scale_by=X), caption))
     elif not best.shows_effects:
         gallery.append(picture(lambda: plots.forest(best.classifier), f"{best.title}: estimates."))
-    features, loss = plotted_features(findings), inputs.single_loss
+    (text, features), loss = plotted_features(findings), findings.plotted_loss
     chooses = "the most probable class" if loss is None else "its action"
+    if text is not None and len(inputs.classes) <= _MOST_CURVES:
+        caption = f"{best.title}: each class's probability at each level of {quoted(text)}."
+        gallery.append(
+            picture(partial(plots.posteriors, best.classifier, X, y, text, loss=loss), caption)
+        )
     if len(features) == 2:
         caption = (
             f"{best.title}: {chooses} across {series(map(quoted, features))}, with the training "
@@ -88,17 +106,19 @@ def _coefficients(findings: Findings, entry: Entry) -> str:
         f"In {entry.noun}, the {PROB:.0%} interval excludes zero for {clear.sum():,} of "
         f"{count(len(ends), 'coefficient')}."
     )
+    raising = 1  # the sign of a coefficient that makes the event likelier
     if order := order_of(fit):
         event = f"the higher classes, up to {quoted(classes[order.ranks.argmax()])},"
     elif len(classes) == 2:
-        event = quoted(classes[1])
+        raising = 1 if findings.inputs.positive else -1
+        event = quoted(classes[findings.inputs.positive])
     else:
         return words
     ends = ends.assign(feature=coef["feature"].values, z=ratio(ends["mean"].abs(), ends["sd"]))
     clearest = ends[clear].sort_values("z", ascending=False)
-    for verb, sign in (("rises", 1), ("falls", -1)):
+    for verb, sign in (("rises", raising), ("falls", -raising)):
         if len(names := clearest["feature"][np.sign(clearest["mean"]) == sign]):
-            features = series(map(quoted, names), _MOST_NAMED)
+            features = series(map(quoted, map(findings.readable, names)), _MOST_NAMED)
             words += f" The chance of {event} {verb} with {features}."
     return f"{words} These are associations, not causes." if clear.any() else words
 
@@ -114,7 +134,7 @@ def _estimates(findings: Findings, entry: Entry) -> Group:
             point = own if zoo.method_of(own) == method else entry.refitted(method, findings.inputs)
         except FAILURES as error:
             why = cause(error).partition(" Use a prior")[0]
-            notes.append(f"The {method.upper()} column is left out. {why}")
+            notes.append(f"The {method.upper()} column is left out. {findings.readable(why)}")
         else:
             point_groups = _reordered(summary_groups(fit_of(point)))
             own_names, values = free_entries(point_groups["posterior"], constant)
@@ -131,7 +151,7 @@ def _estimates(findings: Findings, entry: Entry) -> Group:
         notes.append(f"Lower and upper bound the {PROB:.0%} highest-density interval of {draws}.")
     if "term_sd" in groups["posterior"] and entry.shows_effects:
         notes.append("term_sd is the standard deviation of a term's part of the log-odds.")
-    shown = pd.concat(columns, axis=1).set_axis(names[:_MOST_ROWS])
+    shown = pd.concat(columns, axis=1).set_axis([*map(findings.readable, names[:_MOST_ROWS])])
     which = count(len(names), "parameter")
     if len(shown) < len(names):
         which = f"{len(shown)} of {which}"

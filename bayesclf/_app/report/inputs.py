@@ -1,45 +1,94 @@
 """What a report is asked about: the tables and the losses, read and checked."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from bayesclf._core.errors import InputError, did_you_mean, listing, quietly, quote
+from bayesclf._app.report.request import Request
+from bayesclf._app.report.tables import Labelled, Roles, is_path, read_test, read_train
+from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array
-from bayesclf._data.class_order import declared_order
 from bayesclf._data.column_rules import ColumnRules
-from bayesclf._data.labels import label_to_str
-from bayesclf._data.source import as_source
-from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._data.targets import read_truth
 from bayesclf._data.training import TrainingData, read_training
+from bayesclf._evaluation.validation.scored import event_position
 from bayesclf._io.tables.labelled import Reader
 from bayesclf._io.tables.reader import in_file
-from bayesclf.decision._loss import LossMatrix, losses_for
+from bayesclf.decision._capacity import Limits, check_room, read_capacity
+from bayesclf.decision._loss import LossMatrix, loss_on, losses_for
 
-
-class Labelled(NamedTuple):
-    X: pd.DataFrame
-    y: pd.Series
-    names: pd.Index  # of the rows, as the page calls them
-    path: Path | None
+_MANY_VALUES = 20
 
 
 @dataclass(frozen=True)
 class ReportInputs:
+    """The "given" rows include those of weight zero, and any that no split tests."""
+
     source: str
-    train: Labelled
-    test: Labelled | None
-    loss: LossMatrix | None
+    given_train: Labelled
+    given_test: Labelled | None
+    given_loss: LossMatrix | None  # whose cells may still name columns
     training: TrainingData
+    request: Request
+    positions: Array  # of the scored rows, among the `candidates`
+
+    @classmethod
+    def read(
+        cls,
+        data: Any,
+        roles: Roles,
+        test: Any,
+        loss: Any,
+        request: Request,
+        reader: Reader,
+        source: str | None,
+        rules: Sequence[ColumnRules],
+    ) -> "ReportInputs":
+        """The columns are read by the first of the `rules` that can."""
+        if test is not None and request.has_splits:
+            raise InputError(
+                "test gives the rows to score, but cv and groups ask to score parts of the "
+                "training rows. Give one or the other."
+            )
+        matrix = LossMatrix.read(loss) if is_path(loss) else loss
+        matrix = matrix if isinstance(matrix, LossMatrix | None) else LossMatrix(matrix)
+        if matrix is not None:
+            reader = replace(reader, typing=replace(reader.typing, loss_columns=matrix.columns))
+        train = read_train(data, roles, reader)
+        with in_file(data) if train.path else nullcontext():
+            training = _read_training(train, rules)
+        held_out = None if test is None else read_test(test, train, training, reader, roles)
+        source = source or (train.path.name if train.path else "")
+        positions = np.flatnonzero((held_out or train).row_weights)
+        inputs = cls(source, train, held_out, matrix, training, request, positions)
+        inputs._check()
+        return inputs
+
+    @cached_property
+    def train(self) -> Labelled:
+        return self.given_train.counted()
+
+    @cached_property
+    def test(self) -> Labelled | None:
+        return None if self.given_test is None else self.given_test.counted()
 
     @property
+    def candidates(self) -> Labelled:
+        """The table from which the scored rows come."""
+        return self.given_test or self.given_train
+
+    @cached_property
     def scored(self) -> Labelled:
-        return self.test or self.train
+        return self.candidates.take(self.positions)
+
+    @property
+    def unscored(self) -> int:
+        """How many rows no split tests."""
+        return len((self.test or self.train).X) - len(self.positions)
 
     @property
     def classes(self) -> Array:
@@ -51,121 +100,90 @@ class ReportInputs:
         return read_truth(self.scored.y, self.scored.X.index, self.classes)
 
     @property
+    def weights(self) -> Array:
+        """Those of the scored rows."""
+        return self.scored.row_weights
+
+    @cached_property
+    def rows_repeat_by_nature(self) -> bool:
+        """As they do if every column has only a few values."""
+        used = self.train.X.iloc[:, self.training.schema.used]
+        return used.empty or used.nunique().max() < _MANY_VALUES
+
+    @property
+    def weights_may_flatter(self) -> bool:
+        """Whether a row is predicted by a fit that keeps its other copies, as no new row is."""
+        is_left_out = not (self.test or self.request.has_splits)
+        return is_left_out and bool((self.weights > 1).any()) and not self.rows_repeat_by_nature
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The position of that class: by default the second of two, and None if there are more."""
+        return event_position(self.request.positive, self.classes)
+
+    @property
+    def event(self) -> int | None:
+        """The same, but by default the rarer of two, which is what people watch for."""
+        shares = self.training.rows.class_proportions
+        if self.request.positive is None and len(shares) == 2 and shares[0] < 0.8 * shares[1]:
+            return 0
+        return self.positive
+
+    @cached_property
+    def candidates_loss(self) -> LossMatrix | None:
+        return loss_on(self.given_loss, self.candidates.whole)
+
+    @cached_property
+    def loss(self) -> LossMatrix | None:
+        """For the scored rows."""
+        return self.loss_at(self.positions)
+
+    def loss_at(self, positions: Array) -> LossMatrix | None:
+        loss, index = self.candidates_loss, self.candidates.X.index
+        if loss is None or loss.values.ndim == 2 or len(positions) == len(index):
+            return loss
+        values, actions = losses_for(loss, self.classes.tolist(), index)
+        return LossMatrix(values[positions], actions, list(self.classes))
+
+    @property
     def single_loss(self) -> LossMatrix | None:
         """The loss, unless it differs by row."""
         return None if self.loss is None or self.loss.values.ndim == 3 else self.loss
 
-    @classmethod
-    def read(
-        cls,
-        data: Any,
-        target: Any,
-        test: Any,
-        loss: Any,
-        reader: Reader,
-        drop: Sequence[str],
-        ids: Sequence[str],
-        source: str | None,
-        rules: ColumnRules,
-    ) -> "ReportInputs":
-        if is_path(data):
-            if not pd.api.types.is_scalar(target):
-                raise InputError("With a file, target must be the name of one of its columns.")
-            frame = reader.labelled(data, str(target), [*drop, *ids])
-            train = _split(frame, target, drop, ids, Path(data))
-            with in_file(data):
-                training = read_training(train.X, train.y, rules=rules)
-        else:
-            train = _split(data, target, drop, ids)
-            training = read_training(train.X, train.y, rules=rules)
-        held_out = None if test is None else _read_test(test, train, training, reader, ids)
-        matrix = LossMatrix.read(loss) if is_path(loss) else loss
-        matrix = matrix if isinstance(matrix, LossMatrix | None) else LossMatrix(matrix)
-        source = source or (train.path.name if train.path else "")
-        inputs = cls(source, train, held_out, matrix, training)
-        losses_for(matrix, training.classes.tolist(), inputs.scored.X.index)
-        return inputs
+    @cached_property
+    def mean_losses(self) -> Array:
+        """(action, class), over the scored rows."""
+        values = losses_for(self.loss, self.classes.tolist(), self.scored.X.index)[0]
+        return values if values.ndim == 2 else np.average(values, axis=0, weights=self.weights)
 
+    @cached_property
+    def actions(self) -> list[Any]:
+        loss = self.candidates_loss
+        return losses_for(loss, self.classes.tolist(), self.candidates.X.index)[1]
 
-def is_path(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)
+    @cached_property
+    def given_limits(self) -> Limits:
+        return read_capacity(self.request.capacity, self.actions)
 
+    @property
+    def limits(self) -> Limits:
+        """For the scored rows, which get their share of each limit, rounded up."""
+        scored, whole = len(self.positions), len(self.positions) + self.unscored
+        return {at: -(-limit * scored // whole) for at, limit in self.given_limits.items()}
 
-def _split(
-    data: Any, target: Any, drop: Sequence[str], ids: Sequence[str], path: Path | None = None
-) -> Labelled:
-    source = as_source(data)
-    if source.is_sparse:
-        raise InputError("A report needs a dense table. Pass X.toarray(), or use compare.")
-    frame = source.cells.set_axis(source.names or [f"x{j}" for j in range(source.width)], axis=1)
-    for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.SparseDtype):
-            frame.isetitem(position, frame.iloc[:, position].sparse.to_dense())
-    by_name = pd.api.types.is_scalar(target)
-    aside = [*map(str, [target, *drop, *ids] if by_name else [*drop, *ids])]
-    for name in aside:
-        if name not in frame:
+    def _check(self) -> None:
+        """Refuse before any fit."""
+        event_position(self.request.positive, self.classes)
+        check_room(self.given_limits, len(self.actions), len(self.positions))
+        if self.given_limits and (self.weights != 1).any():
             raise InputError(
-                f"The table has no column {quote(name)}, only {listing(frame)}."
-                + did_you_mean(name, frame)
+                "A capacity counts rows, and each row gets one action, so it cannot go with "
+                "weights on the scored rows. Repeat the rows instead, or leave out one of the two."
             )
-    given = frame[aside[0]] if by_name else target
-    labels = read_targets(data, given, None, frame.index)[0]
-    title = aside[0] if by_name else getattr(target, "name", None)
-    y = pd.Series(labels, frame.index, name="class" if title is None else str(title))
-    if order := declared_order(given):  # which an ordinal model goes by
-        y = y.astype(pd.CategoricalDtype(order, ordered=True))
-    names = frame.index.to_flat_index()
-    if ids:
-        parts = frame[[*map(str, ids)]].astype(object).fillna("").itertuples(index=False)
-        names = pd.Index(
-            [" ".join(map(label_to_str, row)) for row in parts], name=" ".join(aside[-len(ids) :])
-        )
-    X = frame.drop(columns=aside)
-    if not by_name and y.name in X and X[y.name].astype(object).equals(y.astype(object)):
-        raise InputError(f"X still holds the target, {quote(y.name)}. Drop it, or give its name.")
-    return Labelled(X, y, names, path)
 
 
-def _read_test(
-    test: Any, train: Labelled, training: TrainingData, reader: Reader, ids: Sequence[str]
-) -> Labelled:
-    target = str(train.y.name)
-    if not is_path(test):
-        X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, target)
-        if (source := as_source(X)).names is None and source.width == train.X.shape[1]:
-            X = source.cells.set_axis(train.X.columns, axis=1)
-        own_ids = [name for name in ids if str(name) in (source.names or ())]
-        return _checked(_split(X, y, (), own_ids), training)
-    frame, own_ids = _test_file(test, target, training, reader, ids)
-    with in_file(test):
-        if frame.empty:
-            raise InputError("It has no rows to score. Add some, or leave out --test.")
-        return _checked(_split(frame, target, (), own_ids, Path(test)), training)
-
-
-def _test_file(
-    path: Any, target: str, training: TrainingData, reader: Reader, ids: Sequence[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Its rows, and those of the `ids` that it has."""
-    text, numbers = ([target], []) if isinstance(training.classes[0], str) else ([], [target])
-
-    def read(verbatim: list[str]) -> pd.DataFrame:
-        (frame,) = reader.parts_like(path, training.schema, verbatim, numbers, in_parts=False)
-        return frame
-
-    if ids:
-        try:
-            return read([*text, *ids]), [*ids]
-        except InputError:
-            pass  # any other fault comes again below
-    return read(text), []
-
-
-def _checked(test: Labelled, training: TrainingData) -> Labelled:
-    schema = training.schema
-    with quietly():  # each model says what it does with an unseen level
-        schema.encode(as_source(test.X), "the report", "")
-    read_truth(test.y, test.X.index, training.classes)
-    X = test.X.loc[:, ~test.X.columns.duplicated()]
-    return test._replace(X=X.reindex(columns=[*map(schema.name, range(schema.width))]))
+def _read_training(train: Labelled, rules: Sequence[ColumnRules]) -> TrainingData:
+    for first in rules[:-1]:
+        with suppress(InputError):
+            return read_training(train.X, train.y, train.weights, first)
+    return read_training(train.X, train.y, train.weights, rules[-1])

@@ -1,8 +1,9 @@
 """`bayesclf.report`, and what it returns."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,18 @@ import pandas as pd
 
 from bayesclf._app.pages import rendering
 from bayesclf._app.pages.cards import as_text
-from bayesclf._app.report import findings
+from bayesclf._app.report import choice, findings
 from bayesclf._app.report.inputs import ReportInputs
 from bayesclf._app.report.progress_log import ProgressLog
-from bayesclf._core.errors import InputError, check_count, check_option, quote, warn
-from bayesclf._core.names import COMPARABLE_MODELS, METHODS
+from bayesclf._app.report.request import Request
+from bayesclf._app.report.tables import Roles
+from bayesclf._core.errors import InputError, check_count, check_option, warn
+from bayesclf._core.names import METHODS
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.seeds import draw_seed
 from bayesclf._core.unicode import escape_surrogates, refusing_surrogates
-from bayesclf._data.column_rules import ColumnRules
-from bayesclf._estimators.access import unwrapped
-from bayesclf._estimators.additive import AdditiveClassifier
+from bayesclf._estimators import access
 from bayesclf._estimators.custom import CustomClassifier
-from bayesclf._estimators.one_vs_rest import is_one_model
 from bayesclf._evaluation import zoo
 from bayesclf._io.files import PathLike, all_or_none, as_path, check_output, write_atomically
 from bayesclf._io.tables.labelled import Reader, imputation_note
@@ -91,7 +91,9 @@ def report(
     currency: str | None = None,
     save: PathLike | None = None,
 ) -> Report:
-    """Fit and compare the classifiers, and explain which to use, as one HTML page.
+    """Fit and compare the classifiers, and say what to do, as one HTML page.
+
+    It opens with a page for the person who decides. The evidence follows, folded.
 
     Parameters
     ----------
@@ -101,12 +103,13 @@ def report(
     test : table, path or (X, y), optional
         Rows to score. By default, each row of `data` is scored as if it had been left out.
     loss : LossMatrix or path, optional
-        If its losses differ by row, they are for the rows that are scored.
+        If its losses differ by row, they are for the rows of `test`, or else of `data`. A cell
+        may name a column, even one that is dropped.
     out, notebook : path, optional
         Where to write the page, and an executed notebook that repeats the analysis.
     models : list or mapping, optional
-        Some of "qda", "lda", "naive-bayes", "logistic", "one-vs-rest" and "additive"; or
-        `{name: classifier}`, of which copies are fitted, with their own settings.
+        Some of "qda", "lda", "naive-bayes", "logistic", "one-vs-rest" and "additive", by
+        default all; or `{name: classifier}`, of which copies are fitted, with their own settings.
     method : str
         For the named models. "auto" is the exact posterior of generative ones, and NUTS or, if
         they are large, Laplace's method for the others. Where those fail it is the mode.
@@ -116,6 +119,21 @@ def report(
         As for the classifiers.
     progress : bool
         Whether to name each step on standard error.
+    cv, groups : optional
+        How to hold rows out, as for `compare`. A column that `groups` names is no feature.
+    sample_weight : sequence or str, optional
+        How many times each row counts. A column that it names is no feature, and weights the test
+        rows too if they have it.
+    positive : class, optional
+        The event, whose chance the rule speaks of. By default it is the rarer of two classes.
+    prior : str or prior, optional
+        For those of the named models that can take it.
+    capacity : mapping, optional
+        The most rows of `test`, or else of `data`, that may get each action, as `{"call": 500}`.
+    title, currency : str, optional
+        The page's heading, and the unit of the losses, such as "€" or "CHF".
+    save : path, optional
+        Where to write the best model. It and the page are written together or not at all.
     """
 
     def tell(kind: str, message: str) -> None:
@@ -163,17 +181,12 @@ def make_report(
     **given: Any,
 ) -> Report:
     """`report`, with what only the command line offers."""
-    from bayesclf._app.report import answer, page
+    from bayesclf._app.report import analysis, answer, page, summary
 
-    unready = (cv, groups, sample_weight, positive, prior, capacity or None, title, currency, save)
-    if any(argument is not None for argument in unready):
-        raise InputError("The report cannot follow this argument yet. Leave it out.")
+    request = Request(cv, groups, positive, capacity, title, currency)
     settings = _checked({"method": "auto", "draws": 1000, "chains": 4, "random_state": 0} | given)
-    for flag, path in {"--out": out, "--notebook": notebook}.items():
-        if path is not None:
-            check_output(path, [data, test, loss], flag)
-    if out and notebook and as_path(out).resolve() == as_path(notebook).resolve():
-        raise InputError(f"The page and the notebook would both be {out}. Give two names.")
+    method = settings.pop("method")
+    _check_outputs({"out": out, "notebook": notebook, "save": save}, [data, test, loss])
     log, notes = ProgressLog(tell), list(getattr(data, "attrs", {}).get("notes", ()))
 
     def on_note(path: PathLike, note: str) -> None:
@@ -181,39 +194,56 @@ def make_report(
         tell("note", f"{path}: {note}")
 
     reader = Reader(on_note, reader.form, reader.typing) if reader else Reader(on_note)
+    roles, rules = (
+        Roles(target, drop, ids, sample_weight, groups),
+        choice.column_rules(models, method),
+    )
     with log.recording(notes):
-        inputs = ReportInputs.read(
-            data, target, test, loss, reader, drop, ids, source, _rules(models)
-        )
-    chosen = _chosen(models, len(inputs.classes))
+        inputs = ReportInputs.read(data, roles, test, loss, request, reader, source, rules)
+    chosen = choice.chosen_models(models, method, len(inputs.classes))
+    choice.check_prior(prior, chosen)
     if notebook and any(
-        isinstance(unwrapped(model), CustomClassifier) for model in chosen.values()
+        isinstance(access.unwrapped(model), CustomClassifier) for model in chosen.values()
     ):
         raise InputError(
             "A notebook cannot repeat a custom model's code. Leave out one of the two."
         )
-    if any(model is None and name in zoo.IMPUTING for name, model in chosen.items()):
+    if any(isinstance(model, str) and name in zoo.IMPUTING for name, model in chosen.items()):
         tables = [part.X for part in (inputs.train, inputs.test) if part]
         features = pd.concat(tables).iloc[:, inputs.training.schema.used]
         if note := imputation_note(features.isna().sum()):
             notes.append(note)
             tell("note", note)
-    found = findings.run(inputs, chosen, settings, notes, log)
-    cards = answer.cards(found)
-    result = Report(found, page.render(found, cards), as_text(cards))
-    if notebook is not None:
-        from bayesclf._app.report.notebook import write_notebook
+    found = analysis.run(inputs, chosen, settings | {"prior": prior}, notes, log)
+    first, cards = summary.Summary.of(found), answer.cards(found)
+    result = Report(found, page.render(found, first, cards), as_text([*first.printed, *cards]))
+    cautions = []
+    with all_or_none():
+        if save is not None:
+            access.save(found.best.classifier, save, {"missing": list(reader.typing.missing)})
+        if notebook is not None:
+            from bayesclf._app.report.notebook import write_notebook
 
-        with all_or_none():
             svg = "data:image/svg" in result.html
             cautions = write_notebook(found, reader, as_path(notebook), svg)
-            if out is not None:
-                result.save(out)
-        for caution in cautions:
-            warn(caution)
-    elif out is not None:
-        result.save(out)
+        if out is not None:
+            result.save(out)
+    for caution in cautions:
+        warn(caution)
     return result
+
+
+def _check_outputs(outputs: dict[str, PathLike | None], inputs: list[Any]) -> None:
+    nouns = {"out": "page", "notebook": "notebook", "save": "model"}
+    paths = {name: path for name, path in outputs.items() if path is not None}
+    for name, path in paths.items():
+        check_output(path, inputs, f"--{name}")
+    for first, second in combinations(paths, 2):
+        if as_path(paths[first]).resolve() == as_path(paths[second]).resolve():
+            raise InputError(
+                f"The {nouns[first]} and the {nouns[second]} would both be {paths[first]}. Give "
+                "two names."
+            )
 
 
 def _checked(settings: dict[str, Any]) -> dict[str, Any]:
@@ -223,34 +253,3 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     seed, drawn = settings["random_state"], draw_seed(settings["random_state"]) % 2**32
     # The page states one seed that repeats the run, even if none was given.
     return settings | {"random_state": int(seed) if isinstance(seed, int | np.integer) else drawn}
-
-
-def _rules(models: Any) -> ColumnRules:
-    """The table may hold dates and the like, if some model can read them or leave them out."""
-    if isinstance(models, Mapping):
-        members = [*map(unwrapped, models.values())]
-        has_formula = any(getattr(member, "formula", None) is not None for member in members)
-        is_additive = any(isinstance(member, AdditiveClassifier) for member in members)
-        return ColumnRules(needs_survey=has_formula or is_additive)
-    names = models if isinstance(models, list | tuple) else [models]
-    return ColumnRules(needs_survey=any(isinstance(n, str) and n == "additive" for n in names))
-
-
-def _chosen(models: Any, classes: int) -> dict[str, Any]:
-    """Each model's classifier, or None if its name says which it is."""
-    if models is None:
-        return dict.fromkeys(zoo.default_models(classes))
-    models = [models] if isinstance(models, str) else models
-    if not (isinstance(models, Mapping | list | tuple) and models):
-        raise InputError('Give the models as names, such as ["lda"], or as {name: classifier}.')
-    if not isinstance(models, Mapping):
-        for name in models:
-            check_option("models", name, COMPARABLE_MODELS)
-        return dict.fromkeys(models)
-    for name, model in models.items():
-        if not is_one_model(unwrapped(model)):
-            raise InputError(
-                f"Model {quote(name)} is not one of bayesclf's classifiers, whose parameters a "
-                "report shows. To rank others, use compare."
-            )
-    return {str(name): model for name, model in models.items()}

@@ -1,6 +1,7 @@
 """The sections on single rows: the least certain and the most novel."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ from scipy import stats
 
 from bayesclf import plots
 from bayesclf._app.pages.blocks import Group, Text, picture, table
-from bayesclf._app.pages.formatting import count, percent
+from bayesclf._app.pages.formatting import count, percent, series
 from bayesclf._app.report.findings import FALSE_ALARM, Findings
 from bayesclf._core.errors import quietly
 from bayesclf._data.labels import label_to_str
+from bayesclf._data.level_labels import starts_with_sign
 from bayesclf._data.source import as_source
+from bayesclf._estimators.access import unwrapped
 from bayesclf._inference.predictive.extrapolation import no_extrapolation_warning
-from bayesclf.decision._loss import LossMatrix
 from bayesclf.plots._canvas import short
+from bayesclf.plots._rows import unknown_cells
 
 SHOWN = 10
 _TOSS_UP, _SURPRISE = 0.6, 0.01
@@ -40,9 +43,8 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         caption = "More training rows would narrow a wide interval."
         if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
-            loss = LossMatrix(losses, problem.actions, list(inputs.classes))
             with no_extrapolation_warning():
-                decided = best.classifier.decide(X, loss, uncertainty=True)
+                decided = best.classifier.decide(X, findings.charged(losses), uncertainty=True)
             shown["stability"] = decided["stability"].to_numpy()
             words += (
                 " Stability is the share of the posterior that backs the action, and its lowest is "
@@ -51,7 +53,17 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         else:
             caption += " These are from the fit to all the rows, so lean towards the true class."
         with no_extrapolation_warning():
-            gallery.append(picture(lambda: plots.intervals(best.classifier, X, y), caption))
+            draw = partial(plots.intervals, best.classifier, X, y, positive=inputs.request.positive)
+            gallery.append(picture(draw, caption))
+    if (unknown := unknown_cells(best.fit.design.schema, X)).any():
+        imputes = getattr(unwrapped(best.classifier), "missing", None) in ("impute", "indicator")
+        lacking = [series(map(short, X.columns[own]), 3) for own in unknown]
+        shown["imputed cells" if imputes else "missing cells"] = lacking
+        fate = "imputed with the training mean" if imputes else "left unknown, not imputed"
+        words += (
+            f" {count(unknown.any(axis=1).sum(), 'of these rows has', 'of these rows have')} empty "
+            f"cells or new levels, which were {fate}. Finding them out may settle such a row."
+        )
     yield Text(words)
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
 
@@ -112,12 +124,11 @@ def _oddest_cells(findings: Findings, X: pd.DataFrame) -> list[str]:
         rarity[:, column] = np.where(np.isnan(share), np.inf, share)
     rarity[tuple(unseen.T)] = 0.0
     return [
-        f"{short(X.columns[column])} = {_value(X.iat[row, column])}"
-        if np.isfinite(rarity[row, column])
-        else ""
+        _cell(X.columns[column], X.iat[row, column]) if np.isfinite(rarity[row, column]) else ""
         for row, column in enumerate(rarity.argmin(axis=1))
     ]
 
 
-def _value(cell: Any) -> str:
-    return f"{cell:.6g}" if isinstance(cell, float) else short(cell)
+def _cell(column: str, cell: Any) -> str:
+    value = f"{cell:.6g}" if isinstance(cell, float) else short(cell)
+    return f"{short(column)}{':' if starts_with_sign(value) else ' ='} {value}"
