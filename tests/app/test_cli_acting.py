@@ -126,6 +126,24 @@ def test_compare_holds_out_groups_or_periods(run, flag, cv):
     close(pd.read_csv("table.csv")[columns], expected[columns], 1e-7)
 
 
+def test_report_follows_its_flags_and_saves_the_winner(run):
+    rows = X[["glu"]].assign(type=Y, site=np.arange(200) % 3, fee=1_000.0 + np.arange(200))
+    with pd.ExcelWriter("book.xlsx") as book:
+        losses = pd.DataFrame({"No": [0, 10], "Yes": ["fee", 0]}, ["clear", "treat"])
+        losses.to_excel(book, sheet_name="costs")
+        rows.to_excel(book, sheet_name="women", index=False)
+    flags = ["--target", "type", "--model", "logistic", "--method", "map", "--prior", "firth"]
+    flags += ["--loss-sheet", "costs", "--drop", "fee", "--groups", "site", "--positive", "Yes"]
+    flags += ["--capacity", "treat=37", "--title", "Screening", "--currency", "CHF"]
+    _, errors = run("report", "book.xlsx", *flags, "--save", "best.nc")
+    assert errors.endswith("Wrote report.html and best.nc.\n")
+    expected = bc.LogisticRegression(prior=bc.priors.Jeffreys()).fit(X[["glu"]], Y)
+    close(bc.load("best.nc").predict_proba(X), expected.predict_proba(X))
+    page = Path("report.html").read_text()
+    assert re.search(r"<h1[^>]*>Screening<", page)
+    assert all(phrase in page for phrase in ("CHF", "37 ", "GroupKFold, 3 splits"))
+
+
 @pytest.mark.usefixtures("no_page")
 def test_validate_gives_the_metrics_of_the_python_call(run):
     counts = np.arange(332) % 3

@@ -98,7 +98,7 @@ models = click.option(
     "models",
     type=click.Choice(COMPARABLE_MODELS),
     multiple=True,
-    help="By default, all but additive.",
+    help="By default all, but compare leaves out additive.",
 )
 page = click.option("--out", metavar="FILE", default="report.html", show_default=True)
 notebook = click.option("--notebook", metavar="FILE", help="Also write an executed notebook here.")
