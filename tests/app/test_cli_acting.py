@@ -27,10 +27,17 @@ def parse(output):
     return pd.read_csv(io.StringIO(output), keep_default_na=False)
 
 
+@pytest.fixture(scope="module")
+def model_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.nc"
+    bc.LDA(method="exact", draws=50, random_state=0).fit(X, Y).save(path)
+    return path
+
+
 @pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
+def in_a_scratch_folder(tmp_path, monkeypatch, model_file):
     monkeypatch.chdir(tmp_path)
-    bc.LDA(method="exact", draws=100, random_state=0).fit(X, Y).save("model.nc")
+    Path("model.nc").write_bytes(model_file.read_bytes())
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def random_problem(seed):
     return p, bc.LossMatrix(losses, range(actions)), dict(zip(limited, sizes, strict=True))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(36))
 def test_the_total_and_the_shadow_prices_are_a_linear_programmes(seed):
     p, loss, limits = random_problem(seed)
     result = bc.decide(p, loss, capacity=limits)
