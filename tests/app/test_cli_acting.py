@@ -30,7 +30,7 @@ def parse(output):
 @pytest.fixture(scope="module")
 def model_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.nc"
-    bc.LDA(method="exact", draws=50, random_state=0).fit(X, Y).save(path)
+    bc.LDA(method="exact", draws=100, random_state=0).fit(X, Y).save(path)
     return path
 
 
