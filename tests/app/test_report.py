@@ -14,6 +14,7 @@ from support import DATA, ROOT, blobs, close, mixed, refused, table
 
 import bayesclf as bc
 from bayesclf._app.pages import formatting
+from bayesclf._app.report import page as report_page
 from bayesclf._app.report.notebook import execute
 
 PIMA = [DATA / "pima_train.csv", "--target", "type"]
@@ -23,6 +24,12 @@ HOSTILE = "<img src=x onerror=alert(1)> $\\x$ \"'''{{ 7 * 7 }}\n"
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def only_the_answer(monkeypatch):
+    """Without the sections, whose figures take long to draw."""
+    monkeypatch.setattr(report_page, "_SECTIONS", {})
 
 
 def quick(*arguments, **options):
@@ -82,6 +89,7 @@ def standard_error(values):
     return values.std(ddof=1) / len(values) ** 0.5
 
 
+@pytest.mark.usefixtures("only_the_answer")
 def test_without_test_rows_noise_is_not_praised():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 25)), np.arange(60) % 2
@@ -113,6 +121,7 @@ def test_a_model_that_fails_is_explained_and_the_rest_go_on():
         quick(DATA / "iris.csv", "species", method="mle", models="logistic")
 
 
+@pytest.mark.usefixtures("only_the_answer")
 def test_cheaper_decisions_outrank_a_better_log_score():
     rng = np.random.default_rng(0)
     y = np.arange(6000) % 3
@@ -126,6 +135,7 @@ def test_cheaper_decisions_outrank_a_better_log_score():
     assert "LDA has the better log score" in " ".join(repr(report).split())
 
 
+@pytest.mark.usefixtures("only_the_answer")
 def test_repeated_rows_miscalibration_and_rare_classes_are_doubted():
     X, y = table("pima_train")
     X = X.assign(**{f"copy {j}": X["glu"] for j in range(6)})
@@ -144,6 +154,7 @@ def answer_of(*arguments, **options):
     return " ".join(repr(quick(*arguments, **options)).split())
 
 
+@pytest.mark.usefixtures("only_the_answer")
 def test_repeats_count_only_beyond_chance():
     X, y = table("iris")
     X = X.iloc[:, :2] + np.random.default_rng(0).normal(0, 0.01, (150, 2))
@@ -152,13 +163,15 @@ def test_repeats_count_only_beyond_chance():
     assert "scored rows also" not in answer_of(X.round(), y, test=(X.round(), y), models="lda")
 
 
+@pytest.mark.usefixtures("only_the_answer")
 def test_the_artefact_of_leaving_out_is_named():
     X = pd.get_dummies(pd.DataFrame({"g": list("ab") * 50}), sparse=True, drop_first=True)
     answer = answer_of(X, list("ppqq") * 25, method="exact", models="naive-bayes", drop=None)
     assert ("artefact" in answer, "clearly less" in answer) == (True, False)
 
 
-def test_losses_by_row_that_are_all_alike_give_the_same_answer():
+def test_losses_by_row_that_are_all_alike_give_the_same_answer(monkeypatch):
+    monkeypatch.setattr(report_page, "_SECTIONS", {"priors": report_page._SECTIONS["priors"]})
     X, y = (part[:60] for part in table("pima_train"))
     loss = np.array([[0, 500], [1, 0]])
     single, by_row = (

@@ -18,6 +18,7 @@ def faults(scored: Scored, position: int | None, level: float = 0.05) -> list[st
     if found.slope is not None:
         fault = "too extreme" if found.slope < 1 else "not bold enough"
         sentences.append(
-            f"They are {fault}: the calibration slope is {number(found.slope, 2)}, not 1."
+            f"The probabilities are {fault}: the calibration slope is {number(found.slope, 2)}, "
+            "not 1."
         )
     return sentences

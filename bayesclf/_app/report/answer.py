@@ -109,9 +109,9 @@ def _quality(findings: Findings) -> Card:
     )
     right = metrics.stated_event(findings.best.problem.table.to_numpy(), inputs.truth, None)[1]
     accuracy = intervals.share(right, weights, CONFIDENCE)
-    rarest = inputs.event if _is_rare(inputs, inputs.event) else int(shares.argmin())
-    if _is_rare(inputs, rarest):
-        headline, sentences = _ranking(findings, rarest)
+    candidates = [inputs.event, int(shares.argmin())]
+    if rare := [k for k in candidates if k is not None and _is_rare(inputs, k)]:
+        headline, sentences = _ranking(findings, rare[0])
         sentences.append(f"With a class so rare, accuracy would mislead: always {always}.")
         return Card("How good?", headline, [*sentences, scores], "calibration")
     interval = f"{percent(accuracy.lower)} to {percent(accuracy.upper)}"
@@ -125,10 +125,8 @@ def _quality(findings: Findings) -> Card:
     return Card("How good?", f"{percent(accuracy.estimate)} right", sentences, "calibration")
 
 
-def _is_rare(inputs: ReportInputs, position: int | None) -> bool:
+def _is_rare(inputs: ReportInputs, position: int) -> bool:
     """Among the training rows or the scored ones, though a class that those lack is no news."""
-    if position is None:
-        return False
     scored = np.average(inputs.truth == position, weights=inputs.weights)
     trained = inputs.training.rows.class_proportions[position]
     return bool(min(trained, scored or trained) < _RARE / len(inputs.classes))

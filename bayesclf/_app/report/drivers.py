@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesclf._app.pages.formatting import quoted
 from bayesclf._app.report.boosting import encoded
 from bayesclf._app.report.inputs import ReportInputs
+from bayesclf._app.report.units import named
 from bayesclf._core.errors import UnavailableError, quietly
 from bayesclf._core.numerics import Array, log_sum_exp
 from bayesclf._data.schema import Schema
 from bayesclf._estimators.access import fit_of, with_fewer_draws
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._inference.explanation.shares import BASELINE, REMAINDER
-from bayesclf.plots._canvas import short
 from bayesclf.plots._section import information
 from bayesclf.plots._terms import order_of
 
@@ -92,8 +91,8 @@ def _effects(
         pass
     else:
         names = [*dict.fromkeys(name for table in tables for name in table)]
-        effects = [table.reindex(columns=names, fill_value=0.0) for table in tables]
-        return names, np.array(effects, dtype=float), _EXACT
+        aligned = [table.reindex(columns=names, fill_value=0.0) for table in tables]
+        return names, np.array(aligned, dtype=float), _EXACT
     names = [*X.columns[fit_of(classifier).design.schema.used]]
     if len(names) > _MOST_PROBED:
         names = sorted(names, key=lambda name: -information(X[name], y))[:_MOST_PROBED]
@@ -163,8 +162,7 @@ def _direction(schema: Schema, column: int, cells: Array, effects: Array) -> str
         # An extreme level of a row or two is no guide to the column.
         means = by_level.nlargest(max(2, (by_level["size"] >= len(cells) / 50).sum()), "size")
         high, low = (
-            quoted(short(levels[int(at)]))
-            for at in (means["mean"].idxmax(), means["mean"].idxmin())
+            named(levels[int(at)]) for at in (means["mean"].idxmax(), means["mean"].idxmin())
         )
         return f"highest for {high}, lowest for {low}"
     bins = known["cell"]

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from bayesclf._app.pages.formatting import quoted, series
+from bayesclf._app.pages.formatting import series
 from bayesclf._app.report.boosting import commonest_levels, encoded
+from bayesclf._app.report.units import named
 from bayesclf._core.errors import InputError
 from bayesclf._core.numerics import Array, ratio
 from bayesclf._data.schema import Schema
@@ -32,7 +33,11 @@ class Bins(NamedTuple):
         known = cells[~np.isnan(cells)]
         values = np.unique(known)
         if len(values) > _CUTS:
-            values = np.unique(np.quantile(known, np.linspace(0, 1, _CUTS), method="lower"))
+            edges = np.unique(np.quantile(known, np.linspace(0, 1, _CUTS), method="lower"))
+            # Round numbers make a rule that people can follow.
+            gap = np.diff(edges).min(initial=np.ptp(values))
+            edges = np.unique(edges.round(1 - int(np.floor(np.log10(gap)))))
+            values = edges[np.unique(np.searchsorted(edges[:-1], known))]  # none without rows
         return cls(column, values, False)
 
     def place(self, cells: Array) -> Array:
@@ -98,7 +103,7 @@ class OneColumnRule(BaseEstimator):
     def condition(self, side: int) -> str:
         """In words, what puts a row on that side."""
         (column, values, are_levels), own = self.bins_, self.side_ == side
-        name = quoted(self.schema.name(column))
+        name = named(self.schema.name(column))
         if own[:-1].all() or not own[:-1].any():
             is_rare = are_levels and len(values) < len(self.schema.levels[column])
             state = "empty or a rare level" if is_rare else "empty"
@@ -108,8 +113,8 @@ class OneColumnRule(BaseEstimator):
             negated = own[-1] if self.had_empty_ else own[:-1].mean() > 0.5
             levels = [self.schema.levels[column][int(at)] for at in values[own[:-1] != negated]]
             if len(levels) == 1:
-                return f"{name} is {'not ' if negated else ''}{quoted(levels[0])}"
-            return f"{name} is {'none' if negated else 'one'} of {series(map(quoted, levels), 3)}"
+                return f"{name} is {'not ' if negated else ''}{named(levels[0])}"
+            return f"{name} is {'none' if negated else 'one'} of {series(map(named, levels), 3)}"
         cut = self.schema.value_to_str(column, values[self.side_[:-1] == 0].max(), digits=10)
         words = f"{name} is {'above' if side else 'at most'} {cut}"
         return f"{words} or empty" if own[-1] and self.had_empty_ else words

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayesclf._app.pages.blocks import Table, table
 from bayesclf._app.pages.cards import Card
-from bayesclf._app.pages.formatting import count, quoted, series
+from bayesclf._app.pages.formatting import count, series
 from bayesclf._app.report.findings import Findings
-from bayesclf._app.report.units import PER, Units, chance, in_a_thousand
+from bayesclf._app.report.units import PER, Units, chance, in_a_thousand, named
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._data.labels import label_to_str
 from bayesclf.plots._canvas import short
@@ -50,22 +50,24 @@ def blind_rule(findings: Findings, verb: str = "choose") -> str:
     """The cheapest that looks at no column, as in: always choose “refer”."""
     name = str(findings.costs.index[2])
     if name in {f"always {label_to_str(action)}" for action in findings.inputs.actions}:
-        return f"always {verb} {quoted(name.removeprefix('always '))}"
-    return f"{verb} {quoted(name.removesuffix(' at random'))} at random within its limit"
+        return f"always {verb} {named(name.removeprefix('always '))}"
+    return f"{verb} {named(name.removesuffix(' at random'))} at random within its limit"
 
 
 def action_table(findings: Findings) -> Table | None:
-    """How often each action is taken, if there are too many for a sentence."""
+    """How often each action is taken, if the rule is advised and has too many for a sentence."""
     inputs, shares = findings.inputs, _shares(findings)
-    if np.count_nonzero(shares) <= 2 and len(inputs.classes) == 2:
+    is_said = np.count_nonzero(shares) <= 2 and len(inputs.classes) == 2
+    if is_said or not findings.saved.estimate > 0:
         return None
     order = np.argsort(-shares, kind="stable")[: min(_MOST_ACTIONS, np.count_nonzero(shares))]
     shown = pd.DataFrame({f"rows in {PER:,}": shares[order]})
     styles = {f"rows in {PER:,}": in_a_thousand, "": ".0%"}
     if inputs.event is not None:
-        heading = f"of those, {quoted(short(inputs.classes[inputs.event]))}"
+        heading = f"of those, {named(inputs.classes[inputs.event])}"
         shown[heading] = _shares(findings, inputs.truth == inputs.event)[order] / shares[order]
-    shown.index = [short(inputs.actions[at], 40) for at in order]
+    shown.index = [short(inputs.actions[at], 32) for at in order]
+    shown = shown.sort_values(shown.columns[-1], ascending=False, kind="stable")
     is_whole = len(order) == np.count_nonzero(shares)
     return table(shown, "action" if is_whole else f"the {len(order)} commonest actions", styles)
 
@@ -107,8 +109,8 @@ def _rule(findings: Findings) -> tuple[str, list[str]]:
 
 def _by_bands(findings: Findings, found: list[Band], event: int) -> tuple[str, list[str]]:
     inputs = findings.inputs
-    names = [quoted(inputs.actions[band.action]) for band in found]
-    subject = f"the chance of {quoted(inputs.classes[event])}"
+    names = [named(inputs.actions[band.action]) for band in found]
+    subject = f"the chance of {named(inputs.classes[event])}"
     if len(found) == 1:
         return f"Choose {names[0]} for every row", ["No chance would make another action cheaper."]
     if len(found) > 2:
@@ -127,7 +129,7 @@ def _by_bands(findings: Findings, found: list[Band], event: int) -> tuple[str, l
         if findings.charges[action] > 0:
             rows = count(inputs.given_limits[action], "row")
             headline = (
-                f"Choose {quoted(inputs.actions[action])} for the {rows} where {subject} is {end}"
+                f"Choose {named(inputs.actions[action])} for the {rows} where {subject} is {end}"
             )
             cut = f"Here that means a chance {side} {threshold}."
             return headline, [cut, *_reach(findings, action, other, event)]
@@ -142,13 +144,13 @@ def _by_own_thresholds(findings: Findings, event: int) -> tuple[str, list[str]]:
     if findings.charges.any():
         action = int(findings.charges.argmax())
         rows = count(inputs.given_limits[action], "row")
-        headline = f"Choose {quoted(inputs.actions[action])} for the {rows} where it saves most"
+        headline = f"Choose {named(inputs.actions[action])} for the {rows} where it saves most"
         why = "That depends on each row's losses as well as on its chance."
         return headline, [why, *_reach(findings, action, 1 - action, event)]
     dearer = losses[:, high] - losses[:, 1 - high]
     wasted, gained = dearer[:, 1 - event], -dearer[:, event]
     reach, has_threshold = _reach(findings, high, 1 - high, event), wasted + gained > 0
-    name, subject = quoted(inputs.actions[high]), quoted(inputs.classes[event])
+    name, subject = named(inputs.actions[high]), named(inputs.classes[event])
     if not has_threshold.any() or (wasted + gained < 0).any():
         return f"Choose {name} for each row where it is expected to cost less", reach
     thresholds = np.clip(wasted[has_threshold] / (wasted + gained)[has_threshold], 0, 1)
@@ -157,7 +159,7 @@ def _by_own_thresholds(findings: Findings, event: int) -> tuple[str, list[str]]:
         return f"{headline} {chance(thresholds[0])}", reach
     low, middle, top = map(chance, np.quantile(thresholds, [0.05, 0.5, 0.95]))
     columns = inputs.given_loss.columns if inputs.given_loss else ()
-    source = series(map(quoted, columns)) or "losses"
+    source = series(map(named, columns)) or "losses"
     varies = f"It follows from the row's {source}, and is from {low} to {top} for nine rows in ten."
     return f"{headline} the row's own threshold, typically {middle}", [varies, *reach]
 
@@ -165,7 +167,7 @@ def _by_own_thresholds(findings: Findings, event: int) -> tuple[str, list[str]]:
 def _reach(findings: Findings, action: int, other: int, event: int) -> list[str]:
     inputs = findings.inputs
     share, events = _shares(findings)[action], _shares(findings, inputs.truth == event)
-    name, rest = quoted(inputs.classes[event]), quoted(inputs.actions[other])
+    name, rest = named(inputs.classes[event]), named(inputs.actions[other])
     if not share:
         sentences = [f"No row gets there, so all get {rest}."]
     else:
@@ -183,7 +185,7 @@ def _reach(findings: Findings, action: int, other: int, event: int) -> list[str]
 def _limits(findings: Findings) -> Iterator[str]:
     inputs, units = findings.inputs, Units.of(findings.inputs)
     for at, limit in inputs.given_limits.items():
-        name, price = quoted(inputs.actions[at]), findings.charges[at]
+        name, price = named(inputs.actions[at]), findings.charges[at]
         if not limit:
             yield f"No row may get {name}."
         elif price:

@@ -176,7 +176,7 @@ def decisions(findings: Findings) -> Iterator[Any]:
     caption = "What each rule would cost if the losses were not as given, which is the factor 1."
     if findings.charges.any():
         caption += " This leaves the limits aside."
-    given = {"loss": loss, "sample_weight": weights}
+    given: dict[str, Any] = {"loss": loss, "sample_weight": weights}
     curves = [picture(lambda: plots.cost_curve(problem.table, y, **given), caption)]
     if not findings.charges.any():  # rows that are set aside would free places for others
         caption = _rejection(findings)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayesclf._app.pages.blocks import Text, table
 from bayesclf._app.pages.cards import Card
-from bayesclf._app.pages.formatting import quoted, series
+from bayesclf._app.pages.formatting import series
 from bayesclf._app.report import answer, rule
 from bayesclf._app.report.findings import CONFIDENCE, Findings
-from bayesclf._app.report.units import PER, Units
+from bayesclf._app.report.units import PER, Units, named
 from bayesclf._core.numerics import last_argmin
 from bayesclf._evaluation.validation.intervals import Figure
 from bayesclf.plots._canvas import short
@@ -60,7 +60,7 @@ def _saving(findings: Findings) -> Panel:
     sentences = [f"That is against the best rule that treats all rows alike: {blind}."]
     if inputs.loss is None and inputs.request.currency:
         sentences.append(f"With no losses, it counts mistakes and not {inputs.request.currency}.")
-    costs = {short(findings.costs.index[2], 40): findings.costs["cost"].iloc[2]}
+    costs = {short(findings.costs.index[2], 32): findings.costs["cost"].iloc[2]}
     if not findings.one_column.failure:
         if findings.one_column_helps:
             sentences += _one_column(findings, units)
@@ -86,7 +86,7 @@ def _one_column(findings: Findings, units: Units) -> list[str]:
     words = f"goes by whether {fitted.condition(side)}"
     is_fixed = findings.best.problem.losses.ndim == 2 and not inputs.limits
     if is_fixed and actions[0] != actions[1]:
-        first, second = (quoted(inputs.actions[actions[at]]) for at in (side, 1 - side))
+        first, second = (named(inputs.actions[actions[at]]) for at in (side, 1 - side))
         words = f"chooses {first} if {fitted.condition(side)}, or else {second}"
     further = findings.cheaper_by(findings.best, findings.one_column)
     if further.lower > 0:
@@ -138,13 +138,13 @@ def _drivers(findings: Findings) -> Panel:
         return Panel(Card(question, "No column", sentences, "parameters"), [])
     shown = [ranked[0], *(d for d in ranked[1:_MOST_DRIVERS] if d.share >= _LEAST_SHARE)]
     leading = [driver for driver in shown[:3] if driver.share >= shown[0].share / 3]
-    headline = series(quoted(short(driver.name, 30)) for driver in leading)
+    headline = series(named(driver.name) for driver in leading)
     heading, directions = "the chance of", []
     if len({driver.position for driver in shown}) == 1:
-        heading += f" {quoted(short(classes[shown[0].position]))} is"
+        heading += f" {named(classes[shown[0].position])} is"
         directions = [driver.direction for driver in shown]
     else:
-        directions = [f"{quoted(short(classes[d.position]))} is {d.direction}" for d in shown]
+        directions = [f"{named(classes[d.position])} is {d.direction}" for d in shown]
     frame = pd.DataFrame(
         {heading: directions, "influence": [driver.share for driver in shown]},
         [short(driver.name, 30) for driver in shown],

@@ -1,10 +1,11 @@
-"""Losses and shares of the rows, as the person who decides would say them."""
+"""Losses, shares of the rows and names, as the person who decides would say them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from bayesclf._app.pages.formatting import number, percent
+from bayesclf._app.pages.formatting import number, percent, quoted
 from bayesclf._app.report.inputs import ReportInputs
+from bayesclf.plots._canvas import short
 
 PER = 1_000  # rows
 _NO_BREAK = "\u00a0"
@@ -39,6 +40,11 @@ class Units:
         """With the word "mistakes", if that is what they are."""
         amount = self.amount(PER * for_a_row)
         return f"{amount} mistakes" if self.are_mistakes else amount
+
+
+def named(label: Any) -> str:
+    """In quotes, and short enough that the first page stays one sheet."""
+    return quoted(short(label, 32))
 
 
 def in_a_thousand(share: float) -> str:
