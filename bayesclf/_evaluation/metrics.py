@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.isotonic import IsotonicRegression
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss
 
 from bayesclf._core.numerics import Array, last_argmin
 
@@ -58,16 +58,6 @@ def compute_metrics(log_p: Array, truth: Array, weights: Array) -> dict[str, flo
         "calibration_error": np.mean([_gap(p[:, k], truth == k, weights) for k in labels]).item(),
         "accuracy": np.average(last_argmin(error, error) == truth, weights=weights),
     }
-
-
-def auc(log_p: Array, truth: Array) -> float:
-    """Of each class against the rest, averaged."""
-    log_p = np.maximum(log_p, -1e300)
-    if len(present := np.unique(truth)) < 2:
-        return np.nan
-    if log_p.shape[1] == 2:  # the log-odds keep their order where probabilities round to 1
-        return float(roc_auc_score(truth, log_p[:, 1] - log_p[:, 0]))
-    return float(np.mean([roc_auc_score(truth == k, log_p[:, k]) for k in present]))
 
 
 def _gap(p: Array, happened: Array, weights: Array) -> float:
