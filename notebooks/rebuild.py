@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import sys
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def shrink(png: str) -> str:
 
 
 def main() -> None:
+    os.environ["TQDM_DISABLE"] = "1"  # a saved progress bar is only clutter
     for path in map(Path, sys.argv[1:]) if sys.argv[1:] else sorted(FOLDER.glob("*.ipynb")):
         print(path.name, flush=True)
         notebook = run(path)

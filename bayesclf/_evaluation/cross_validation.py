@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from bayesclf._core import progress
 from bayesclf._core.errors import (
     BayesclfError,
     InputError,
@@ -23,7 +24,13 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import locate
 from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import learn_classes
-from bayesclf._estimators.access import find_fit, is_fitted, log_probabilities, unfitted_copy
+from bayesclf._estimators.access import (
+    find_fit,
+    is_fitted,
+    log_probabilities,
+    unfitted_copy,
+    unwrapped,
+)
 from bayesclf._evaluation.frozen import check_not_frozen
 from bayesclf._evaluation.inputs import Data
 from bayesclf._evaluation.predictions import OutOfSample
@@ -42,12 +49,16 @@ def over_folds(classifier: Any, data: Data, assignment: Array) -> OutOfSample:
             'not predict it. Merge or drop the class, or use method="exact" or "laplace".'
         )
     log_p, folds = np.empty((len(codes), len(classes))), assignment.max() + 1
-    for fold in range(folds):
-        held = assignment == fold
-        # A fold would only repeat the warnings of the full fit, or add that a level is rare.
-        with _naming(f"Fold {fold + 1} of {folds}"), quietly():
-            rest = data.weighted(data.weights - held * left_out_weights(data.weights))
-            log_p[held] = _predict(rest.fit(classifier), data.take(np.flatnonzero(held)), classes)
+    with progress.bar("Cross-validating", "folds", folds, wanted=_shows(classifier)) as advance:
+        for fold in range(folds):
+            held = assignment == fold
+            # A fold would only repeat the warnings of the full fit, or add that a level is rare.
+            with _naming(f"Fold {fold + 1} of {folds}"), quietly():
+                rest = data.weighted(data.weights - held * left_out_weights(data.weights))
+                log_p[held] = _predict(
+                    rest.fit(classifier), data.take(np.flatnonzero(held)), classes
+                )
+            advance(1)
     return OutOfSample(classes, log_p, f"{folds}-fold cross-validation")
 
 
@@ -63,16 +74,20 @@ def over_splits(classifier: Any, data: Data, splits: Splits) -> OutOfSample:
     template = unfitted_copy(classifier, same_prior=False)
     classes, data = learn_classes(data.labels)[0], with_own_columns(classifier, data)
     parts, cautions, faults = [], [], []
-    for number, (train, test) in enumerate(splits.pairs, 1):
-        subject = f"Split {number} of {len(splits.pairs)}"
-        with _naming(subject):
-            with collected_warnings() as own:
-                refitted = data.take(train).fit(template)
-            with quietly():  # new groups are meant to bring new levels and values
-                parts.append(_predict(refitted, data.take(test), classes))
-        cautions.append(own)
-        if not (verdict := diagnosis_of(refitted)).ok:
-            faults.append(f"In {subject.lower()}: {' '.join(verdict.reasons)}")
+    with progress.bar(
+        "Refitting", "splits", len(splits.pairs), wanted=_shows(classifier)
+    ) as advance:
+        for number, (train, test) in enumerate(splits.pairs, 1):
+            subject = f"Split {number} of {len(splits.pairs)}"
+            with _naming(subject):
+                with collected_warnings() as own:
+                    refitted = data.take(train).fit(template)
+                with quietly():  # new groups are meant to bring new levels and values
+                    parts.append(_predict(refitted, data.take(test), classes))
+            cautions.append(own)
+            if not (verdict := diagnosis_of(refitted)).ok:
+                faults.append(f"In {subject.lower()}: {' '.join(verdict.reasons)}")
+            advance(1)
     if not was_fitted:
         _repeat_shared_warnings(cautions)
     rows = np.searchsorted(splits.scored, np.concatenate([test for _, test in splits.pairs]))
@@ -99,6 +114,10 @@ def extra_columns(classifier: Any, data: Data) -> list[str]:
         return []
     names, wanted = foreign_source(data.X).names or (), set(own)
     return [name for name in names if name not in wanted] if wanted <= set(names) else []
+
+
+def _shows(classifier: Any) -> bool:
+    return getattr(unwrapped(last_step(classifier)), "progress", True)
 
 
 def _check_refittable(classifier: Any) -> None:

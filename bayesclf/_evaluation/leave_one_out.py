@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesclf._core import progress
 from bayesclf._core.compat import pareto_smooth
 from bayesclf._core.errors import BayesclfError
 from bayesclf._core.numerics import Array, batches, log_normalise, log_sum_exp
@@ -63,16 +64,19 @@ def _of_one_model(fit: Fit, observed: Observed, max_refits: int) -> LeftOut:
     bad = np.flatnonzero(unreliable(pareto_k, posterior.size))
     # Dealing the rows out class by class keeps each group's classes mixed.
     bad = bad[np.argsort(rows.y[bad], kind="stable")]
-    for first in range(min(len(bad), max_refits)):
-        group = bad[first::max_refits]
-        weights = rows.weights.copy()
-        weights[group] -= probabilities.left_out_weights(rows.weights)[group]
-        # A class must not vanish with its last row.
-        weights[(np.bincount(rows.y, weights) == 0)[rows.y]] = _TRACE
-        rest = replace(rows, weights=weights).subset(weights > 0)
-        x, index = rows.x[group], observed.source.index[group]
-        scores[group] = probabilities.mean_scores(model, _refit_for_loo(fit, rest), x, index)[0]
-        together[group] = len(group)
+    refits, wanted = min(len(bad), max_refits), fit.settings.arguments["progress"]
+    with progress.bar("Leaving rows out", "refits", refits, wanted=wanted) as advance:
+        for first in range(refits):
+            group = bad[first::max_refits]
+            weights = rows.weights.copy()
+            weights[group] -= probabilities.left_out_weights(rows.weights)[group]
+            # A class must not vanish with its last row.
+            weights[(np.bincount(rows.y, weights) == 0)[rows.y]] = _TRACE
+            rest = replace(rows, weights=weights).subset(weights > 0)
+            x, index = rows.x[group], observed.source.index[group]
+            scores[group] = probabilities.mean_scores(model, _refit_for_loo(fit, rest), x, index)[0]
+            together[group] = len(group)
+            advance(1)
     return LeftOut(log_normalise(scores), pareto_k, together)
 
 

@@ -6,11 +6,14 @@ from typing import NoReturn
 
 import click
 
+from bayesclf._core import progress
+
 
 def tell(kind: str, message: str) -> None:
     """A message that cannot be shown must not cost the user the result."""
     line = f"{kind}: {' '.join(message.split())}"
     try:
+        progress.clear()
         # A file name from another system may hold lone surrogates.
         click.echo(line.encode(errors="backslashreplace").decode(), err=True)
     except OSError:

@@ -4,6 +4,7 @@ import select
 import sys
 from collections.abc import Iterable
 
+from bayesclf._core import progress
 from bayesclf._core.errors import BayesclfError, InputError
 from bayesclf._io.files import cannot_write
 
@@ -46,6 +47,7 @@ def _write_whole(piece: bytes) -> None:
     # Past the buffer, so that a failure leaves nothing for Python to try again as it exits.
     stream, rest = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(piece)
     try:
+        progress.clear()
         sys.stdout.flush()
         while rest:
             count = stream.write(rest)

@@ -59,6 +59,7 @@ def write_notebook(findings: Findings, reader: Reader, path: Path, svg: bool) ->
 def execute(notebook: Any, folder: Path, **settings: Any) -> None:
     """Run a notebook in a folder. The settings are nbclient's."""
     environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+    environment["TQDM_DISABLE"] = "1"  # a saved progress bar is only clutter
     with TemporaryDirectory() as private:
         # Sockets in a private folder keep the data from the machine's other users.
         usable = os.name == "posix" and len(private) < _LONGEST_SOCKET_FOLDER

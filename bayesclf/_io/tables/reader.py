@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayesclf._core import progress
 from bayesclf._core.errors import InputError, check_option, did_you_mean, listing, named, quote
 from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import is_default, label_to_str
-from bayesclf._io.files import PathLike, opened
+from bayesclf._io.files import PathLike, as_path, opened
 from bayesclf._io.tables.columns import Conventions, MarkInDoubt, Typing, type_columns
 from bayesclf._io.tables.delimited import read_text
 from bayesclf._io.tables.grid import Format, Grid, untagged
@@ -101,6 +102,7 @@ def read_parts(
     def tables(conventions: Conventions) -> Iterator[Table]:
         if kind not in ("text", "workbook"):
             for first, frame in typed_parts(stream, kind, form.encoding, cells, groups):
+                advance(len(frame))
                 yield _from_typed(frame, first, typing, conventions)
             return
         grid = read_grid(stream, kind, form)
@@ -117,10 +119,16 @@ def read_parts(
     def layouts(grid: Grid, size: float) -> Iterator[Layout]:
         unnamed = "column 1" if "column 1" in typing.named else ""
         for columns, lines, notes in lay_out(grid, form, size):
+            advance(len(lines))
             names, respelt = _spell_as(typing, [name or unnamed for name in columns])
             yield Layout(dict(zip(names, columns.values(), strict=True)), lines, notes + respelt)
 
-    with opened(path) as file, in_file(path), unpacked(file) as (stream, kind):
+    with (
+        opened(path) as file,
+        in_file(path),
+        unpacked(file) as (stream, kind),
+        progress.bar(as_path(path).name, "rows") as advance,
+    ):
         given = 0
         try:
             for table in tables(Conventions("complete" if cells == inf else "partial")):
