@@ -60,7 +60,6 @@ def test_a_given_prevalence_is_certain(beta):
 @pytest.mark.parametrize("prevalence", [None, [0.2, 0.1, 0.3, 0.4]])
 @pytest.mark.parametrize("prior", ["weak", "flat"])
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
-@pytest.mark.filterwarnings("ignore:Unknown cells")
 def test_exact_draws_given_a_row_are_the_weighted_ones(kind, prior, prevalence):
     X, y = blobs(4, 3, 28)
     fitted = kind(method="exact", prior=prior, draws=10_000, random_state=0).fit(X, y)
@@ -100,7 +99,6 @@ def test_long_documents_get_exact_draws(prevalence):
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA, bc.NaiveBayes])
 @pytest.mark.filterwarnings("ignore:Some rows are far outside")
-@pytest.mark.filterwarnings("ignore:Unknown cells")
 def test_exact_draws_hold_for_wide_data_and_far_rows(kind):
     X, y = blobs(3, 40, 60)
     fitted = kind(method="exact", random_state=0).fit(X[:50], y[:50])

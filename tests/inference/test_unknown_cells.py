@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit, logit, ndtri
+from scipy.stats import beta
 from support import close, mixed, patients
 
 import bayesclf as bc
@@ -116,9 +117,8 @@ def test_recalibration_keeps_the_doubt_to_the_rows_that_lack_cells(imputing):
 
 
 @pytest.mark.parametrize("make", [bc.LDA, bc.NaiveBayes])
-def test_a_generative_model_says_what_its_narrow_interval_means(make):
+def test_a_generative_model_gives_an_empty_row_the_interval_of_the_class_proportions(make):
     fitted = make(method="exact", random_state=0).fit(X, Y)
-    with pytest.warns(bc.BayesclfWarning, match="rows 1, 2, 3 .* given the other cells"):
-        fitted.decide(NEW, uncertainty=True)
-    fitted.decide(NEW[:1], uncertainty=True)
-    fitted.decide(NEW)
+    ends = fitted.predict_interval(NEW).isel({"row": 3, "class": 1})
+    proportion = beta(1 + (Y == "yes").sum(), 1 + (Y == "no").sum())
+    close([ends["lower"], ends["upper"]], proportion.interval(0.9), 0.003)

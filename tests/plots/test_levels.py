@@ -61,8 +61,7 @@ def test_a_level_that_starts_with_a_sign_can_be_read():
 def test_rows_that_lack_a_cell_are_hollow():
     fitted = bc.NaiveBayes(method="exact", draws=200, random_state=0).fit(X, Y)
     rows = X[:4].assign(noise=[0.0, np.nan, 0.0, 0.0])
-    with pytest.warns(bc.BayesclfWarning, match="integrated out"):
-        ax = plots.intervals(fitted, rows)
+    ax = plots.intervals(fitted, rows)
     (hollow,) = (line for line in ax.lines if line.get_markerfacecolor() == "white")
     close(hollow.get_xdata(), fitted.predict_proba(rows)[[1], 1])
     assert "lacks a cell" in words_of(ax.figure)

@@ -16,7 +16,7 @@ from bayesclf._inference.capabilities import DrawsGivenRow, UpdatesByRow, is_gen
 from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import ExactPosterior, Posterior
 from bayesclf._inference.predictive.probabilities import closed_form_scores, one_vs_rest_scores
-from bayesclf._inference.predictive.unknown_cells import UnknownCells, warn_if_integrated_out
+from bayesclf._inference.predictive.unknown_cells import UnknownCells
 from bayesclf._inference.protocol import Model, Parameters
 from bayesclf.decision._uncertainty import DrawSource, RowDraws, with_mean
 
@@ -30,7 +30,6 @@ def draw_source(fit: AnyFit, source: Source, prevalence: Any) -> DrawSource:
         log_shift = prevalence_shift(prevalence, fit.classes, fit.class_proportions)
     with quietly():  # the mean probabilities have given any warning
         table = fit.members[0].table(source)
-    warn_if_integrated_out(fit.members[0], table, source.index)
     if len(fit.members) == 1:
         return _of_one_model(fit.members[0], table, log_shift)
     members = [_of_one_model(member, table, None) for member in fit.members]

@@ -14,12 +14,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from bayesclf._core.errors import warn
 from bayesclf._core.numerics import Array, Matrix, batches
 from bayesclf._data.design.category import Category
 from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.design.sparse_features import numbers_to_score, rows_to_score
-from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import column_ranges, row_numbers, take_rows
 from bayesclf._data.schema import UNSEEN
 from bayesclf._inference.fit import Fit
@@ -99,20 +97,6 @@ class UnknownCells:
             own = copies[:, self.columns]
             copies[:, self.columns] = np.where(np.isnan(own), self.values[which.ravel()], own)
         return copies
-
-
-def warn_if_integrated_out(fit: Fit, table: Matrix, index: pd.Index) -> None:
-    """A generative model's draws are exact for the known cells, which is easily misread."""
-    if fit.design.impute or fit.posterior.size == 1:
-        return
-    modelled = fit.design.modelled
-    if len(columns := modelled[column_ranges(table).has_missing[modelled]]):
-        warn(
-            f"Unknown cells in {name_rows(index, _lacking(table, columns))} "
-            f"({fit.design.schema.mention(columns)}) are integrated out, so intervals and "
-            "stability there are for the probability given the other cells. However firm they "
-            "look, filling in those cells may change the probability and the decision."
-        )
 
 
 def _lacking(table: Matrix, columns: Array) -> Array:
