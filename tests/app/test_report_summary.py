@@ -105,6 +105,15 @@ def test_a_model_that_saves_nothing_is_not_recommended(make):
     assert "Here they do worse" in words(report, ".trust")
 
 
+def test_a_good_model_of_a_rare_event_asks_for_losses_rather_than_being_dismissed(make):
+    report = make(test=TEST, drop="tenure")
+    p = chances(report)
+    assert p.max() < 0.5
+    rule = words(report, ".rule")
+    assert "First say what a miss and a false alarm cost" in rule
+    assert f"hold {LEFT[np.argsort(-p)[:100]].sum() / LEFT.sum():.0%} of them" in rule
+
+
 def test_thresholds_are_where_the_best_action_changes():
     losses = np.random.default_rng(0).normal(size=(30, 5, 2))
     for matrix in losses:

@@ -60,13 +60,6 @@ def scored_rows(findings: Findings) -> str:
     return f"{rows}, {how}"
 
 
-def beats_the_shares(findings: Findings) -> bool:
-    inputs = findings.inputs
-    baseline = np.log(inputs.training.rows.class_proportions)[inputs.truth]
-    gain, error = findings.mean_and_error(findings.best.log_scores - baseline)
-    return gain > 2 * error
-
-
 def boosting_gain(findings: Findings) -> intervals.Figure:
     """By how much the yardstick's log loss is below that of the best model."""
     with np.errstate(invalid="ignore"):
@@ -188,7 +181,7 @@ def _prior_effect(changed: float) -> str:
 
 def _doubts(findings: Findings) -> Iterator[str]:
     inputs, truth = findings.inputs, findings.inputs.truth
-    if not beats_the_shares(findings):
+    if not findings.beats_the_shares:
         worse = " Here they do worse." if findings.worse_than_proportions(findings.best) else ""
         yield f"Its probabilities do not clearly beat the class shares alone.{worse}"
     elif findings.worse_than_proportions(findings.best):

@@ -204,6 +204,13 @@ class Findings:
         return self.with_interval(*self.costs.iloc[0][["saving", "saving_se"]])
 
     @property
+    def beats_the_shares(self) -> bool:
+        """Whether the best model's log score is clearly above that of the class proportions."""
+        baseline = np.log(self.inputs.training.rows.class_proportions)[self.inputs.truth]
+        gain, error = self.mean_and_error(self.best.log_scores - baseline)
+        return gain > 2 * error
+
+    @property
     def one_column_helps(self) -> bool:
         """Whether the rule on one column costs less than the best that looks at none."""
         if self.one_column.failure:

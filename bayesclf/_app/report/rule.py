@@ -14,6 +14,7 @@ from bayesclf._app.report.findings import Findings
 from bayesclf._app.report.units import PER, Units, chance, in_a_thousand, named
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._data.labels import label_to_str
+from bayesclf._evaluation.validation.ranking import gains
 from bayesclf.plots._canvas import short
 
 _MOST_BANDS, _MOST_ACTIONS = 4, 5
@@ -38,6 +39,9 @@ def card(findings: Findings) -> Card:
         facts.append("But a rule on one column, given below, costs clearly less than the model.")
     if findings.saved.estimate > 0:
         return Card(_QUESTION, rule, facts, "decisions")
+    inputs = findings.inputs
+    if inputs.loss is None and findings.beats_the_shares and (inputs.truth == inputs.event).any():
+        return _asking_for_losses(findings)
     sentences = [
         "On these rows the model does no better than that.",
         f"Its own rule is to {rule[0].lower()}{rule[1:]}.",
@@ -88,6 +92,22 @@ def bands(losses: Array, charges: Array, event: int) -> list[Band]:
         own = pieces[[*run]]
         found.append(Band(int(action), own.min(), own.max()))
     return found
+
+
+def _asking_for_losses(findings: Findings) -> Card:
+    """A rare event may never be the likelier class, however well the model picks it out."""
+    inputs = findings.inputs
+    assert inputs.event is not None
+    caught = gains(findings.best.results.event(inputs.event), [0.1])["captured"].iloc[0]
+    sentences = [
+        "While every mistake costs the same, the model does no better than "
+        f"{blind_rule(findings, 'choosing')}.",
+        f"But it does pick out {named(inputs.classes[inputs.event])}: the 100 rows in {PER:,} with "
+        f"the highest chance hold {caught:.0%} of them.",
+        "Give the losses, and this page will say where to draw the line.",
+    ]
+    headline = "First say what a miss and a false alarm cost"
+    return Card(_QUESTION, headline, sentences, "decisions", "caution")
 
 
 def _rule(findings: Findings) -> tuple[str, list[str]]:

@@ -152,7 +152,7 @@ def _drivers(findings: Findings) -> Panel:
     bars = [driver.share / shown[0].share for driver in shown]
     blocks = [table(frame, "column", {"": ".0%"}, bars=bars)]
     sentences = ["These are associations, not causes."]
-    if not answer.beats_the_shares(findings):
+    if not findings.beats_the_shares:
         sentences.append("With so weak a model, they may be chance.")
     return Panel(Card(question, headline, sentences, "parameters"), blocks)
 
