@@ -192,6 +192,7 @@ def test_the_best_model_gets_intervals_despite_missing_cells():
     assert row_of(page, "comparison", "LDA")
     assert "scores are those of its mode" in text(page, "diagnostics")
     assert page.find(id="uncertain").img
+    assert "missing cells" in text(page, "uncertain")
 
 
 def test_a_report_changes_no_state_and_repeats(capsys):

@@ -106,7 +106,8 @@ def test_a_model_that_saves_nothing_is_not_recommended(make):
 
 
 def test_a_good_model_of_a_rare_event_asks_for_losses_rather_than_being_dismissed(make):
-    report = make(test=TEST, drop="tenure")
+    more = customers(600, 2).assign(status="stayed")
+    report = make(pd.concat([TRAIN, more]), test=TEST)
     p = chances(report)
     assert p.max() < 0.5
     rule = words(report, ".rule")

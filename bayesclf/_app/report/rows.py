@@ -1,6 +1,7 @@
 """The sections on single rows: the least certain and the most novel."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,12 @@ from bayesclf import plots
 from bayesclf._app.pages.blocks import Group, Text, picture, table
 from bayesclf._app.pages.formatting import count, percent, series
 from bayesclf._app.report.findings import FALSE_ALARM, Findings
-from bayesclf._core.errors import quietly
+from bayesclf._core.errors import collected_warnings, quietly, warn
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.level_labels import starts_with_sign
 from bayesclf._data.source import as_source
 from bayesclf._estimators.access import unwrapped
+from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._inference.predictive.extrapolation import no_extrapolation_warning
 from bayesclf.plots._canvas import short
 from bayesclf.plots._rows import unknown_cells
@@ -43,7 +45,7 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         caption = "More training rows would narrow a wide interval."
         if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
-            with no_extrapolation_warning():
+            with _without_old_news():
                 decided = best.classifier.decide(X, findings.charged(losses), uncertainty=True)
             shown["stability"] = decided["stability"].to_numpy()
             words += (
@@ -52,20 +54,32 @@ def least_certain(findings: Findings) -> Iterator[Any]:
             )
         else:
             caption += " These are from the fit to all the rows, so lean towards the true class."
-        with no_extrapolation_warning():
+        with _without_old_news():
             draw = partial(plots.intervals, best.classifier, X, y, positive=inputs.request.positive)
             gallery.append(picture(draw, caption))
     if (unknown := unknown_cells(best.fit.design.schema, X)).any():
-        imputes = getattr(unwrapped(best.classifier), "missing", None) in ("impute", "indicator")
+        imputes = not isinstance(unwrapped(best.classifier), GenerativeMixin)
         lacking = [series(map(short, X.columns[own]), 3) for own in unknown]
         shown["imputed cells" if imputes else "missing cells"] = lacking
-        fate = "imputed with the training mean" if imputes else "left unknown, not imputed"
+        fate = "integrated out, so any interval or stability is given the other cells alone"
+        if imputes:
+            fate = "imputed, or given the effect of an empty cell if the model has one"
         words += (
             f" {count(unknown.any(axis=1).sum(), 'of these rows has', 'of these rows have')} empty "
             f"cells or new levels, which were {fate}. Finding them out may settle such a row."
         )
     yield Text(words)
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
+
+
+@contextmanager
+def _without_old_news() -> Iterator[None]:
+    """The user has heard of far rows already, and this section itself marks unknown cells."""
+    with collected_warnings() as cautions, no_extrapolation_warning():
+        yield
+    for caution in cautions:
+        if not caution.startswith("Unknown cells"):
+            warn(caution)
 
 
 def most_novel(findings: Findings) -> Iterator[Any]:
