@@ -47,7 +47,7 @@ _outermost: list[_Bar] = []
 def bar(
     description: str, unit: str, total: int | None = None, *, wanted: bool = True
 ) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each amount that is done. Unless `wanted`, none shows within."""
+    """Gives a function to call with each amount done. Unless `wanted`, none shows within."""
     if _outermost or current_thread() is not main_thread() or not _is_watched():
         yield lambda _: _keep_going()
         return
