@@ -23,9 +23,15 @@ def worse_than_proportions(
     baseline = log_loss_of_proportions(truth, weights)
     if baseline == 0 or log_loss <= baseline * (1 + 1e-9):
         return None
+    remedy = _remedy(classifier)
+    if np.isinf(log_loss) and not isinstance(unwrapped(last_step(classifier)), NaiveBayes):
+        remedy = (
+            "It gives some row's true class a probability of 0. Use a prior, or keep its "
+            "probabilities away from 0 and 1, as scikit-learn's CalibratedClassifierCV does."
+        )
     return (
         f"{subject} predicts worse than the class proportions alone: its log loss is "
-        f"{log_loss:.4g}, against {baseline:.4g}. {_remedy(classifier)}"
+        f"{log_loss:.4g}, against {baseline:.4g}. {remedy}"
     )
 
 

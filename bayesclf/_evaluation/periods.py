@@ -38,7 +38,7 @@ def _sortable(cells: pd.Series, name: str) -> pd.Series:
         return times
     source = as_source(cells.to_frame(name))
     if source.holds_numbers[0]:
-        return source.cells[name]
+        return _as_times(source.cells[name], name)
     with collected_warnings() as cautions:
         style = Survey.of(source, ()).findings().dates.get(0)
         found = None if style is None else days.dates_as_days(cells, name, style)
@@ -49,7 +49,7 @@ def _sortable(cells: pd.Series, name: str) -> pd.Series:
         return pd.Series(found)
     numbers = pd.to_numeric(cells, errors="coerce")
     if numbers.count() == cells.count():
-        return numbers
+        return _as_times(numbers, name)
     if cells.nunique() == 1:
         return pd.Series(np.zeros(len(cells)))
     raise InputError(
@@ -57,3 +57,27 @@ def _sortable(cells: pd.Series, name: str) -> pd.Series:
         "in time is not known. Give numbers, dates with a year such as 2024-01 or 2024-01-31, or "
         "an ordered Categorical."
     )
+
+
+def _as_times(numbers: pd.Series, name: str) -> pd.Series:
+    """Unless they are dates written as numbers that do not rise with time."""
+    values = numbers.dropna().unique().astype(float)
+    is_whole = (values % 1 == 0).all()
+    # As in 03.2024, 032024 and 31032024
+    rest, year = np.divmod(values if is_whole else (values * 10_000).round(6), 10_000)
+    year_last = (_is_year(year) & (year % 1 == 0) & (rest >= 1) & (rest <= 3_112)).all()
+    # As in 2024.1 to 2024.12, where October is January again
+    hundredths = set((values % 1 * 100).round(6))
+    month_unpadded = _is_year(values).all() and hundredths <= {11, 12, *range(10, 100, 10)}
+    is_misread = month_unpadded and min(hundredths, default=0) <= 12 < max(hundredths, default=0)
+    if is_misread or (year_last and len(set(rest)) > 1):
+        raise InputError(
+            f"Column {quote(name)} has the values {listing(np.sort(numbers.dropna().unique()), 3)}"
+            ", which look like months or days but do not sort by time as numbers. Write the year "
+            "first, as in 2024-01 or 2024-01-31."
+        )
+    return numbers
+
+
+def _is_year(values: Array) -> Array:
+    return (values >= 1900) & (values < 2100)

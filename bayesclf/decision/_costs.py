@@ -1,6 +1,7 @@
 """What decisions cost on rows whose classes are known."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from bayesclf._data.probabilities import read_probabilities
 from bayesclf._data.targets import read_labels, read_targets, read_truth
 from bayesclf.decision._capacity import Options, allocate
 from bayesclf.decision._problem import Problem
+
+LOSSES_ALONE = "the losses alone"
 
 
 def realised_cost(
@@ -55,23 +58,15 @@ def cost_table(
     truth: Array,
     weights: Array,
     summarise: Callable[[Array, Array], tuple[float, float]] = mean_and_error,
+    *,
+    with_losses_alone: bool = False,
 ) -> pd.DataFrame:
     """`summarise` gives a weighted mean and its error, for rows that may not be independent."""
-    if problem.limits and (weights != 1).any():
-        raise InputError(
-            "A capacity counts rows, and each row gets one action, so it cannot go with sample "
-            "weights. Repeat the rows instead, or leave out one of the two."
-        )
-    incurred, rows = problem.losses_at(truth), np.arange(len(truth))
-    # By rule, what each row cost and what it was expected to
     rules = {
-        name: (incurred[rows, chosen], problem.risks[rows, chosen])
-        for name, chosen in (("minimum risk", problem.best), ("zero-one", _as_if_certain(problem)))
+        "minimum risk": _outcome(problem, truth, problem.best),
+        "zero-one": _outcome(problem, truth, _as_if_certain(problem)),
     }
-    blind = {
-        name: (incurred @ shares, problem.risks @ shares)
-        for name, shares in blind_rules(problem, weights @ incurred).items()
-    }
+    blind = rules_without_model(problem, truth, weights, with_losses_alone=with_losses_alone)
     baseline = next(iter(blind.values()))[0]
     figures = [
         (
@@ -83,6 +78,40 @@ def cost_table(
     ]
     columns = ["cost", "se", "expected", "saving", "saving_se"]
     return pd.DataFrame(figures, pd.Index([*rules, *blind], name="rule"), columns)
+
+
+def rules_without_model(
+    problem: Problem, truth: Array, weights: Array, *, with_losses_alone: bool
+) -> dict[str, tuple[Array, Array]]:
+    """The cheapest first, with what each row cost and what it was expected to.
+
+    Losses that differ by row tell whom to act on even if all rows have the same probabilities.
+    That saving is not the model's, so the rule of the losses alone may come first.
+    """
+    if problem.limits and (weights != 1).any():
+        raise InputError(
+            "A capacity counts rows, and each row gets one action, so it cannot go with sample "
+            "weights. Repeat the rows instead, or leave out one of the two."
+        )
+    incurred = problem.losses_at(truth)
+    rules = {
+        name: (incurred @ shares, problem.risks @ shares)
+        for name, shares in blind_rules(problem, weights @ incurred).items()
+    }
+    if not with_losses_alone or problem.losses.ndim == 2:
+        return rules
+    proportions = np.bincount(truth, weights, problem.table.shape[1]) / weights.sum()
+    alike = pd.DataFrame(np.broadcast_to(proportions, problem.table.shape))
+    alone = _outcome(problem, truth, replace(problem, table=alike).with_fair_ties().best)
+    least = weights @ next(iter(rules.values()))[0]
+    if weights @ alone[0] < least - TIE * abs(least):
+        return {LOSSES_ALONE: alone} | rules
+    return rules
+
+
+def _outcome(problem: Problem, truth: Array, actions: Array) -> tuple[Array, Array]:
+    rows = np.arange(len(truth))
+    return problem.losses_at(truth)[rows, actions], problem.risks[rows, actions]
 
 
 def blind_rules(problem: Problem, totals: Array) -> dict[str, Array]:

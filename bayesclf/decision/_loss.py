@@ -193,7 +193,7 @@ def losses_for(
     matrix = loss if isinstance(loss, LossMatrix) else LossMatrix(loss)
     values, actions = matrix.values, matrix.actions
     if values.ndim == 3:
-        _check_rows(matrix._rows, index)
+        _check_rows(matrix._rows, index, is_labelled=matrix._index is not None)
     square = values.shape[-2] == len(classes)
     if matrix.classes is not None:
         transposed = actions is not None and {*range(len(classes))} <= {*locate(actions, classes)}
@@ -221,7 +221,7 @@ def losses_for(
     return values, [classes[k] if k >= 0 and isinstance(a, str) else a for a, k in found]
 
 
-def _check_rows(own: pd.Index, index: pd.Index | None) -> None:
+def _check_rows(own: pd.Index, index: pd.Index | None, *, is_labelled: bool) -> None:
     if index is None:
         raise InputError("These losses differ by row, but here are no rows. Give a single matrix.")
     if len(own) != len(index):
@@ -229,9 +229,9 @@ def _check_rows(own: pd.Index, index: pd.Index | None) -> None:
             f"The losses are for {len(own):,} rows, but there are {len(index):,}. Take them from "
             "the same rows; an array of them has the shape (row, action, class)."
         )
-    if own.equals(index) or is_default(own):
+    if own.equals(index) or not is_labelled:
         return
-    if not is_default(index):
+    if not (is_default(index) or is_default(own)):
         raise InputError(
             "The losses and the rows have different indexes. Take both from one table, or to pair "
             "them by position give the losses as arrays."

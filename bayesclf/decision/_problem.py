@@ -1,6 +1,6 @@
 """A decision problem: probabilities, losses and the actions that follow."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -54,6 +54,27 @@ class Problem:
 
     def options(self) -> Options:
         return Options.of(self.risks, self._magnitudes, self.limits)
+
+    def with_fair_ties(self) -> "Problem":
+        """Tied rows are served in order, which in a score would favour a file sorted by class."""
+        if not self.limits:
+            return self
+        order = np.random.default_rng(0).permutation(len(self.table))
+        shuffled = allocate(Options(*(part[order] for part in self.options())), self.limits)
+        return replace(self, share=shuffled._replace(actions=shuffled.actions[np.argsort(order)]))
+
+    def rows(self, chosen: Array) -> "Problem":
+        """For a mask. They keep their actions, and any limit that binds is what they got of it."""
+        losses = self.losses[chosen] if self.losses.ndim == 3 else self.losses
+        part = replace(self, table=self.table.iloc[chosen], losses=losses)
+        if not self.limits:
+            return part
+        taken = np.bincount(self.best, minlength=len(self.actions))
+        own = np.bincount(self.best[chosen], minlength=len(self.actions))
+        limits = {at: int(own[at]) if taken[at] == n else n for at, n in self.limits.items()}
+        return replace(
+            part, limits=limits, share=self._allocation._replace(actions=self.best[chosen])
+        )
 
     @property
     def least_risk(self) -> Array:

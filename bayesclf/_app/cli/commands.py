@@ -96,6 +96,7 @@ def predict(**arguments: Any) -> None:
     help="In place of MODEL: the positive class's probability, or CLASS=COL for each class.",
 )
 @options.loss
+@options.capacity
 @click.option("--by", metavar="COL", help="Also score each subgroup of this column.")
 @options.positive
 @options.weight

@@ -7,7 +7,7 @@ import click
 import pandas as pd
 
 from bayesclf._app.cli import output
-from bayesclf._app.cli.inputs import check_roles, read_loss, retyped
+from bayesclf._app.cli.inputs import check_roles, parse_capacity, read_loss, retyped
 from bayesclf._app.cli.messages import tell
 from bayesclf._app.cli.saved import SavedModel
 from bayesclf._app.pages.formatting import number
@@ -31,6 +31,7 @@ def validate(
     probability: tuple[str, ...],
     loss: str | None,
     loss_sheet: str | None,
+    capacity: tuple[str, ...],
     by: str | None,
     positive: str | None,
     weight: str | None,
@@ -73,6 +74,7 @@ def validate(
             loss_on(losses, frame),
             positive,
             frame[by] if by else None,
+            capacity=parse_capacity(capacity),
             sample_weight=frame[weight] if weight else None,
             classes=classes,
             title=title,
@@ -150,7 +152,7 @@ def _probabilities(
                 "percentage with its sign, as in 12%."
             )
     if len(columns) == 1:
-        return frame, frame[columns[0]]
+        return frame, frame[columns[0]].rename(None)  # the flags say whose they are
     # A flag can only spell a class, which the file may hold as a number.
     present = frame[target].dropna().unique().tolist()
     found = zip(labels, locate(labels, present), strict=True)

@@ -24,7 +24,6 @@ from bayesclf._evaluation.inputs import Data, assign_folds
 from bayesclf._evaluation.predictions import OutOfSample
 from bayesclf._evaluation.study import Study
 from bayesclf._evaluation.validation.scored import Scored
-from bayesclf.decision._capacity import Options, allocate
 from bayesclf.decision._problem import Problem
 
 _SCORED_AT_THE_MODE = (
@@ -131,13 +130,7 @@ def _results(found: OutOfSample, inputs: ReportInputs) -> Scored:
     log_p = log_p[np.unique(rows, return_index=True)[1]]
     p = pd.DataFrame(np.exp(log_p), inputs.scored.X.index, inputs.classes)
     problem = replace(Problem.read(p, inputs.loss, inputs.classes), limits=inputs.limits)
-    if problem.limits:
-        # Tied rows are served in order, which must not favour a file that is sorted by class.
-        order = np.random.default_rng(0).permutation(len(p))
-        shuffled = allocate(Options(*(part[order] for part in problem.options())), problem.limits)
-        actions = shuffled.actions[np.argsort(order)]
-        problem = replace(problem, share=shuffled._replace(actions=actions))
-    return Scored(problem, log_p, inputs.truth, inputs.weights)
+    return Scored(problem.with_fair_ties(), log_p, inputs.truth, inputs.weights)
 
 
 def _boosting(study: Study, inputs: ReportInputs, seed: int) -> Entry:

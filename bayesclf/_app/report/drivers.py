@@ -172,6 +172,8 @@ def _direction(schema: Schema, column: int, cells: Array, effects: Array) -> str
     places, means = by_bin["cell"].to_numpy(), by_bin["effect"].to_numpy()
     if abs(rise := means[-1] - means[0]) >= _STEADY * np.ptp(means):
         end = "late" if column in schema.dates else "high"
+        if places.tolist() == [0, 1]:
+            end = "1 or true"
         return f"{'higher' if rise > 0 else 'lower'} when it is {end}"
     is_peak = means.max() - max(means[[0, -1]]) > min(means[[0, -1]]) - means.min()
     place = places[means.argmax() if is_peak else means.argmin()]

@@ -196,12 +196,18 @@ class Findings:
     @cached_property
     def costs(self) -> pd.DataFrame:
         summarise = partial(clustered_mean_and_error, groups=self.groups)
-        return cost_table(self.best.problem, self.inputs.truth, self.inputs.weights, summarise)
+        truth, weights = self.inputs.truth, self.inputs.weights
+        return cost_table(self.best.problem, truth, weights, summarise, with_losses_alone=True)
 
     @property
     def saved(self) -> Figure:
-        """What the best model saves on a row, against the best rule that looks at no column."""
+        """What the best model saves on a row, against the best rule that needs no model."""
         return self.with_interval(*self.costs.iloc[0][["saving", "saving_se"]])
+
+    @property
+    def has_one_class(self) -> bool:
+        """Then one action is always right on the scored rows, so they cannot show a saving."""
+        return len(np.unique(self.inputs.truth)) == 1
 
     @property
     def beats_the_shares(self) -> bool:

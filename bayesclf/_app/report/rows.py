@@ -42,7 +42,7 @@ def least_certain(findings: Findings) -> Iterator[Any]:
     shown["risk"] = problem.least_risk[rows]
     gallery: list[Any] = []
     if best.has_posterior:
-        caption = "More training rows would narrow a wide interval."
+        caption = "More training rows, or a row's own missing cells, would narrow a wide interval."
         if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
             with _without_old_news():

@@ -15,6 +15,7 @@ from bayesclf._app.report.units import PER, Units, chance, in_a_thousand, named
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._data.labels import label_to_str
 from bayesclf._evaluation.validation.ranking import gains
+from bayesclf.decision._costs import LOSSES_ALONE
 from bayesclf.plots._canvas import short
 
 _MOST_BANDS, _MOST_ACTIONS = 4, 5
@@ -31,6 +32,9 @@ class Band(NamedTuple):
 
 def card(findings: Findings) -> Card:
     rule, facts = _rule(findings)
+    if findings.has_one_class:
+        doubt = "The test rows have only one class, so cannot show whether this rule is any good."
+        return Card(_QUESTION, rule, [doubt], "decisions", "caution")
     facts += _limits(findings)
     if (
         findings.one_column_helps
@@ -51,11 +55,14 @@ def card(findings: Findings) -> Card:
 
 
 def blind_rule(findings: Findings, verb: str = "choose") -> str:
-    """The cheapest that looks at no column, as in: always choose “refer”."""
+    """The cheapest that needs no model, as in: always choose “refer”."""
     name = str(findings.costs.index[2])
+    if name == LOSSES_ALONE:
+        return f"{verb} by each row's losses alone, with the same chances for all"
     if name in {f"always {label_to_str(action)}" for action in findings.inputs.actions}:
         return f"always {verb} {named(name.removeprefix('always '))}"
-    return f"{verb} {named(name.removesuffix(' at random'))} at random within its limit"
+    limits = "its limit" if len(findings.inputs.limits) == 1 else "the limits, and others next"
+    return f"{verb} {named(name.removesuffix(' at random'))} at random within {limits}"
 
 
 def action_table(findings: Findings) -> Table | None:
@@ -194,8 +201,8 @@ def _reach(findings: Findings, action: int, other: int, event: int) -> list[str]
         sentences = [f"That is {in_a_thousand(share)} of every {PER:,} rows; the rest get {rest}."]
     if share and events.any():
         sentences.append(
-            f"Of those rows {events[action] / share:.0%} turned out {name}, which is "
-            f"{events[action] / events.sum():.0%} of all that did."
+            f"Of the rows that get {named(inputs.actions[action])}, {events[action] / share:.0%} "
+            f"turned out {name}, which is {events[action] / events.sum():.0%} of all that did."
         )
     if inputs.loss is None:
         sentences.append("If a miss and a false alarm differ in cost, give the losses.")

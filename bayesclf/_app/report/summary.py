@@ -13,10 +13,12 @@ from bayesclf._app.report.findings import CONFIDENCE, Findings
 from bayesclf._app.report.units import PER, Units, named
 from bayesclf._core.numerics import last_argmin
 from bayesclf._evaluation.validation.intervals import Figure
+from bayesclf.decision._costs import LOSSES_ALONE
 from bayesclf.plots._canvas import short
 
 _MOST_DRIVERS, _LEAST_SHARE = 5, 0.03
-_MOST_DOUBTS = 3
+_MOST_DOUBTS, _FEW_GROUPS = 3, 5
+_UNKNOWN = "These rows cannot tell"
 
 
 class Panel(NamedTuple):
@@ -52,12 +54,16 @@ class Summary(NamedTuple):
 
 def _saving(findings: Findings) -> Panel:
     inputs, units, saved = findings.inputs, Units.of(findings.inputs), findings.saved.estimate
+    if findings.has_one_class:
+        sentences = ["Give test rows of every class."]
+        return Panel(Card("What does it save?", _UNKNOWN, sentences, "decisions", "caution"), [])
     unit = "" if units.currency or units.are_mistakes else " units of loss"
     headline = f"{units.per_thousand(saved)}{unit} for every {PER:,} rows"
     if not saved > 0:
         headline = "Nothing"
     blind = rule.blind_rule(findings, "choosing")
-    sentences = [f"That is against the best rule that treats all rows alike: {blind}."]
+    kind = "needs no model" if findings.costs.index[2] == LOSSES_ALONE else "treats all rows alike"
+    sentences = [f"That is against the best rule that {kind}: {blind}."]
     if inputs.loss is None and inputs.request.currency:
         sentences.append(f"With no losses, it counts mistakes and not {inputs.request.currency}.")
     costs = {short(findings.costs.index[2], 32): findings.costs["cost"].iloc[2]}
@@ -84,10 +90,13 @@ def _one_column(findings: Findings, units: Units) -> list[str]:
     actions = last_argmin(risks, np.abs(risks))
     side = 1 if inputs.event is None else int(fitted.proportions_[:, inputs.event].argmax())
     words = f"goes by whether {fitted.condition(side)}"
-    is_fixed = findings.best.problem.losses.ndim == 2 and not inputs.limits
-    if is_fixed and actions[0] != actions[1]:
+    if findings.best.problem.losses.ndim == 3:
+        words += " for a row's chances, and then by that row's own losses"
+    elif actions[0] != actions[1]:
         first, second = (named(inputs.actions[actions[at]]) for at in (side, 1 - side))
         words = f"chooses {first} if {fitted.condition(side)}, or else {second}"
+        if inputs.limits:
+            words += ", as far as the limits allow"
     further = findings.cheaper_by(findings.best, findings.one_column)
     if further.lower > 0:
         verdict = f"The model beats that too, by {_with_interval(further, units)}."
@@ -101,9 +110,11 @@ def _one_column(findings: Findings, units: Units) -> list[str]:
 def _certainty(findings: Findings) -> Card:
     saved, units = findings.saved, Units.of(findings.inputs)
     question, rows = "How sure is that?", answer.scored_rows(findings)
+    if findings.has_one_class:
+        return Card(question, _UNKNOWN, ["They have only one class."], "decisions", "caution")
     if not saved.se > 0:
         why = f"On {rows}, the saving does not vary from row to row, so it has no interval."
-        return Card(question, "These rows cannot tell", [why], "decisions", "caution")
+        return Card(question, _UNKNOWN, [why], "decisions", "caution")
     low, high = units.amount(PER * saved.lower), units.per_thousand(saved.upper)
     source = f"{CONFIDENCE:.0%} interval for the saving on {PER:,} rows"
     condition = "It holds if new rows are like these"
@@ -112,6 +123,8 @@ def _certainty(findings: Findings) -> Card:
         sentences = [f"That is the {source}, from {rows}.", condition]
         return Card(question, f"Between {low} and {high}", sentences, "decisions")
     sentences = [f"The {source} runs from {low} to {high}. It comes from {rows}."]
+    if findings.groups is not None and (size := len(np.unique(findings.groups))) < _FEW_GROUPS:
+        sentences.append(f"It is wide since they are in only {size} groups or periods.")
     headline = "It may save nothing" if saved.upper > 0 else "It does worse"
     return Card(question, headline, sentences, "decisions", "caution")
 

@@ -9,9 +9,15 @@ from bayesclf._app.pages.cards import Card
 from bayesclf._app.pages.formatting import count, number, percent, quoted, rows_of, series
 from bayesclf._app.validation.evidence import Evidence
 from bayesclf._evaluation.validation.intervals import Figure
+from bayesclf.decision._costs import LOSSES_ALONE
 
 # With fewer events than this, studies of sample size find calibration too uncertain to judge.
 ENOUGH_EVENTS = 100
+MENDED_ON_THEM = (
+    "The model was recalibrated on these very rows, so fits them by construction. Judge its "
+    "calibration on others."
+)
+_UNKNOWN = "These rows cannot tell"
 
 
 def title(evidence: Evidence) -> str:
@@ -36,6 +42,8 @@ def two_decimals(value: float) -> str:
 
 
 def gaps(evidence: Evidence) -> Iterator[str]:
+    if evidence.is_mended_on_them:
+        yield MENDED_ON_THEM
     yield from _gaps(evidence.figures, "")
     if evidence.position is None:
         for label, figures in evidence.by_class.items():
@@ -60,9 +68,7 @@ def _gaps(figures: Mapping[str, Figure], where: str) -> Iterator[str]:
 def _ranking(evidence: Evidence) -> Card:
     auc, question = evidence.figures["auc"], "Does it rank the rows well?"
     if np.isnan(auc.estimate):
-        return Card(
-            question, "These rows cannot tell", ["A class has no rows."], "metrics", "caution"
-        )
+        return Card(question, _UNKNOWN, ["A class has no rows."], "metrics", "caution")
     which = "a row of one class"
     if evidence.position is not None:
         which = f"a row that is {quoted(evidence.scored.classes[evidence.position])}"
@@ -75,8 +81,14 @@ def _ranking(evidence: Evidence) -> Card:
 
 def _calibration(evidence: Evidence) -> Card:
     scored, position, question = evidence.scored, evidence.position, "Are the probabilities right?"
+    if evidence.is_mended_on_them:
+        return Card(question, _UNKNOWN, [MENDED_ON_THEM], "curves", "caution")
+    if evidence.has_one_class:
+        return Card(question, _UNKNOWN, ["They have only one class."], "curves", "caution")
     if found := faults(scored, position):
-        return Card(question, "No", [*found, "Recalibrate before acting on them."], "curves", "bad")
+        if evidence.figures["calibration_slope"].estimate > 0:
+            found.append("Recalibrate before acting on them.")
+        return Card(question, "No", found, "curves", "bad")
     sizes, sentences = np.bincount(scored.truth, scored.weights, len(scored.classes)), []
     if position is not None:
         event = scored.event(position)
@@ -105,13 +117,14 @@ def _calibration(evidence: Evidence) -> Card:
 def _decisions(evidence: Evidence) -> Card:
     figures, costs = evidence.figures, evidence.costs
     saving, cost, tone = figures["saving"], figures["cost"], "caution"
-    action = quoted(str(costs.index[2]).removeprefix("always "))
     verdict = "and these rows do not show that the model does better"
     if saving.lower > 0:
         verdict, tone = f"so the model saves {number(saving.estimate)} ({interval(saving)})", ""
     elif saving.upper < 0:
         verdict, tone = "which is clearly less", "bad"
-    sentences = [f"Always choosing {action} costs {number(costs['cost'].iloc[2])}, {verdict}."]
+    sentences = [f"{_rule(str(costs.index[2]))} costs {number(costs['cost'].iloc[2])}, {verdict}."]
+    if evidence.has_one_class:
+        sentences, tone = ["Rows of one class cannot show what it saves."], "caution"
     if evidence.scored.problem.zero_one:
         sentences.insert(0, "No losses were given, so each mistake costs 1.")
     if evidence.position is not None:
@@ -125,6 +138,15 @@ def _decisions(evidence: Evidence) -> Card:
             )
     headline = f"{number(cost.estimate)} a row"
     return Card("What do its decisions cost?", headline, sentences, "decisions", tone)
+
+
+def _rule(name: str) -> str:
+    """One that needs no model, from its name among the costs."""
+    if name == LOSSES_ALONE:
+        return "Going by each row's losses alone"
+    if name.startswith("always "):
+        return f"Always choosing {quoted(name.removeprefix('always '))}"
+    return f"Choosing {quoted(name.removesuffix(' at random'))} at random, within the limits,"
 
 
 def _shift(evidence: Evidence) -> Card:

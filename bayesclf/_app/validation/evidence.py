@@ -28,6 +28,7 @@ class Evidence:
     schema: Schema | None  # of its training rows, if it is one of ours
     source: Source | None  # and then the new rows
     subgroups: tuple[pd.Index, Array] | None  # their labels, and each row's position among those
+    is_mended_on_them: bool = False  # whether it was recalibrated on these very rows
 
     def rows(self, chosen: Array) -> Self:
         """For the rows of a mask."""
@@ -38,6 +39,10 @@ class Evidence:
     @property
     def size(self) -> float:
         return float(self.scored.weights.sum())
+
+    @property
+    def has_one_class(self) -> bool:
+        return bool((self.scored.truth == self.scored.truth[0]).all())
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -73,7 +78,8 @@ class Evidence:
 
     @cached_property
     def costs(self) -> pd.DataFrame:
-        return cost_table(self.scored.problem, self.scored.truth, self.scored.weights)
+        scored = self.scored
+        return cost_table(scored.problem, scored.truth, scored.weights, with_losses_alone=True)
 
     @cached_property
     def counts(self) -> pd.DataFrame:

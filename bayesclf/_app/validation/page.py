@@ -61,7 +61,7 @@ def render(evidence: Evidence, cautions: list[str], title: str | None) -> str:
         notes = [Text(gap, "small") for gap in gaps[:_MOST_NOTES]]
         if len(gaps) > _MOST_NOTES:
             notes.append(Text(f"There are {len(gaps) - _MOST_NOTES:,} more.", "small"))
-        sections.append(Section("gaps", "Gaps", notes))
+        sections.append(Section("gaps", "Gaps and notes", notes))
     scored = evidence.scored
     sizes = [rows_of(evidence.size), count(len(scored.classes), "class", "classes")]
     if evidence.position is not None:
@@ -105,7 +105,7 @@ def _metrics(evidence: Evidence) -> Iterator[Any]:
         if not np.isnan(threshold := evidence.positives.thresholds[position]):
             words += f", which it is from a probability of {number(threshold)}"
         words += ". "
-    yield Text(words + "The saving is against the one action that is best for these rows.", "small")
+    yield Text(words + "The saving is against the best rule that needs no model.", "small")
 
 
 def _pictures(evidence: Evidence) -> Iterator[Any]:

@@ -63,7 +63,7 @@ class Validation:
 
     @property
     def costs(self) -> pd.DataFrame:
-        """As from `bayesclf.decision.realised_cost`."""
+        """As from `realised_cost`, but losses that differ by row may add a rule of their own."""
         return self._evidence.costs.copy()
 
     @property

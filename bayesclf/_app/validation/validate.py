@@ -1,5 +1,6 @@
 """`bayesclf.validate`: from what the user gives to a result."""
 
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -12,6 +13,8 @@ from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.source import as_source, foreign_source
 from bayesclf._estimators.access import find_fit, uncalibrated
 from bayesclf._evaluation.baseline import worse_than_proportions
+from bayesclf._evaluation.fitted_rows import has_seen
+from bayesclf._evaluation.inputs import Data
 from bayesclf._evaluation.validation.figures import Positives
 from bayesclf._evaluation.validation.scored import (
     Scored,
@@ -20,7 +23,6 @@ from bayesclf._evaluation.validation.scored import (
     later_of_two,
 )
 from bayesclf._evaluation.validation.subgroups import read_subgroups
-from bayesclf._inference.same_rows import are_training_rows
 from bayesclf.decision._loss import LossMatrix, loss_on
 
 
@@ -33,6 +35,7 @@ def validate(
     positive: Any = None,
     by: Any = None,
     *,
+    capacity: Any = None,
     sample_weight: Any = None,
     classes: Any = None,
     prob: float = 0.95,
@@ -53,6 +56,8 @@ def validate(
         The event: by default the last of two sorted classes. More are scored against the rest.
     by : column of X, or sequence of shape (row,), optional
         Each row's subgroup.
+    capacity : mapping, optional
+        `{action: most rows}` among these rows, as for `decide`.
     sample_weight : sequence of shape (row,), optional
         How many times each row counts.
     classes : sequence, optional
@@ -75,7 +80,7 @@ def validate(
         loss = LossMatrix.read(loss)
     loss = loss_on(loss, X)
     given = {"loss": loss, "positive": positive, "classes": classes, "sample_weight": sample_weight}
-    scored = Scored.read(classifier, X, y, **given)
+    scored = Scored.read(classifier, X, y, capacity=capacity, **given)
     index, fit = scored.problem.table.index, find_fit(uncalibrated(classifier))
     if X is not None and len(foreign_source(X).index) != len(index):
         raise InputError(
@@ -96,7 +101,16 @@ def validate(
     )
     if not (counted := scored.weights > 0).all():
         evidence = evidence.rows(counted)
-    cautions = _cautions(evidence, classifier, fit)
+    cautions = _cautions(evidence, classifier)
+    if is_classifier(classifier):
+        data = Data.read(X, np.asarray(scored.classes)[scored.truth], scored.weights)
+        if has_seen(uncalibrated(classifier), data):
+            cautions.append(
+                "These are the rows that the classifier was fitted to, so the figures are "
+                "optimistic. Score other rows, or the probabilities from bayesclf.out_of_sample."
+            )
+        elif uncalibrated(classifier) is not classifier:
+            evidence = replace(evidence, is_mended_on_them=has_seen(classifier, data))
     for caution in cautions:
         warn(caution)
     return Validation(evidence, cautions, title)
@@ -109,18 +123,13 @@ def _name(classifier: Any) -> str:
     return name if uncalibrated(classifier) is classifier else f"recalibrated {name}"
 
 
-def _cautions(evidence: Evidence, classifier: Any, fit: Any) -> list[str]:
+def _cautions(evidence: Evidence, classifier: Any) -> list[str]:
     scored, cautions = evidence.scored, []
     truth, weights = scored.truth, scored.weights
     if len(absent := np.setdiff1d(np.arange(len(scored.classes)), truth)):
         cautions.append(
             f"These rows have none of {named('class', scored.classes[absent])}, so the figures "
             "that need it are NaN. Score rows of every class."
-        )
-    if evidence.source and are_training_rows(fit, evidence.source.cells, truth, weights):
-        cautions.append(
-            "These are the rows that the classifier was fitted to, so the figures are optimistic. "
-            "Score other rows, or the probabilities from bayesclf.out_of_sample."
         )
     log_loss = -np.average(scored.log_p[np.arange(len(truth)), truth], weights=weights)
     if worse := worse_than_proportions("The model", classifier, log_loss, truth, weights):

@@ -10,6 +10,7 @@ from bayesclf._core.numerics import Array, last_argmin, mean_and_error
 from bayesclf._evaluation.validation import calibration, intervals, ranking
 from bayesclf._evaluation.validation.intervals import Figure
 from bayesclf._evaluation.validation.scored import Event, Scored
+from bayesclf.decision._costs import rules_without_model
 
 _SAME_ACTION = "the loss gives every class the same best action"
 _AT_THRESHOLD = ("sensitivity", "specificity", "ppv", "npv")
@@ -28,8 +29,12 @@ class Positives:
         losses, size = scored.problem.losses, len(scored.classes)
         mean = np.average(losses, axis=0, weights=scored.weights) if losses.ndim == 3 else losses
         actions = last_argmin(mean.T, np.abs(mean.T))
-        thresholds = np.full(size, np.nan)
-        if size == 2 and losses.ndim == 2 and actions[0] != actions[1]:
+        if losses.ndim == 3 and (actions == actions[0]).all():
+            # An action may pay for few rows. It is then the one that the class favours most.
+            against_rest = (mean - mean.mean(axis=1, keepdims=True)).T
+            actions = last_argmin(against_rest, np.abs(against_rest))
+        thresholds, is_alike = np.full(size, np.nan), losses.ndim == 2 and not scored.problem.limits
+        if size == 2 and is_alike and actions[0] != actions[1]:
             for k, action in enumerate(actions):
                 regret, gain = mean[action, 1 - k] - mean[:, 1 - k], mean[:, k] - mean[action, k]
                 rivals = regret > 0
@@ -67,14 +72,15 @@ def of_all_classes(scored: Scored, prob: float) -> dict[str, Figure]:
 
 
 def of_decisions(scored: Scored, prob: float) -> dict[str, Figure]:
-    """Their mean loss, and what they save against the one action that is best on these rows."""
+    """Their mean loss, and what they save against the best rule that needs no model."""
     problem, weights = scored.problem, scored.weights
-    incurred, by_action = problem.incurred(scored.truth), problem.losses_at(scored.truth)
-    constant = by_action[:, np.argmin(weights @ by_action)]
+    incurred = problem.incurred(scored.truth)
+    others = rules_without_model(problem, scored.truth, weights, with_losses_alone=True)
+    baseline = next(iter(others.values()))[0]
     cost = intervals.mean(incurred, weights, prob)
     if problem.zero_one:
         cost = intervals.share(incurred, weights, prob)
-    return {"cost": cost, "saving": intervals.mean(constant - incurred, weights, prob)}
+    return {"cost": cost, "saving": intervals.mean(baseline - incurred, weights, prob)}
 
 
 def as_table(figures: dict[str, Figure]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Rows with their probabilities and true classes, whichever classifier gave the first."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -74,6 +74,7 @@ class Scored:
         positive: Any = None,
         classes: Any = None,
         sample_weight: Any = None,
+        capacity: Any = None,
     ) -> Self:
         """From a fitted classifier with X and y, or from probabilities with y."""
         log_p = None
@@ -89,19 +90,21 @@ class Scored:
             classes = proba.columns
         else:
             proba = source
-        problem, truth, weights = read_labelled(proba, y, loss, classes, sample_weight)
+        problem, truth, weights = read_labelled(proba, y, loss, classes, sample_weight, capacity)
+        if problem.limits and sample_weight is not None:
+            raise InputError(
+                "A capacity counts rows, so cannot go with sample weights. Repeat the rows instead."
+            )
         if log_p is None:
             log_p = safe_log(np.minimum(problem.table.to_numpy(), 1.0))
-        return cls(problem, log_p, truth, weights)
+        return cls(problem.with_fair_ties(), log_p, truth, weights)
 
     @property
     def classes(self) -> pd.Index:
         return self.problem.table.columns
 
     def rows(self, chosen: Array) -> Self:
-        problem = self.problem
-        losses = problem.losses[chosen] if problem.losses.ndim == 3 else problem.losses
-        problem = replace(problem, table=problem.table.iloc[chosen], losses=losses)
+        problem = self.problem.rows(chosen)
         return type(self)(problem, self.log_p[chosen], self.truth[chosen], self.weights[chosen])
 
     def event(self, position: int) -> Event:
@@ -151,6 +154,9 @@ def _predict(classifier: Any, X: Any, y: Any) -> tuple[Array, pd.DataFrame]:
             "Scoring needs all the probabilities in memory. Pass predict_proba(X).compute() in "
             "place of the classifier, with classes=classifier.classes_."
         )
+    own = getattr(classifier, "feature_names_in_", None)
+    if own is not None and isinstance(X, pd.DataFrame) and {*own} < {*X.columns}:
+        X = X[list(own)]  # the others are there for the subgroups or the loss
     log_p = np.asarray(log_probabilities(classifier, X), dtype=float)
     return log_p, pd.DataFrame(np.exp(log_p), foreign_source(X).index, classifier.classes_)
 
@@ -186,6 +192,8 @@ def _two_columns(proba: Any, y: Any, positive: Any, classes: Any) -> tuple[pd.Da
             f"The labels hold only the class {quote(known[0])}, so do not show what the "
             "probabilities are of. Score rows of both classes, or name both with classes=."
         )
+    if isinstance(p.name, str) and p.name in known and len(known) == 2:
+        positive = p.name  # the column says whose probabilities it has
     if positive is None and len(known) == 2:
         positive = later_of_two(known)
     if (position := event_position(positive, known)) is None:

@@ -24,9 +24,16 @@ def read_subgroups(by: Any, X: Any, index: pd.Index) -> tuple[pd.Index, Array]:
     name = str(by) if np.isscalar(by) else str(getattr(by, "name", None) or "subgroup")
     values = one_per_row(cells, index, "by")
     warn_if_reordered(pd.Series(index=index, dtype=float), cells, "by")
-    codes, labels = factorise(_with_dates_as_text(pd.Series(values).infer_objects()), name)
-    if isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype):
-        ordered = factorise(_with_dates_as_text(pd.Series(cells.dtype.categories)), name)[1]
+    is_declared = isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
+    if is_declared:
+        # By code, since among missing values intervals of whole numbers would become floats.
+        declared = np.append(cells.dtype.categories.to_numpy(dtype=object), None)
+        given = pd.Series(declared[pd.Categorical(cells).codes], dtype=object)
+    else:
+        given = pd.Series(values).infer_objects()
+    codes, labels = factorise(_with_dates_as_text(given), name)
+    if is_declared:
+        ordered = factorise(pd.Series(declared, dtype=object), name)[1]
     else:
         ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
     if len(ordered) > _MOST_SUBGROUPS:
