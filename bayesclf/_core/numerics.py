@@ -13,7 +13,7 @@ Tensor: TypeAlias = Any  # a NumPy array or a PyTensor variable
 
 LOG_2PI = float(np.log(2 * np.pi))
 TIE = 1e-12  # risks this close, relative to their size, are equal
-_BATCH_NUMBERS = 1_000_000
+_BATCH_NUMBERS, _ROWS_AT_ONCE = 1_000_000, 8
 # A correlation matrix with an eigenvalue below this leaves an inverse under five good digits.
 _SINGULAR = 1e-11
 
@@ -24,23 +24,28 @@ def batches(rows: int, numbers_per_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
+def batches_of_draws(rows: int, numbers_per_row: int) -> list[slice]:
+    """The same in whole numbers of the rows that BLAS multiplies at once, if there is room."""
+    step = max(1, _BATCH_NUMBERS // max(1, numbers_per_row))
+    step = step - step % _ROWS_AT_ONCE or step
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
 def products_with_draws(slopes: Array, intercepts: Array | None = None) -> Callable[[Array], Array]:
     """Gives x . slopes + intercepts as (draw, row, class), for slopes (draw, class, feature).
 
     In memory the class comes first and the draw last, so that sums over either axis run along
     long stretches. NumPy keeps that order through later steps.
     """
-    one_draw = len(slopes) == 1
-    matrices = slopes[0] if one_draw else np.ascontiguousarray(slopes.transpose(1, 2, 0))
-    added = None if intercepts is None else np.ascontiguousarray(intercepts.T)[:, None]
-
-    def products(x: Array) -> Array:
-        by_class = (matrices @ x.T)[..., None] if one_draw else x @ matrices
-        if added is not None:
-            by_class += added
-        return by_class.transpose(2, 1, 0)
-
-    return products
+    draws, classes, width = slopes.shape
+    if draws == 1:
+        added = 0.0 if intercepts is None else intercepts.T
+        return lambda x: (slopes[0] @ x.T + added).T[None]
+    # As the slopes of a column of ones, the intercepts need no pass over the products.
+    matrices = np.empty((classes, 1 + width, draws))
+    matrices[:, 0] = 0.0 if intercepts is None else intercepts.T
+    matrices[:, 1:] = slopes.transpose(1, 2, 0)
+    return lambda x: (np.column_stack([np.ones(len(x)), x]) @ matrices).transpose(2, 1, 0)
 
 
 def log_sum_exp(values: Array, axis: int) -> Array:

@@ -42,7 +42,7 @@ from bayesclf._inference.standard_errors import with_wald_intervals
 from bayesclf._io.files import PathLike
 from bayesclf._io.partitions import Partitions
 from bayesclf._models.shared.many_levels import warn_of_weighted_levels
-from bayesclf.decision._uncertainty import DrawSource
+from bayesclf.decision._uncertainty import DrawSource, Intervals
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -455,6 +455,13 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         shift = prevalence_shift(prevalence, self.classes_, assumed)
         log_p = probabilities.shifted(log_p, shift, index)
         return log_p if log else np.exp(log_p), index
+
+    def _intervals(self, X: Any, prob: float, prevalence: Any) -> tuple[pd.Index, Intervals]:
+        if prevalence is None and isinstance(fit := self._optional_fit(), Fit):
+            source = as_source(X)
+            if found := row_draws.intervals_in_one_pass(fit, source, prob):
+                return source.index, found
+        return super()._intervals(X, prob, prevalence)
 
     def _explained(self) -> Explained:
         fit = self._current_fit("terms to explain")

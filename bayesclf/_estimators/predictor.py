@@ -22,7 +22,7 @@ from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
 from bayesclf.decision._loss import loss_on
 from bayesclf.decision._problem import Problem
-from bayesclf.decision._uncertainty import DrawSource
+from bayesclf.decision._uncertainty import DrawSource, Intervals
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -94,16 +94,10 @@ class Predictor(ABC):
         import xarray as xr
 
         check_share("prob", prob)
-        table, source = self._with_draws(X, prevalence)
-        ends = np.empty((2, *table.shape))
-
-        def bound(rows: slice, p: Array) -> None:
-            ends[:, rows] = _uncertainty.bounds(p, prob)
-
-        ess = source.each_batch(table.index, bound)
-        values = {"mean": table.to_numpy(copy=True), "lower": ends[0], "upper": ends[1]}
+        index, (ends, mean, ess) = self._intervals(X, prob, prevalence)
+        values = {"mean": mean, "lower": ends[0], "upper": ends[1]}
         variables = {name: (("row", "class"), v) for name, v in values.items()}
-        coords = row_coords(table.index) | {"class": self.classes_, "ess": ("row", ess)}
+        coords = row_coords(index) | {"class": self.classes_, "ess": ("row", ess)}
         return xr.Dataset(variables, coords, {"prob": prob})
 
     def predict_draws(self, X: Any, prevalence: Any = None) -> "xr.DataArray":
@@ -237,6 +231,13 @@ class Predictor(ABC):
     def _with_draws(self, X: Any, prevalence: Any) -> tuple[pd.DataFrame, DrawSource]:
         table = self._frame(X, prevalence)
         return table, self._draws(X, prevalence, table)
+
+    def _intervals(self, X: Any, prob: float, prevalence: Any) -> tuple[pd.Index, Intervals]:
+        """The index of the rows, and their intervals, whose mean is `predict_proba`."""
+        table, source = self._with_draws(X, prevalence)
+        found = source.intervals(table.index, table.shape[1], prob)
+        found.mean[:] = table.to_numpy()
+        return table.index, found
 
     def _draws(self, X: Any, prevalence: Any, table: pd.DataFrame) -> DrawSource:
         return self._draw_source(X, prevalence) or DrawSource.of_draws(table.to_numpy()[None])

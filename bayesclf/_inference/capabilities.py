@@ -4,7 +4,7 @@ The contract test holds each shortcut to the PyMC model. Without one, that model
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -13,8 +13,14 @@ from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.rows import Rows
 from bayesclf._inference.protocol import Model, Parameters
 
-# Log scores (draw, row, class) from rows, their predictive probabilities, and any known proportions
-RowScorer: TypeAlias = Callable[[Matrix, Array, Array | None], Array]
+
+class RowScorer(Protocol):
+    @property
+    def numbers_per_row(self) -> int:
+        """Roughly the memory for one row and draw."""
+
+    def __call__(self, x: Matrix, p: Array, shares: Array | None) -> Array:
+        """Log scores (draw, row, class), from the predictive p (row, class) and known shares."""
 
 
 class LaplaceTarget(NamedTuple):
@@ -121,6 +127,16 @@ class HasLogConstant(Protocol):
 
 
 @runtime_checkable
+class HasLinearForm(Protocol):
+    def linear_form(self, draws: Parameters) -> tuple[Array, Array] | None:
+        """Slopes (draw, class, column) on the design matrix, and intercepts (draw, class).
+
+        Under each draw they give a complete row's log scores up to a constant. If this model's are
+        not linear, it gives None.
+        """
+
+
+@runtime_checkable
 class UpdatesByRow(Protocol):
     def with_row(self, conjugate: ClosedForm, x: Matrix, k: int) -> ClosedForm:
         """A conjugate posterior after one more row, of class k."""
@@ -168,6 +184,10 @@ class HasUserCode(Protocol):
 def is_generative(model: Model) -> bool:
     """Whether its scores are log p(x, k), as it says by an attribute."""
     return getattr(model, "generative", False)
+
+
+def linear_form(model: Model, draws: Parameters) -> tuple[Array, Array] | None:
+    return model.linear_form(draws) if isinstance(model, HasLinearForm) else None
 
 
 def class_positions(model: Model) -> Array:

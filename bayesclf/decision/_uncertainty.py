@@ -9,12 +9,21 @@ from scipy.special import entr
 
 from bayesclf._core import blocks
 from bayesclf._core.errors import warn
-from bayesclf._core.numerics import Array, batches, log_normalise, log_sum_exp, normalise, safe_log
+from bayesclf._core.numerics import (
+    Array,
+    batches_of_draws,
+    log_normalise,
+    log_sum_exp,
+    normalise,
+    safe_log,
+)
 from bayesclf._core.resampling import effective_size, resample_counts
 from bayesclf._data.labels import name_rows
 
 _LEAST_EFFECTIVE_DRAWS = 40
 _MOST_SCALINGS = 200
+# Draws times rows from which the work takes long enough to repay Numba's compiler
+_LONG_WORK = 80_000_000
 
 
 class RowDraws(NamedTuple):
@@ -40,12 +49,29 @@ class RowDraws(NamedTuple):
         return cls(log_normalise(scores), ess * effective_size(taken) / size)
 
 
+class Shortcut(NamedTuple):
+    """A way to the same draws as `DrawSource.draws` that takes no logarithms."""
+
+    # Numbers (class, row, draw) in proportion to each draw's probabilities, if it can give them
+    joint: Callable[[slice], Array | None]
+    ess: float
+    is_weighted: bool = False  # whether the draws are to be resampled by the sum of those
+    least_ess: float = 0.0  # rows for which that leaves less must go the plain way
+
+
+class Intervals(NamedTuple):
+    ends: Array  # (2, row, class)
+    mean: Array  # (row, class): of the draws
+    ess: Array  # (row,)
+
+
 class DrawSource(NamedTuple):
     """Gives the draws of a table's rows a batch at a time, since all of them may not fit."""
 
     shape: tuple[int, int]  # chains and draws
     numbers_per_row: int  # roughly the memory for one row and draw
     draws: Callable[[slice], RowDraws]
+    shortcut: Shortcut | None = None
 
     @classmethod
     def of_draws(cls, p: Array) -> "DrawSource":
@@ -59,6 +85,48 @@ class DrawSource(NamedTuple):
 
     def each_batch(self, index: pd.Index, use: Callable[[slice, Array], None]) -> Array:
         """Hand on rows and their probabilities (draw, row, class), in any order; give their ESS."""
+
+        def hand_on(rows: slice) -> Array | float:
+            p, ess = self._probabilities(rows)
+            use(rows, p)
+            return ess
+
+        return self._run(index, hand_on)
+
+    def intervals(self, index: pd.Index, classes: int, prob: float) -> Intervals:
+        """The `bounds` of each row's probabilities."""
+        ends, mean = np.empty((2, len(index), classes)), np.empty((len(index), classes))
+        shortcut = self.shortcut if is_long_work(self.size, len(index)) else None
+
+        def by_sorting(rows: slice) -> Array | float:
+            p, ess = self._probabilities(rows)
+            ends[:, rows], mean[rows] = bounds(p, prob), p.mean(axis=0)
+            return ess
+
+        def by_selecting(rows: slice) -> Array | float:
+            if shortcut is None or (joint := shortcut.joint(rows)) is None:
+                return by_sorting(rows)
+            from bayesclf._core.compiled_draws import summarise
+
+            rank = int(_lower_rank(self.size, prob))
+            nearest, mean[rows], sizes = summarise(joint, rank, resample=shortcut.is_weighted)
+            ends[:, rows], ess = _ends(nearest, self.size, prob), shortcut.ess * sizes / self.size
+            for at in np.flatnonzero(ess < shortcut.least_ess).tolist():
+                ess[at : at + 1] = by_sorting(slice(rows.start + at, rows.start + at + 1))
+            return ess
+
+        return Intervals(ends, mean, self._run(index, by_selecting))
+
+    def _probabilities(self, rows: slice) -> tuple[Array, Array | float]:
+        shortcut = self.shortcut
+        if shortcut and not shortcut.is_weighted and (joint := shortcut.joint(rows)) is not None:
+            joint /= joint.sum(axis=0)
+            return joint.T, shortcut.ess
+        log_p, ess = self.draws(rows)
+        return np.exp(log_p), ess
+
+    def _run(self, index: pd.Index, work: Callable[[slice], Array | float]) -> Array:
+        """Do work on each batch of rows, which gives their ESS."""
         if self.size == 1:
             warn(
                 "A point estimate, like any single draw, shows no uncertainty at all: intervals "
@@ -67,10 +135,9 @@ class DrawSource(NamedTuple):
         ess = np.empty(len(index))
 
         def batch(rows: slice) -> None:
-            log_p, ess[rows] = self.draws(rows)
-            use(rows, np.exp(log_p))
+            ess[rows] = work(rows)
 
-        blocks.run(batch, list(batches(len(index), self.size * self.numbers_per_row)))
+        blocks.run(batch, batches_of_draws(len(index), self.size * self.numbers_per_row))
         if (poor := too_few(ess, self.size)).any():
             warn(
                 f"The uncertainty of {name_rows(index, poor)} rests on only a few draws (effective "
@@ -78,6 +145,10 @@ class DrawSource(NamedTuple):
                 "unlike the training data, or diagnose() is not ok; more draws help."
             )
         return ess
+
+
+def is_long_work(draws: int, rows: int) -> bool:
+    return draws > 1 and draws * rows >= _LONG_WORK
 
 
 def with_mean(scores: Array, log_mean: Array) -> Array:
@@ -108,10 +179,21 @@ def too_few(ess: Array, size: int) -> Array:
 def bounds(draws: Array, prob: float) -> Array:
     """The lower and upper ends (2, ...) of equal-tailed intervals over the first axis."""
     # Sorting contiguous runs is several times quicker than NumPy's quantile along a far axis.
-    ordered = np.sort(np.ascontiguousarray(np.moveaxis(draws, 0, -1)), axis=-1)
-    at = (len(draws) - 1) * np.array([1 - prob, 1 + prob]) / 2
-    below, above = ordered[..., np.floor(at).astype(int)], ordered[..., np.ceil(at).astype(int)]
-    return np.moveaxis(below + (above - below) * (at % 1), -1, 0)
+    ordered = draws.T.copy()
+    ordered.sort(axis=-1)
+    outer, last = int(_lower_rank(len(draws), prob)), len(draws) - 1
+    inner = min(outer + 1, last)
+    return _ends(ordered[..., [outer, inner, last - inner, last - outer]].T, len(draws), prob)
+
+
+def _lower_rank(size: int, prob: float) -> float:
+    return (size - 1) * (1 - float(prob)) / 2
+
+
+def _ends(nearest: Array, size: int, prob: float) -> Array:
+    """From the draws (4, ...) on each side of the lower end and of the upper, in rising order."""
+    outer, inner = nearest[[0, 3]], nearest[[1, 2]]
+    return outer + (inner - outer) * (_lower_rank(size, prob) % 1)
 
 
 def entropy(p: Array) -> Array:

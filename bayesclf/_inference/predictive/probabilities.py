@@ -1,11 +1,21 @@
 """The posterior predictive distribution, for any model."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
 from bayesclf._core import blocks
 from bayesclf._core.errors import InputError, warn
-from bayesclf._core.numerics import Array, Matrix, batches, log_normalise, normalise, safe_log
+from bayesclf._core.numerics import (
+    Array,
+    Matrix,
+    batches,
+    batches_of_draws,
+    log_normalise,
+    normalise,
+    safe_log,
+)
 from bayesclf._core.resampling import effective_size
 from bayesclf._data.design.sparse_features import numbers_to_score, rows_to_score
 from bayesclf._data.labels import name_rows
@@ -21,6 +31,7 @@ from bayesclf._inference.capabilities import (
 from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.predictive.extrapolation import warn_of_extrapolation
+from bayesclf._inference.predictive.linear_draws import LinearDraws
 from bayesclf._inference.protocol import Model
 from bayesclf.decision._uncertainty import too_few
 
@@ -79,16 +90,23 @@ def mean_scores(
             return relative, model.log_constant(x)
         return relative, np.zeros(rows)
     relative, common, poor = _by_class(rows, model.classes), np.zeros(rows), np.zeros(rows, bool)
-    score, size = model.scorer(posterior.pooled, with_common=with_common), posterior.size
+    scorer = cache(lambda: model.scorer(posterior.pooled, with_common=with_common))
+    linear, size = LinearDraws.of(model, posterior, x), posterior.size
+    if linear is None:
+        scorer()  # before threads would each make their own
 
     def at_the_point(at: slice) -> None:
-        found = score(rows_to_score(x, at))
+        found = scorer()(rows_to_score(x, at))
         relative[at] = found.relative[0]
         if with_common:
             common[at] = found.common
 
     def averaged(at: slice) -> None:
-        by_draw, common[at] = score(rows_to_score(x, at))
+        block = rows_to_score(x, at)
+        if linear and (mean := linear.mean(block)) is not None:
+            relative[at] = np.log(mean)
+            return
+        by_draw, common[at] = scorer()(block)
         top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
         scaled = np.exp(by_draw - top)
         relative[at] = safe_log(scaled.mean(axis=0)) + top
@@ -101,7 +119,7 @@ def mean_scores(
     if size == 1:
         blocks.run(at_the_point, blocks.blocks(rows, max(numbers, model.classes), 256))
     else:
-        blocks.run(averaged, list(batches(rows, size * model.classes + int(numbers))))
+        blocks.run(averaged, batches_of_draws(rows, size * model.classes + int(numbers)))
     if poor.any():
         warn(
             f"The prediction for {name_rows(index, poor)} rests on only a few draws, since no "

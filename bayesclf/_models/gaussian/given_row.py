@@ -13,6 +13,7 @@ The lengths |A' w| need only as many rows of A as there are classes that share i
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class _Noise(NamedTuple):
 
     along: Array  # (draw, 1, class): z
     across: Array  # (draw, 1, class): chi2(d - 1)
-    bartlett: Array  # LDA: (draw, rank, rank). QDA: its diagonal's first square and log product
+    bartlett: Array  # LDA: (draw, rank, rank). QDA: what `_multiplied_out` makes of its diagonal
 
 
 @dataclass(frozen=True)
@@ -40,36 +41,53 @@ class GivenRow:
     seed: int
     _noises: dict[int, _Noise] = field(default_factory=dict)
 
+    @property
+    def numbers_per_row(self) -> int:
+        classes = len(self.alpha)
+        return classes * (3 + classes) if self._shared else 2 * classes
+
     def __call__(self, x: Array, p: Array, shares: Array | None) -> Array:
         """Log scores (draw, row, class), from the predictive p (row, class) and known shares."""
-        rng, classes = np.random.default_rng([self.seed, 0]), p.shape[1]
-        strata = (rng.permutation(self.size) + 0.5) / self.size
-        member = (strata[:, None, None] > np.cumsum(p[:, :-1], axis=1)).sum(axis=2)
-        joins = member[..., None] == np.arange(classes)
-        if shares is None:
-            shares = rng.standard_gamma(self.alpha, (self.size, 1, classes))
-            shares = shares + joins * rng.exponential(size=(self.size, 1, 1))
-        scores = safe_log(shares) + np.zeros(joins.shape)
+        strata, log_shares = self._strata_and_log_shares
+        if shares is not None:
+            log_shares = np.zeros_like(log_shares)
+        is_later = strata > np.cumsum(p[:, :-1], axis=1).T[..., None]
+        joins = np.ones((p.shape[1], len(x), self.size), dtype=bool)  # (class, row, draw)
+        joins[1:] = is_later
+        joins[:-1] &= ~is_later
 
         whitened, log_determinant, radius = self.normal.whiten(x)
         limit = _FAR * (1 + np.abs(self.normal.centre).max(initial=0.0))
         if (radius > limit).any():
             nearer = x * np.minimum(1.0, limit / radius)[:, None]
             whitened, log_determinant, radius = self.normal.whiten(nearer)
-        whitened = (whitened * radius[:, None]).transpose(1, 0, 2)  # (row, class, d)
+        whitened = whitened * radius[:, None]  # (class, row, d)
+
+        def with_cells(cells: int, rows: Array | slice) -> Array:
+            own, joined = whitened[:, rows], joins[:, rows]
+            if cells and not self._shared:
+                return self._apart(own, log_determinant[rows].T, joined, log_shares, cells)
+            scores = np.where(joined, log_shares[1, :, None], log_shares[0, :, None])
+            return scores - self._together(own, joined, cells) / 2 if cells else scores
+
         seen = (~np.isnan(x)).sum(axis=1)
-        for cells in np.unique(seen[seen > 0]).tolist():
-            rows, noise = seen == cells, self._noise(cells)
-            if self._shared:
-                length = self._together(whitened[rows], member[:, rows], noise)
-                height = np.zeros(())
-            else:
-                parts = (whitened[rows], log_determinant[rows], joins[:, rows])
-                length, height = self._apart(*parts, noise)
-            kappa = self.normal.kappa + joins[:, rows]
-            distance = (length - noise.along / np.sqrt(kappa)) ** 2 + noise.across / kappa
-            scores[:, rows] += (height - distance) / 2
-        return scores
+        if len(counts := np.unique(seen).tolist()) == 1:
+            scores = with_cells(counts[0], slice(None))
+        else:
+            scores = np.empty(joins.shape)
+            for cells in counts:
+                scores[:, seen == cells] = with_cells(cells, seen == cells)
+        if shares is not None:
+            scores += safe_log(shares)[:, None, None]
+        return scores.transpose(2, 1, 0)
+
+    @cached_property
+    def _strata_and_log_shares(self) -> tuple[Array, Array]:
+        """What picks each draw's class, and shares (2, class, draw) without and with the row."""
+        rng = np.random.default_rng([self.seed, 0])
+        strata = (rng.permutation(self.size) + 0.5) / self.size
+        shares = rng.standard_gamma(self.alpha, (self.size, len(self.alpha))).T
+        return strata, safe_log(np.array([shares, shares + rng.exponential(size=self.size)]))
 
     @property
     def _shared(self) -> bool:
@@ -81,17 +99,37 @@ class GivenRow:
         return self.normal.kappa / (self.normal.kappa + 1)
 
     def _apart(
-        self, whitened: Array, log_determinant: Array, joins: Array, noise: _Noise
-    ) -> tuple[Array, Array]:
-        """The lengths |A' w| and log |precision| (draw, row, class) of QDA."""
-        square = np.square(whitened).sum(axis=2)
-        growth = 1 + self._pull * square
-        first, log_product = np.where(joins, noise.bartlett[1], noise.bartlett[0])
-        length = np.sqrt(first * np.where(joins, square * self._pull**2 / growth, square))
-        return length, log_product - log_determinant - joins * np.log(growth)
+        self, whitened: Array, log_determinant: Array, joins: Array, log_shares: Array, cells: int
+    ) -> Array:
+        """QDA's scores (class, row, draw).
 
-    def _together(self, whitened: Array, member: Array, noise: _Noise) -> Array:
-        """The lengths |A' w| (draw, row, class) of LDA."""
+        Multiplied out, each is a sum of four products of a number for the row and one for the draw.
+        """
+        square, pull = np.square(whitened).sum(axis=2), self._pull[:, None]
+        growth, noise = 1 + pull * square, self._noise(cells)
+
+        def of_rows(square: Array, log_determinant: Array) -> Array:
+            return np.stack([np.ones_like(square), log_determinant, np.sqrt(square), square], -1)
+
+        outside = of_rows(square, log_determinant)
+        inside = of_rows(square * pull**2 / growth, log_determinant + np.log(growth))
+        of_draws = noise.bartlett.copy()
+        of_draws[:, :, 0] += log_shares
+        scores, joined = outside @ of_draws[0], inside @ of_draws[1]
+        # Multiplying by so irregular a mask is quicker than choosing by it.
+        scores *= ~joins
+        joined *= joins
+        scores += joined
+        return scores
+
+    def _together(self, whitened: Array, joins: Array, cells: int) -> Array:
+        """LDA's squared distances (class, row, draw)."""
+        noise, kappa = self._noise(cells), self.normal.kappa + joins.T
+        length = self._lengths(whitened.transpose(1, 0, 2), joins.argmax(axis=0).T, noise)
+        return ((length - noise.along / np.sqrt(kappa)) ** 2 + noise.across / kappa).T
+
+    def _lengths(self, whitened: Array, member: Array, noise: _Noise) -> Array:
+        """The lengths |A' w| (draw, row, class) of LDA, from residuals (row, class, d)."""
         rows, classes, _ = whitened.shape
         coordinates = np.empty((rows, classes, classes, noise.bartlett.shape[-1]))
         for k, pull in enumerate(self._pull):
@@ -118,10 +156,22 @@ class GivenRow:
                 squares = rng.chisquare(
                     freedom + 1 - np.arange(cells + 1)[:, None], (size, cells + 1, classes)
                 )
-                runs = (squares[:, 1:], squares[:, :-1])
-                pairs = [(run[:, 0], np.log(run).sum(axis=1)) for run in runs]
-                bartlett = np.array(pairs)[:, :, :, None]
             along = rng.standard_normal((size, 1, classes))
             across = 2 * rng.standard_gamma((cells - 1) / 2, along.shape)
-            self._noises[cells] = _Noise(along, across, bartlett)
+            if not self._shared:
+                runs = enumerate([squares[:, 1:], squares[:, :-1]])
+                noise, kappa = (along[:, 0], across[:, 0]), self.normal.kappa
+                bartlett = np.array([_multiplied_out(run, *noise, kappa + n) for n, run in runs])
+            self._noises[cells] = _Noise(along, across, np.ascontiguousarray(bartlett))
         return self._noises[cells]
+
+
+def _multiplied_out(squares: Array, along: Array, across: Array, kappa: Array) -> Array:
+    """A score's coefficients (class, 4, draw) on 1, log |scatter|, |w| and |w|^2.
+
+    `squares` (draw, d, class) are those of the diagonal of A.
+    """
+    first = squares[:, 0]
+    constant = (np.log(squares).sum(axis=1) - (along**2 + across) / kappa) / 2
+    terms = constant, np.full_like(first, -0.5), np.sqrt(first / kappa) * along, -first / 2
+    return np.array(terms).transpose(2, 0, 1)

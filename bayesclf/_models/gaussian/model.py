@@ -74,6 +74,9 @@ class Gaussian:
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
         return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], with_common)
 
+    def linear_form(self, draws: Parameters) -> tuple[Array, Array] | None:
+        return self.linear_scores(draws, np) if self.shared else None
+
     @classmethod
     def from_data(cls, training: TrainingData, prior: Any, *, shared: bool, at_mode: bool) -> Self:
         """`prior` is the user's setting. If that is "auto", `at_mode` says how it will be used."""

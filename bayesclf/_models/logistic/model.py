@@ -134,6 +134,12 @@ class Logistic:
 
         return score
 
+    def linear_form(self, draws: Parameters) -> tuple[Array, Array] | None:
+        if self.order or not self.design.all_dense:
+            return None
+        weights = draws["weights"] if self.is_plain else self._dense_weights(draws, np)
+        return self.linear_scores({"weights": weights, "bias": draws["bias"]}, np)
+
     def _scorer_of_any_terms(self, draws: Parameters) -> Scorer:
         design, link = self.design, self.link
         of_dense = products_with_draws(self._dense_weights(draws, np), draws["bias"])

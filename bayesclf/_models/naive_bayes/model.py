@@ -14,7 +14,7 @@ The discrete families are in `families`. A missing cell contributes no factor.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -123,16 +123,18 @@ class NaiveBayesModel:
         return variables
 
     def scorer(self, draws: Parameters, *, with_common: bool = True) -> Scorer:
-        gaussian = diagonal_scorer(draws["mu"], draws["tau"])
+        gaussian = diagonal_scorer(draws["class_prior"], draws["mu"], draws["tau"])
         discrete = [family.scorer(draws[family.parameter]) for family in self.families]
         log_prior = np.log(draws["class_prior"])[..., None]
 
         def score(table: Matrix) -> Scores:
             rows = table.shape[0]
-            terms = sum((family_scores(table) for family_scores in discrete), log_prior)
+            terms = reduce(np.add, (each(table) for each in discrete)) if discrete else None
             constant = self.log_constant(table) if with_common else np.zeros(rows)
             if not self.design.width:
-                return Scores((terms + np.zeros(rows)).mT, constant)
+                return Scores(
+                    (log_prior + (np.zeros(rows) if terms is None else terms)).mT, constant
+                )
             relative, common = gaussian(self.design.standardised(table), terms)
             return Scores(relative, common + constant)
 

@@ -64,17 +64,21 @@ def full_scorer(class_prior: Array, mu: Array, precision: Array, with_common: bo
     return score
 
 
-def diagonal_scorer(mu: Array, tau: Array) -> Callable[[Array, Array], Scores]:
-    """For means and precisions (draw, class, d); it adds terms (draw, class, row or 1)."""
-    root = np.sqrt(tau)
+def diagonal_scorer(
+    class_prior: Array, mu: Array, tau: Array
+) -> Callable[[Array, Array | None], Scores]:
+    """For means and precisions (draw, class, d); it adds any other terms (draw, class, row)."""
+    root, log_prior = np.sqrt(tau), np.log(class_prior)
     log_scale = np.log(root) - LOG_2PI / 2
-    linear = products_with_draws(tau * mu, (log_scale - tau * mu**2 / 2).sum(axis=-1))
-    quadratic, accurate = products_with_draws(-tau / 2), _polynomial_is_accurate(mu, tau)
+    constant = log_prior + (log_scale - tau * mu**2 / 2).sum(axis=-1)
+    of_powers = products_with_draws(np.concatenate([tau * mu, -tau / 2], axis=-1), constant)
+    accurate = _polynomial_is_accurate(mu, tau)
 
     def polynomial(x: Array) -> Array:
-        scores = linear(x)
-        scores += quadratic(np.square(x))
-        return scores
+        powers = np.empty((2, x.shape[1], len(x)))
+        powers[0] = x.T
+        np.square(powers[0], out=powers[1])
+        return of_powers(powers.reshape(2 * x.shape[1], len(x)).T)
 
     def careful(x: Array, terms: Array) -> Scores:
         seen = ~np.isnan(x)
@@ -85,13 +89,15 @@ def diagonal_scorer(mu: Array, tau: Array) -> Callable[[Array, Array], Scores]:
 
         return careful_scores(np.where(seen, x, 0.0), mu, whiten, terms + log_scale @ seen.T)
 
-    def score(x: Array, terms: Array) -> Scores:
+    def score(x: Array, terms: Array | None) -> Scores:
         relative, odd = _try(polynomial if accurate else None, x, mu.shape[:2])
-        common, terms = np.zeros(len(x)), np.broadcast_to(terms, (*mu.shape[:2], len(x)))
-        relative += terms.mT
+        common = np.zeros(len(x))
+        if terms is not None:
+            relative += terms.mT
         for batch in batches(len(odd), mu.size):
             rows = odd[batch]
-            relative[:, rows], common[rows] = careful(x[rows], terms[..., rows])
+            others = log_prior[..., None] + (0.0 if terms is None else terms[..., rows])
+            relative[:, rows], common[rows] = careful(x[rows], others)
         return Scores(relative, common)
 
     return score
