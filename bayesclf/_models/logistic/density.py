@@ -13,6 +13,7 @@ from bayesclf._core import blocks
 from bayesclf._core.numerics import Array, batches, contrasts, log_normalise, normalise
 from bayesclf._data.lazy import column_ranges
 from bayesclf._data.rows import Rows, Unscaled
+from bayesclf._models.logistic import two_classes
 from bayesclf._models.shared.newton import Derivatives
 
 # Centring the parameters instead of the features loses as many digits as this has, at most.
@@ -166,9 +167,10 @@ class LogPosterior:
     def __call__(self, vectors: Array) -> Array:
         """At many vectors (draw, size)."""
         theta = vectors.reshape(len(vectors), len(self.basis), -1)
-        classes = self.basis.shape[1]
-        scores = theta if classes == 2 else self.basis.T @ theta
-        scores = np.ascontiguousarray(scores.transpose(1, 2, 0))  # (class, 1 + d, draw)
+        if len(self.basis) == 1:
+            return self._of_two_classes(vectors) - np.square(vectors) @ self.penalty / 2
+        # (class, 1 + d, draw)
+        scores = np.ascontiguousarray((self.basis.T @ theta).transpose(1, 2, 0))
         step = self.rows_per_product
 
         def normalisers(start: int) -> Array:
@@ -181,6 +183,19 @@ class LogPosterior:
 
         total = (theta * (self.observed - self.penalty * theta / 2)).sum(axis=(1, 2))
         return total - blocks.fold(normalisers, range(0, len(self.rows.y), step), operator.add)
+
+    def _of_two_classes(self, vectors: Array) -> Array:
+        """The log-likelihood alone."""
+        theta, step = np.ascontiguousarray(vectors.T), two_classes.ROWS_PER_PRODUCT
+
+        def in_block(start: int) -> Array:
+            at = slice(start, start + step)
+            against = (self.phi(self.given.rows.cells[at]) * (1.0 - 2 * self.rows.y[at])).T
+            return two_classes.log_likelihoods(
+                lambda draws: against @ theta[:, draws], len(vectors), self.rows.weights[at]
+            )
+
+        return blocks.fold(in_block, range(0, len(self.rows.y), step), operator.add)
 
     def averages(self, vectors: Array) -> tuple[Array, Array]:
         """The gradient, and minus the Hessian, each averaged over vectors (draw, size)."""
@@ -198,9 +213,17 @@ class LogPosterior:
             expected = (self.basis @ mean.T * weights) @ phi.T
             return expected, hessian(phi, mean.T, weights, self.basis, between)
 
+        def sums_of_two_classes(at: slice) -> tuple[Array, Array]:
+            phi, weights = self.phi(self.given.rows.cells[at]), self.rows.weights[at]
+            mean, variance = two_classes.mean_moments(phi.T, vectors.T)
+            half = phi * np.sqrt(variance * weights)
+            return phi @ (mean * weights), np.dot(half, half.T)
+
+        # The general sums keep more digits where p is near 0 or 1, as the mode's Hessian must.
+        work = sums_of_two_classes if len(self.basis) == 1 and len(vectors) > 1 else sums
         per_row = by_class[..., 0].size + 4 * len(self.penalty) + self.basis.size
         parts = list(batches(len(self.rows.y), per_row))
-        expected, curvature = blocks.fold(sums, parts, blocks.add)
+        expected, curvature = blocks.fold(work, parts, blocks.add)
         gradient = self.observed - self.penalty * theta.mean(axis=0) - expected
         return gradient.ravel(), curvature + np.diag(np.tile(self.penalty, len(self.basis)))
 
@@ -261,17 +284,10 @@ def _binary_terms(log_odds: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _summed_log_normalisers(scores: Array, weights: Array) -> Array:
-    """For each draw, from class scores (class, row, draw) or log-odds (1, row, draw)."""
-    if len(scores) == 1:
-        # The two scores are plus and minus half the log-odds.
-        sums = np.abs(scores[0], out=scores[0])
-        tops = weights @ sums / 2
-        np.exp(np.negative(sums, out=sums), out=sums)
-        sums += 1
-    else:
-        top = scores.max(axis=0)
-        scores -= top
-        tops, sums = weights @ top, np.exp(scores, out=scores).sum(axis=0)
+    """For each draw, from class scores (class, row, draw)."""
+    top = scores.max(axis=0)
+    scores -= top
+    tops, sums = weights @ top, np.exp(scores, out=scores).sum(axis=0)
     if (weights == weights[0]).all():
         return tops + weights[0] * np.log(sums.prod(axis=0))
     return tops + weights @ np.log(sums)

@@ -11,9 +11,11 @@ from scipy import sparse
 from bayesclf._core import blocks
 from bayesclf._core.numerics import Array, batches, log_normalise
 from bayesclf._data.rows import Rows
+from bayesclf._models.logistic import two_classes
 from bayesclf._models.logistic.bordered import Bordered
 from bayesclf._models.logistic.layout import Layout
 from bayesclf._models.logistic.links.link import RowDerivatives
+from bayesclf._models.logistic.links.softmax import Softmax
 
 _BLOCK_NUMBERS, _LEAST_ROWS = 400_000, 1_024
 _KEPT_NUMBERS = 25_000_000  # a larger design matrix is made again in each pass
@@ -103,6 +105,8 @@ def _summed(
 
 
 def _values(layout: Layout, theta: Array, block: Block) -> tuple[Array]:
+    if isinstance(layout.link, Softmax) and layout.link.classes == 2:
+        return (_values_of_two_classes(layout, theta[:, 0], block),)
     own, link, picked = theta[:, 0, layout.own], layout.link, (np.arange(len(block.y)), block.y)
     values = np.full(len(theta), -np.inf)
     possible = np.flatnonzero(np.isfinite(link.log_prior(own)))
@@ -111,6 +115,30 @@ def _values(layout: Layout, theta: Array, block: Block) -> tuple[Array]:
         logits = link.logits(block.linear(layout, theta[at]).mT, link.named(own[at]), np)
         values[at] = log_normalise(logits)[:, *picked] @ block.weights
     return (values,)
+
+
+def _values_of_two_classes(layout: Layout, theta: Array, block: Block) -> Array:
+    dense = np.ascontiguousarray(theta[:, layout.dense].T)
+
+    def in_run(at: slice) -> Array:
+        signs = 1.0 - 2 * block.y[at, None]
+        x, offset = block.dense[at] * signs, block.offset[at] * signs
+        groups = sparse.csr_array(block.groups[at] * signs)
+        used = np.unique(groups.indices)  # which may be few of many
+        groups, entries = groups[:, used], layout.sparse[used]
+
+        def log_odds(draws: Any) -> Array:
+            against = x @ dense[:, draws]
+            against += offset
+            if groups.nnz:
+                against += groups @ theta[draws][:, entries].T
+            return against
+
+        return two_classes.log_likelihoods(log_odds, len(theta), block.weights[at])
+
+    step = two_classes.ROWS_PER_PRODUCT
+    runs = (in_run(slice(start, start + step)) for start in range(0, len(block.y), step))
+    return sum(runs, np.zeros(len(theta)))
 
 
 def _sums(layout: Layout, theta: Array, precision: Any, block: Block) -> tuple[Any, ...]:
