@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.rows import Rows
+from bayesclf._inference.fast_density import FastDensity
 from bayesclf._inference.protocol import Model, Parameters
 
 
@@ -98,6 +99,15 @@ class HasCovarianceRoot(Protocol):
 class HasFastModel(Protocol):
     def fast_model(self, rows: Rows) -> Any:
         """A PyMC model of the same variables and density, which is quicker to evaluate."""
+
+
+@runtime_checkable
+class HasFastDensity(Protocol):
+    def fast_density(self, rows: Rows) -> FastDensity | None:
+        """What NUTS needs, without PyMC; or None if these rows or this prior do not allow that.
+
+        That of a hierarchical model must be in coordinates that have no funnel.
+        """
 
 
 @runtime_checkable

@@ -30,6 +30,8 @@ from bayesclf._inference.protocol import Model
 from bayesclf._inference.sample_kwargs import as_json, needs_pymc_sampler
 from bayesclf._inference.standard_errors import with_information
 
+_ROWS_FOR_A_PILOT = 5_000  # with fewer, a whole batch of proposals takes a hundredth of a second
+
 
 def fit_model(model: Model, training: TrainingData, settings: Settings, stream: int = 0) -> Fit:
     """Fits with different `stream`s have independent draws."""
@@ -131,12 +133,14 @@ def _infer(model: Any, rows: Rows, settings: Settings, stream: int) -> Posterior
     if settings.method == "laplace":
         return _laplace(model, rows, shape, seed, settings.shortcuts)
     before_importing_pymc()
-    from bayesclf._inference import nuts, pymc_sampler
-
     progress = bool(settings.arguments["progress"])
     options = as_json(settings.arguments.get("sample_kwargs") or {})
     if needs_pymc_sampler(options):
+        from bayesclf._inference import pymc_sampler
+
         return pymc_sampler.sample(model, rows, shape, seed, progress, options)
+    from bayesclf._inference import nuts
+
     return nuts.sample(model, rows, shape, seed, progress, settings.shortcuts, options)
 
 
@@ -167,7 +171,9 @@ def _laplace(
         from bayesclf._inference.map import laplace_target
 
         target = laplace_target(model, rows, shortcuts)
-    return resample(target, shape, seed)
+    # Rows in parts would have to be read once more.
+    with_pilot = rows.in_memory and len(rows.y) >= _ROWS_FOR_A_PILOT
+    return resample(target, shape, seed, with_pilot=with_pilot)
 
 
 def _partition_rows(design: Design, read: Callable[..., Any], *partition: Any) -> Rows:

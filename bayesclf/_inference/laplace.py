@@ -24,6 +24,7 @@ from bayesclf._inference.posterior import Posterior
 _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6
 _EVEN_ENOUGH = 0.5  # effective draws for each proposal, or for each draw asked for
+_PILOT, _PLAINLY_UNEVEN = 400, 0.4  # proposals, and effective draws for each
 _HOPELESS_K = 1.0
 # Where the normal is this close, heavy tails would waste a quarter of the proposals.
 _NEAR_NORMAL, _LIGHTER_TAILS, _PROBES = 0.02, 10, 64
@@ -40,20 +41,14 @@ class _Proposal:
     root: Array  # root.T @ root is the scale matrix
     near_normal: bool = False
 
-    def batch(
-        self, target: LaplaceTarget, size: int, rng: np.random.Generator
-    ) -> tuple[Array, Array]:
-        """Vectors (draw, parameter) and their log importance ratios."""
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Vectors (draw, parameter) and the proposal's log density at each."""
         d = len(self.centre)
         # More freedom with d keeps the spread of the radius near the normal's.
         freedom = (4 + d) * (_LIGHTER_TAILS if self.near_normal else 1)
         z = rng.standard_normal((size, d)) / np.sqrt(rng.chisquare(freedom, (size, 1)) / freedom)
-        vectors = self.centre + z @ self.root
         own = -(freedom + d) / 2 * np.log1p(np.square(z).sum(axis=1) / freedom)
-        ratios = target.log_density(vectors) - own
-        if not np.isfinite(ratios.max()):
-            raise ConvergenceError('The density is not finite near its mode. Use method="mcmc".')
-        return vectors, ratios
+        return self.centre + z @ self.root, own
 
     def moved(self, vectors: Array, weights: Array) -> "_Proposal":
         centre = weights @ vectors
@@ -63,14 +58,25 @@ class _Proposal:
         return _Proposal(centre, np.linalg.qr(spread, mode="r"))
 
 
-def resample(target: LaplaceTarget, shape: tuple[int, int], seed: int) -> Posterior:
+def resample(
+    target: LaplaceTarget, shape: tuple[int, int], seed: int, *, with_pilot: bool
+) -> Posterior:
+    """A pilot can save a batch of proposals, at the price of one more call of the density."""
     rng, size = np.random.default_rng(seed), shape[0] * shape[1]
     batch_size = max(size, _LEAST_PROPOSALS)
     root = covariance_root(target.curvature)
     near_normal = len(root) >= _MANY_PARAMETERS and non_normality(target, root) < _NEAR_NORMAL
     proposal = _Proposal(target.mode, root, near_normal)
     for move in range(_MOST_MOVES + 1):
-        vectors, ratios = proposal.batch(target, batch_size, rng)
+        vectors, own = proposal.draw(batch_size, rng)
+        # Averaging needs no weights, so a few proposals can show that the rest are not worth any.
+        first = _PILOT if move == 0 and target.averages and with_pilot else batch_size
+        ratios = target.log_density(vectors[:first]) - own[:first]
+        if first < batch_size:
+            if _is_plainly_uneven(ratios):
+                proposal = _averaged(target, rng)
+                continue
+            ratios = np.append(ratios, target.log_density(vectors[first:]) - own[first:])
         weights, k = _weigh(ratios)
         if move == _MOST_MOVES or effective_size(weights) >= _EVEN_ENOUGH * batch_size:
             break
@@ -81,7 +87,8 @@ def resample(target: LaplaceTarget, shape: tuple[int, int], seed: int) -> Poster
     for _ in range(_MOST_BATCHES - 1):
         if k > _HOPELESS_K or effective_size(weights) >= _EVEN_ENOUGH * batch_size:
             break
-        more_vectors, more_ratios = proposal.batch(target, batch_size, rng)
+        more_vectors, own = proposal.draw(batch_size, rng)
+        more_ratios = target.log_density(more_vectors) - own
         vectors, ratios = np.vstack([vectors, more_vectors]), np.append(ratios, more_ratios)
         weights, k = _weigh(ratios)
     worth = effective_size(weights)
@@ -135,7 +142,16 @@ def _tempered(log_ratios: Array, weights: Array, size: int) -> Array:
     return at(optimize.brentq(surplus, 0.0, 1.0, xtol=1e-9)) if surplus(1.0) < 0 else at(1.0)
 
 
+def _is_plainly_uneven(log_ratios: Array) -> bool:
+    if not np.isfinite(log_ratios.max()):
+        return False
+    weights = np.exp(log_normalise(log_ratios))
+    return bool(effective_size(weights) < _PLAINLY_UNEVEN * len(weights))
+
+
 def _weigh(log_ratios: Array) -> tuple[Array, float]:
+    if not np.isfinite(log_ratios.max()):
+        raise ConvergenceError('The density is not finite near its mode. Use method="mcmc".')
     log_weights, k = pareto_smooth(log_ratios[None])
     return np.exp(log_weights[0]), k[0]
 

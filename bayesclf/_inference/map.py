@@ -1,5 +1,7 @@
 """The mode of a PyMC model, found by optimising the model itself, and its shape there."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from bayesclf._core import limits
@@ -7,16 +9,21 @@ from bayesclf._core.errors import ConvergenceError, warn
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
 from bayesclf._inference.capabilities import HasBoundaryMode, LaplaceTarget
-from bayesclf._inference.graph.density import Density
+from bayesclf._inference.fast_density import FastDensity
 from bayesclf._inference.graph.optimiser import Optimiser, hessian
 from bayesclf._inference.graph.restarts import find_modes
 from bayesclf._inference.protocol import Model, Parameters
+
+if TYPE_CHECKING:  # NUTS finds the mode of a `FastDensity` without PyMC
+    from bayesclf._inference.graph.density import Density
 
 _MOST_STEPS = 50_000
 _SAME_PROBABILITY = 0.05
 
 
 def optimise(model: Model, rows: Rows) -> Parameters:
+    from bayesclf._inference.graph.density import Density
+
     density = Density.of(model, rows, shortcuts=False, jacobian=False)
     parameters = density.parameters(_maximise(density, rows.weights.sum()))
     if isinstance(model, HasBoundaryMode):
@@ -25,10 +32,14 @@ def optimise(model: Model, rows: Rows) -> Parameters:
 
 
 def laplace_target(model: Model, rows: Rows, shortcuts: bool) -> LaplaceTarget:
+    from bayesclf._inference.graph.density import Density
+
     return target_at_mode(Density.of(model, rows, shortcuts, jacobian=True), rows.weights.sum())
 
 
-def target_at_mode(density: Density, size: float, steps: int = _MOST_STEPS) -> LaplaceTarget:
+def target_at_mode(
+    density: "Density | FastDensity", size: float, steps: int = _MOST_STEPS
+) -> LaplaceTarget:
     """The mode of the unconstrained vector, and the Hessian there."""
     limits.HESSIAN.check(len(density.start), "The model")
     mode = _maximise(density, size, steps)
@@ -36,7 +47,7 @@ def target_at_mode(density: Density, size: float, steps: int = _MOST_STEPS) -> L
     return LaplaceTarget(mode, (curvature + curvature.T) / 2, density.values, density.parameters)
 
 
-def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:
+def _maximise(density: "Density | FastDensity", size: float, steps: int = _MOST_STEPS) -> Array:
     if not density.is_possible(density.start):
         raise ConvergenceError(
             "The model's density or its gradient is not finite where the search would start. "
@@ -57,11 +68,13 @@ def _maximise(density: Density, size: float, steps: int = _MOST_STEPS) -> Array:
     return modes[0]
 
 
-def _is_higher_edge(density: Density, optimiser: Optimiser, vector: Array, mode: Array) -> bool:
+def _is_higher_edge(
+    density: "Density | FastDensity", optimiser: Optimiser, vector: Array, mode: Array
+) -> bool:
     return optimiser.is_at_an_edge(vector) and density(vector)[0] > density(mode)[0]
 
 
-def _warn_of_other_modes(density: Density, modes: list[Array]) -> None:
+def _warn_of_other_modes(density: "Density", modes: list[Array]) -> None:
     """Modes that predict alike, as when a mixture's components swap labels, are as good as one."""
     assert density.probabilities
     best, *others = density.probabilities(density.parameters(np.array(modes)))
@@ -77,7 +90,9 @@ def _warn_of_other_modes(density: Density, modes: list[Array]) -> None:
             return
 
 
-def _no_mode(density: Density, optimiser: Optimiser, vector: Array) -> ConvergenceError:
+def _no_mode(
+    density: "Density | FastDensity", optimiser: Optimiser, vector: Array
+) -> ConvergenceError:
     if optimiser.is_at_an_edge(vector):
         return ConvergenceError(
             "The density rises right up to the edge of the values that the model allows, as where "

@@ -1,7 +1,7 @@
-"""NUTS on a PyMC model, by nutpie."""
+"""NUTS on a model's posterior, by nutpie."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import nutpie
@@ -12,12 +12,15 @@ from bayesclf._core.compat import low_rank_adaptation
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._data.rows import Rows
-from bayesclf._inference.capabilities import is_generative, is_hierarchical
-from bayesclf._inference.graph.density import Density
+from bayesclf._inference.capabilities import HasFastDensity, is_generative, is_hierarchical
+from bayesclf._inference.fast_density import FastDensity
 from bayesclf._inference.laplace import covariance_root, non_normality
 from bayesclf._inference.map import target_at_mode
 from bayesclf._inference.posterior import NUTS_STATISTICS, Posterior
 from bayesclf._inference.protocol import Model
+
+if TYPE_CHECKING:
+    from bayesclf._inference.graph.density import Density
 
 # Learning correlations needs several tuning draws for each parameter.
 _LOW_RANK_PARAMETERS = 100
@@ -40,7 +43,9 @@ class _Frame(NamedTuple):
     def vector(self, z: Array) -> Array:
         return self.centre + (z if self.root is None else z @ self.root)
 
-    def applied_to(self, density: Density) -> Callable[[Array], tuple[float, Array]]:
+    def applied_to(
+        self, density: "Density | FastDensity"
+    ) -> Callable[[Array], tuple[float, Array]]:
         def in_frame(z: Array) -> tuple[float, Array]:
             logp, gradient = density(self.vector(z))
             return logp, gradient if self.root is None else self.root @ gradient
@@ -48,7 +53,7 @@ class _Frame(NamedTuple):
         return in_frame
 
 
-def _frame(density: Density, rows: Rows) -> _Frame:
+def _frame(density: "Density | FastDensity", rows: Rows) -> _Frame:
     """Coordinates in which Laplace's approximation is a standard normal, if there is one.
 
     A linear change of coordinates alters neither prior nor posterior. It spares NUTS the learning
@@ -67,6 +72,19 @@ def _frame(density: Density, rows: Rows) -> _Frame:
     return _Frame(normal.mode, root, near_normal=gap < _NEAR_NORMAL * size)
 
 
+def _density(model: Model, rows: Rows, shortcuts: bool, draws: int) -> "Density | FastDensity":
+    if shortcuts and isinstance(model, HasFastDensity) and (fast := model.fast_density(rows)):
+        return fast
+    from bayesclf._inference.graph.density import Density
+
+    density = Density.of(model, rows, shortcuts, jacobian=True)
+    # The choice rests on the request alone, so that a seed gives the same draws every time.
+    is_large = is_generative(model) and len(density.start) >= _PARAMETERS_TO_COMPILE
+    if (is_hierarchical(model) or is_large) and draws >= _DRAWS_TO_COMPILE:
+        density.compile()
+    return density
+
+
 def sample(
     model: Model,
     rows: Rows,
@@ -77,27 +95,28 @@ def sample(
     given: Mapping[str, Any],
 ) -> Posterior:
     """`given` has the user's own settings, by the names that `pm.sample` has for them."""
-    density = Density.of(model, rows, shortcuts, jacobian=True)
+    chains, draws = shape
+    density = _density(model, rows, shortcuts, chains * draws)
     if not np.isfinite(density(density.start)[0]):
         raise ConvergenceError(
             "The model's density is not finite where sampling would start. "
             "Look for extreme values in the data, or use a stronger prior."
         )
-    (chains, draws), size = shape, len(density.start)
+    size = len(density.start)
     generative, hierarchical = is_generative(model), is_hierarchical(model)
-    # The choice rests on the request alone, so that a seed gives the same draws every time.
-    slow = hierarchical or (generative and size >= _PARAMETERS_TO_COMPILE)
-    if slow and chains * draws >= _DRAWS_TO_COMPILE:
-        density.compile()
-    frame = _Frame(density.start, None) if hierarchical else _frame(density, rows)
+    has_funnel = hierarchical and not isinstance(density, FastDensity)
+    frame = _Frame(density.start, None) if has_funnel else _frame(density, rows)
     options: dict[str, Any] = {"tune": 100, "target_accept": 0.8}
     if not frame.near_normal:
         options = {"tune": 500, "target_accept": 0.9}
         options |= low_rank_adaptation() if size <= _LOW_RANK_PARAMETERS else {}
     thinning = 1
-    if hierarchical:
+    if has_funnel:
         # Only short steps get through the neck of a funnel, and scales mix slowly even so.
         options, thinning = options | {"target_accept": 0.99}, 2
+    elif hierarchical and not frame.near_normal:
+        # The coordinates remove a funnel only as far as the effects are normal given their sd.
+        options = {"tune": 300, "target_accept": 0.95}
     options |= given
     if "max_treedepth" in options:
         options["maxdepth"] = options.pop("max_treedepth")

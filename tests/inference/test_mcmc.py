@@ -5,6 +5,7 @@ import sys
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from scipy import special, stats
@@ -102,6 +103,24 @@ def test_the_logistic_posterior_matches_quadrature(prior, unit, origin):
     expected = [np.average(p, weights=mass) for p in (low, high)]
     close(fitted.predict_proba(column(origin, origin + unit))[:, 1], expected, 0.015)
     close(fitted.coef_ * unit, 2 * np.average(slope, weights=mass), 0.15)
+
+
+def test_a_free_sd_of_groups_matches_quadrature():
+    successes, trials = np.array([2, 9, 14, 27, 18]), 30
+    X = pd.DataFrame({"group": np.repeat(list("abcde"), 2)})
+    weights = np.column_stack([successes, trials - successes]).ravel()
+    fitted = bc.MultilevelLogisticRegression("group", **QUICK | {"draws": 1000})
+    drawn = fitted.fit(X, [1, 0] * 5, weights).idata_["posterior"]["group_sd"]
+
+    bias, sd = np.linspace(-8, 8, 81), np.linspace(0.1, 5, 50)
+    log_odds = np.linspace(-10, 10, 401)
+    of_groups = stats.binom.pmf(successes, trials, special.expit(log_odds)[:, None])
+    population = stats.norm.pdf(log_odds, bias[:, None, None], sd[:, None])
+    mass = stats.norm.pdf(bias, 0, 5) @ (population @ of_groups).prod(axis=2)
+    mass *= stats.halfnorm.pdf(sd, scale=fitted.group_scale)
+    mean = np.average(sd, weights=mass)
+    close(drawn.mean(), mean, 0.04)
+    close(drawn.std(), np.average((sd - mean) ** 2, weights=mass) ** 0.5, 0.04)
 
 
 def test_the_heart_table_has_its_beta_posteriors():

@@ -25,6 +25,7 @@ from bayesclf._inference.fitting import observed_rows
 from bayesclf._inference.graph.density import Density
 from bayesclf._inference.map import laplace_target
 from bayesclf._inference.posterior import Posterior
+from bayesclf._models.logistic import gradient as logistic_gradient
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 
 WEIGHTS = np.random.default_rng(5).uniform(0.3, 2.5, 90)
@@ -237,6 +238,49 @@ def test_the_fast_model_has_the_same_density(name):
         close(slopes, gradient, 1e-9 * np.abs(gradient).max())
     for gap, size in gaps:
         close(gap, gaps[0][0], 1e-10 * size)
+
+
+# The others have no fast density, or differ from one of these only in their sizes or constants.
+WITH_FAST_DENSITY = (
+    r"K=d=2$|K=d=3 flat|K=4 d=1|(Bayes|sion) untidy$|families|weighted bernoulli|flat poisson"
+    r"|QDA given|groups K=3|an offset|^additive$|^formula|in a formula"
+)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if re.search(WITH_FAST_DENSITY, name)])
+def test_the_fast_density_is_that_of_the_pymc_model(name):
+    it = subject(name)
+    fast = it.model.fast_density(it.rows)
+    vectors = np.array([it.vector(0), it.vector(1), it.vector(2) * 3])
+    found = fast.parameters(vectors)
+    assert {key: values.shape[1:] for key, values in found.items()} == it.model.shapes
+    if is_generative(it.model):
+        expected, parameters = it.density.values(vectors), it.density.parameters(vectors)
+        for key, values in parameters.items():
+            np.testing.assert_allclose(found[key], values, rtol=1e-9, atol=1e-12)
+    elif is_hierarchical(it.model):
+        # Another test holds this to the PyMC model, with the Jacobian of its coordinates.
+        expected = it.model.laplace_target(it.rows).log_density(vectors)
+    else:
+        free = [found[variable.name].reshape(3, -1) for variable in it.pymc.free_RVs]
+        expected = it.density.values(np.hstack(free))
+    gaps = fast.values(vectors) - expected
+    close(gaps, gaps[0], 1e-10 * abs(expected).max())
+    for vector, direction in zip(vectors, map(it.vector, range(3, 6)), strict=True):
+        ahead, behind = (fast(vector + step * direction)[0] for step in (1e-5, -1e-5))
+        assert fast(vector)[1] @ direction == pytest.approx((ahead - behind) / 2e-5, rel=1e-6)
+    assert fast(vectors[0] + np.inf)[0] == -np.inf
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression untidy", "groups and an offset", "formula"])
+def test_the_fast_logistic_density_is_the_same_by_the_ways_of_large_tables(name, monkeypatch):
+    it = subject(name)
+    plain = it.model.fast_density(it.rows)
+    monkeypatch.setattr(logistic_gradient, "_WORK_TO_COMPILE", 0)
+    monkeypatch.setattr(logistic_gradient, "_DENSE_CELLS", 0)
+    large = it.model.fast_density(it.rows)
+    for vector in (it.vector(0), it.vector(1) * 10):
+        np.testing.assert_allclose(np.append(*large(vector)), np.append(*plain(vector)), 1e-9, 1e-9)
 
 
 @pytest.mark.parametrize("name", [n for n in CASES if n.startswith(("Logistic", "softmax"))])

@@ -1,14 +1,17 @@
 """The modes of a density that may have several, or saddles, as a user's model may."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from bayesclf._core.numerics import Array
-from bayesclf._inference.graph.density import Density
 from bayesclf._inference.graph.optimiser import Optimiser
 from bayesclf._inference.graph.starting import possible_step
+
+if TYPE_CHECKING:
+    from bayesclf._inference.graph.density import Density
 
 # More restarts follow the first few only if those show that there is more than one mode.
 _FIRST_RESTARTS, _MOST_RESTARTS = 4, 12
@@ -20,7 +23,7 @@ _LEAST_CURVATURE, _DIFFERENCE = 1e-5, 1e-7
 _DENSE_PARAMETERS = 20
 
 
-def find_modes(density: Density, optimiser: Optimiser, first: Array) -> list[Array]:
+def find_modes(density: "Density", optimiser: Optimiser, first: Array) -> list[Array]:
     """Those found from `first`, where the plain search ended, and from jittered starts.
 
     The highest comes first. Among equals the earliest does, so that a restart changes a result
@@ -59,7 +62,7 @@ def _jitters(size: int) -> Array:
     return jitters * np.resize(np.repeat(_JITTERS, 2), _MOST_RESTARTS)[:, None]
 
 
-def _past_saddles(density: Density, optimiser: Optimiser, vector: Array) -> Array | None:
+def _past_saddles(density: "Density", optimiser: Optimiser, vector: Array) -> Array | None:
     """The mode at this point, or the one above it if it is a saddle; None if there is neither."""
     for _ in range(_MOST_SADDLES):
         if not optimiser.is_stationary(vector):

@@ -29,12 +29,14 @@ from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm, RowScorer
 from bayesclf._inference.explanation.protocol import Contrast, Slopes, Splitter
+from bayesclf._inference.fast_density import FastDensity, independent
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Stored
 from bayesclf._models.gaussian import choosing, shares, standard_errors, streaming
 from bayesclf._models.gaussian.em import EM
 from bayesclf._models.gaussian.equivalent_rows import equivalent_rows
 from bayesclf._models.gaussian.given_row import GivenRow
+from bayesclf._models.shared import conjugate_densities
 from bayesclf._models.shared.conjugate import ConjugatePosterior
 from bayesclf._models.shared.conjugate_normal import NormalWishart
 from bayesclf._models.shared.conjugate_prior import ConjugatePrior
@@ -164,6 +166,14 @@ class Gaussian:
             ) from error
         class_prior = self.conjugate_prior.class_prior_at_mode(rows)
         return {"class_prior": class_prior, "mu": mu, "precision": precision}
+
+    def fast_density(self, rows: Rows) -> FastDensity | None:
+        if not self.design.width or (conjugate := self.conjugate(rows)) is None:
+            return None
+        guide = self._rough_factor(equivalent_rows(rows, products(self.shared)))
+        alpha = self.conjugate_prior.alpha + rows.class_sizes
+        normal = conjugate_densities.normal_wishart(self._factors(conjugate.statistics)[0], guide)
+        return independent([conjugate_densities.dirichlet("class_prior", alpha), normal])
 
     def fast_model(self, rows: Rows) -> "pm.Model":
         from bayesclf._models.shared import building

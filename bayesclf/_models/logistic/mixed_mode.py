@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
@@ -22,6 +21,7 @@ from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic.bordered import Bordered
 from bayesclf._models.logistic.density import over_rows
+from bayesclf._models.logistic.free_sd import FreeSdCoordinates
 from bayesclf._models.logistic.layout import Layout
 from bayesclf._models.logistic.likelihood import Quadratic, likelihood_near, log_likelihood
 from bayesclf._models.logistic.links.link import Link
@@ -149,6 +149,13 @@ class MixedEffectsSolver:
             self._averages if self._is_linear_and_normal else None,
         )
 
+    def without_funnel(self, number: int, sds: list[float]) -> FreeSdCoordinates:
+        """Coordinates in which the sd of one term is free, which are centred on these sds."""
+        mode = self.mode(sds)
+        curvature = self.near(mode, sds).curvature.dense()
+        is_own = np.tile(self.layout.owner == number, self.link.contrasts)
+        return FreeSdCoordinates.around(sds[number], mode, curvature, is_own)
+
     @property
     def _is_rough(self) -> bool:
         """Single precision needs a prior that its rounding, and any large weights, leave intact."""
@@ -190,38 +197,25 @@ class MixedEffectsSolver:
         return maximise_penalised(density, hessian, penalty, start)
 
     def _with_free_sd(self, number: int) -> LaplaceTarget:
-        """Over its log, and the rest standardised by their normal approximation given it.
-
-        In these coordinates the funnel is gone. The density is still the model's own.
-        """
+        """In coordinates that have no funnel. The density is still the model's own."""
         sds = self.likeliest_sds([number])
-        centre, mode = np.log(sds[number]), self.mode(sds)
-        curvature = self.near(mode, sds).curvature.dense()
-        is_own = np.tile(self.layout.owner == number, self.link.contrasts)
-        # Along these axes the curvature is 1, of which the effects' prior gives `shares`.
-        shares, axes = linalg.eigh(np.diag(is_own / sds[number] ** 2), curvature)
-        pull, shares = mode @ curvature @ axes, np.clip(shares, 0.0, 1.0)
-
-        def place(vectors: Array) -> tuple[Array, Array, Array]:
-            log_sd = np.clip(vectors[..., :1], centre - 30, centre + 30)
-            precision = 1 - shares + shares * np.exp(2 * (centre - log_sd))
-            theta = (pull / precision + vectors[..., 1:] / np.sqrt(precision)) @ axes.T
-            return theta, np.exp(log_sd[..., 0]), -np.log(precision).sum(axis=-1) / 2
+        coordinates = self.without_funnel(number, sds)
+        centre, size = coordinates.centre, self.layout.size
 
         def log_density(vectors: Array) -> Array:
-            theta, sd, log_jacobian = place(vectors)
+            theta, sd, log_jacobian = coordinates.place(vectors)
             given_sd = self._log_density(theta, _replaced(sds, number, sd))
             return given_sd + self._log_prior(number, sd) + log_jacobian
 
         def parameters(vectors: Array) -> Parameters:
-            theta, sd, _ = place(vectors)
+            theta, sd, _ = coordinates.place(vectors)
             return self.layout.parameters(theta) | {self._terms[number].sd_parameter: sd}
 
         nearby = (centre + side * 10 * _STEP for side in (-1, 0, 1))
         behind, here, ahead = (self._log_margin(sds, number, log_sd) for log_sd in nearby)
         # Twice the variance, since the margin falls only slowly towards zero.
         bend = max(0.25, (2 * here - behind - ahead) / (10 * _STEP) ** 2) / 2
-        start, bends = np.append(centre, 0 * mode), np.append(bend, 1 + 0 * mode)
+        start, bends = np.append(centre, np.zeros(size)), np.append(bend, np.ones(size))
         return LaplaceTarget(start, np.diag(bends), log_density, parameters)
 
     def _step_in_log_sd(self, sds: list[float], number: int) -> float:

@@ -32,12 +32,14 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.explanation.protocol import Contrast, Slopes, Splitter
+from bayesclf._inference.fast_density import FastDensity
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.logistic import existence, random_effects, standard_errors
+from bayesclf._models.logistic import existence, gradient, random_effects, standard_errors
 from bayesclf._models.logistic.density import LogPosterior, class_basis
 from bayesclf._models.logistic.effects import shares
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
+from bayesclf._models.logistic.layout import Layout
 from bayesclf._models.logistic.links.cumulative import Cumulative, Order
 from bayesclf._models.logistic.links.link import Link
 from bayesclf._models.logistic.links.softmax import Softmax
@@ -52,6 +54,8 @@ if TYPE_CHECKING:
 
 # Up to here, whole Hessians of dense dummies are quicker than products with sparse ones.
 _DENSE_PARAMETERS = 100
+# Past this, the dense change of coordinates that removes a funnel costs more than it saves.
+_PARAMETERS_WITHOUT_FUNNEL = 1_500
 
 
 @dataclass(frozen=True)
@@ -258,6 +262,20 @@ class Logistic:
         if self.is_plain:
             return FixedEffectsSolver(self.design, rows, self.coefficient_prior).laplace_target()
         return self.solver(rows).laplace_target()
+
+    def fast_density(self, rows: Rows) -> FastDensity | None:
+        """For the softmax under round normal priors, of which one may have a free sd."""
+        if self.order or (penalty := self.coefficient_prior.penalty) is None:
+            return None
+        layout = Layout(self.design, self.link)
+        free = [number for number, term in enumerate(layout.terms) if not term.fixed]
+        if not free:
+            return gradient.with_fixed_sds(layout, rows, penalty)
+        if len(free) > 1 or layout.size > _PARAMETERS_WITHOUT_FUNNEL:
+            return None
+        solver = self.solver(rows)
+        coordinates = solver.without_funnel(free[0], solver.likeliest_sds(free))
+        return gradient.with_free_sd(layout, rows, penalty, free[0], coordinates)
 
     def fast_model(self, rows: Rows) -> "pm.Model":
         """The rows are constants, and where possible their likelihood is one operation."""

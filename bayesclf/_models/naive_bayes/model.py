@@ -32,12 +32,13 @@ from bayesclf._data.rows import Rows
 from bayesclf._data.training import TrainingData
 from bayesclf._inference.capabilities import ClosedForm
 from bayesclf._inference.explanation.protocol import Contrast, Splitter
+from bayesclf._inference.fast_density import FastDensity, independent
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Estimates, Labelled, Parameters, Scorer, Scores, Stored
-from bayesclf._models.naive_bayes import pooling, shares, standard_errors
+from bayesclf._models.naive_bayes import density, pooling, shares, standard_errors
 from bayesclf._models.naive_bayes.columns import FAMILIES, columns_by_family, may_become_gaussian
 from bayesclf._models.naive_bayes.families import Categorical, Family, Poisson, discrete_families
-from bayesclf._models.shared import auto_prior
+from bayesclf._models.shared import auto_prior, conjugate_densities
 from bayesclf._models.shared.conjugate import ConjugatePosterior, Factor
 from bayesclf._models.shared.conjugate_normal import NormalGamma
 from bayesclf._models.shared.conjugate_prior import ConjugatePrior
@@ -252,6 +253,14 @@ class NaiveBayesModel:
                 if not chances.all():
                     columns = self.design.schema.mention(family.entry_columns[chances == 0])
                     raise no_mle(f"{named('class', [name])} has nothing to count in {columns}")
+
+    def fast_density(self, rows: Rows) -> FastDensity:
+        normal: Any
+        normal, *discrete = self._factors(self._sufficient_statistics(rows))
+        alpha = self.conjugate_prior.alpha + rows.class_sizes
+        shares = conjugate_densities.dirichlet("class_prior", alpha)
+        of_families = map(density.of_family, self.families, discrete)
+        return independent([shares, conjugate_densities.normal_gamma(normal), *of_families])
 
     def fast_model(self, rows: Rows, part: str = "") -> "pm.Model":
         """It observes only the totals of each class."""
