@@ -29,13 +29,15 @@ def main():
         "shapes": against_sklearn.other_shapes,
         "additive": additive.large_tables,
         "posteriors": partial(against_samplers.effective_draws, given.bambi),
+        "districts": partial(against_samplers.by_district, given.bambi),
+        "rare": partial(against_samplers.one_positive_row, given.earlier),
         "rows": growth.point_fits,
         "nuts": growth.generative_nuts,
         "intervals": growth.intervals,
         "streaming": growth.streaming,
         "reading": partial(reading.million_rows, given.earlier),
         "starting": starting.commands,
-        "compiling": starting.compiling,
+        "compiling": partial(starting.compiling, given.earlier),
     }
     if unknown := set(given.parts) - set(parts):
         parser.error(f"There is no part {min(unknown)!r}. Choose from {', '.join(parts)}.")

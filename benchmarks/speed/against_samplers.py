@@ -10,10 +10,11 @@ from measuring import MB, header, output, row
 # The priors differ, so posteriors are equal if means and spreads agree to this many deviations.
 AGREEMENT = 0.25
 IRIS_MEANS = slice(12)  # LKJ and Wishart priors differ too much on the covariances of 50 rows
+URBAN_AND_CHILDREN = slice(4)  # the curves and the districts' effects are coded differently
 
 
-def sampled(name, repeats, python=sys.executable):
-    printed = output(python, Path(__file__).with_name("samplers.py"), name, repeats)
+def sampled(name, repeats, python=sys.executable, **environment):
+    printed = output(python, Path(__file__).with_name("samplers.py"), name, repeats, **environment)
     return {key: np.array(value) for key, value in json.loads(printed.splitlines()[-1]).items()}
 
 
@@ -23,7 +24,8 @@ def rate(found):
 
 
 def show(name, found, peer, checked=slice(None)):
-    gap = max((abs(found[key] - peer[key]) / peer["sd"])[checked].max() for key in ("mean", "sd"))
+    gaps = [abs(found[key][checked] - peer[key][checked]) for key in ("mean", "sd")]
+    gap = np.max(gaps / peer["sd"][checked])
     if gap > AGREEMENT:
         raise SystemExit(f"{name} is {gap:.2f} standard deviations from its peer.")
     seconds, ess = np.median(found["runs"], axis=0)
@@ -31,12 +33,33 @@ def show(name, found, peer, checked=slice(None)):
     row(name, seconds, ess, rate(found), ratio, found["peak"] / MB)
 
 
-def effective_draws(bambi_python):
+def show_header():
     header("Fit", "Seconds", "Least bulk ESS", "ESS a second", "Times the peer's", "Process MB")
-    peer = sampled("bambi", 3, bambi_python)
+
+
+def effective_draws(bambi_python):
+    show_header()
+    peer = sampled("bambi", 1, bambi_python)
     show("Bambi with nutpie", peer, peer)
-    show("Logistic `mcmc`", sampled("mcmc", 5), peer)
+    show("Logistic `mcmc`", sampled("mcmc", 3), peer)
     show("Logistic `laplace`", sampled("laplace", 9), peer)
-    peer = sampled("lkj", 3)
+    peer = sampled("lkj", 1)
     show("PyMC with LKJ priors", peer, peer)
     show("QDA `exact`", sampled("exact", 9), peer, IRIS_MEANS)
+
+
+def by_district(bambi_python):
+    show_header()
+    peer = sampled("bambi by district", 1, bambi_python)
+    show("Bambi with nutpie", peer, peer)
+    show("`mcmc`", sampled("mcmc by district", 2), peer, URBAN_AND_CHILDREN)
+    show("`laplace`", sampled("laplace by district", 7), peer, URBAN_AND_CHILDREN)
+
+
+def one_positive_row(earlier):
+    show_header()
+    found = peer = sampled("rare", 3)
+    if earlier:
+        peer = sampled("rare", 3, PYTHONPATH=earlier)
+        show("The earlier release", peer, peer)
+    show("Logistic `laplace`", found, peer)

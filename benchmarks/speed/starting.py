@@ -13,11 +13,12 @@ import sys, time
 from sklearn.datasets import load_iris
 import bayesclf as bc
 X, y = load_iris(return_X_y=True)
-kind, first = getattr(bc, sys.argv[1]), int(sys.argv[2])
-for skipped in (first, first + 1):
+kind = getattr(bc, sys.argv[1])
+for skipped in map(int, sys.argv[2:]):
     start = time.perf_counter()
-    kind(method="mcmc", random_state=0, progress=False).fit(X[skipped:], y[skipped:])
+    fitted = kind(method="mcmc", random_state=0, progress=False).fit(X[skipped:], y[skipped:])
     print(time.perf_counter() - start)
+    assert fitted.diagnose().ok and fitted.score(X, y) > 0.95
 """
 
 
@@ -37,10 +38,22 @@ def commands():
         row(name, time)
 
 
-def compiling():
-    header("Model", "Cold: empty caches", "Warm: a new process", "Again in that process")
+def fit_seconds(name, cache, *skipped, **environment):
+    """Of fits in one new process. -P keeps the working folder's package off its path."""
+    caches = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
+    printed = output(sys.executable, "-P", "-c", FIT, name, *skipped, **caches, **environment)
+    return [float(line) for line in printed.split()]
+
+
+def compiling(earlier):
+    """An earlier release is timed only on QDA, since each model may take it a minute."""
+    times = "Cold: empty caches", "Warm: a new process", "Again in that process"
+    header("Model", *times, "Cold: times as fast as the earlier release")
     for name in ("QDA", "LDA", "NaiveBayes", "LogisticRegression"):
         with tempfile.TemporaryDirectory() as cache:
-            empty = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
-            cold, warm = (output(sys.executable, "-c", FIT, name, n, **empty) for n in (0, 2))
-        row(name, float(cold.split()[0]), *map(float, warm.split()))
+            (cold,), warm = fit_seconds(name, cache, 0), fit_seconds(name, cache, 2, 3)
+        ratio = ""
+        if earlier and name == "QDA":
+            with tempfile.TemporaryDirectory() as cache:
+                ratio = fit_seconds(name, cache, 0, PYTHONPATH=earlier)[0] / cold
+        row(name, cold, *warm, ratio)
