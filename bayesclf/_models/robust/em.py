@@ -5,7 +5,7 @@ the row by (df + cells) / (df + squared distance), and the weighted normal mode 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,11 +51,51 @@ class StudentEM:
     mean_rows: float
     guess: Array
     df: float | None
+    zero_columns: int = 0  # that the rows are taken to have too, but which need no arithmetic
 
     def find_mode(self, check: Callable[[Array], None]) -> Estimate:
         """The mode that lies uphill of the medians. `check` may refuse singular scales."""
         medians = pd.DataFrame(self.rows.x).groupby(self.rows.y).median()
         mu = medians.reindex(range(len(self.rows.classes))).fillna(0.0).to_numpy()
+        return self._climb_in_span(mu) if self._is_wide else self._climb(mu, check)
+
+    @cached_property
+    def _complete(self) -> Array:
+        """Which columns have no missing cell."""
+        return ~np.isnan(self.rows.x).any(axis=0)
+
+    @property
+    def _is_wide(self) -> bool:
+        """Whether the rows and medians span few of the directions, which the prior treats alike."""
+        if self._complete.sum() <= len(self.rows.y) + len(self.rows.classes):
+            return False
+        return self.covariance_rows > 0 and bool((self.guess == np.eye(len(self._complete))).all())
+
+    def _climb_in_span(self, mu: Array) -> Estimate:
+        """The same rounds, with the complete columns turned onto the axes that the rows span.
+
+        Along any other axis every residual is 0, and the scale is the prior's share of it.
+        """
+        x, complete = self.rows.x, self._complete
+        span = np.linalg.qr(np.vstack([x, mu])[:, complete].T)[0]
+        incomplete = np.flatnonzero(~complete)
+        axes = np.zeros((len(complete), len(incomplete) + span.shape[1]))
+        axes[incomplete, np.arange(len(incomplete))] = 1.0
+        axes[complete, len(incomplete) :] = span
+        d, kept = axes.shape
+        narrow = replace(
+            self,
+            rows=replace(self.rows, cells=np.hstack([x[:, incomplete], x[:, complete] @ span])),
+            guess=self.guess[:, :kept, :kept],
+            zero_columns=d - kept,
+        )
+        # Under a proper prior no scale is singular.
+        found = narrow._climb(mu @ axes, lambda _: None)
+        elsewhere = (self.covariance_rows / self._divisors)[:, None, None]
+        scales = axes @ (found.scales - elsewhere * narrow.guess) @ axes.T + elsewhere * self.guess
+        return Estimate(found.mu @ axes.T, scales, found.df)
+
+    def _climb(self, mu: Array, check: Callable[[Array], None]) -> Estimate:
         estimate = Estimate(mu, np.array(self.guess), self.df or _FIRST_DF)
         for _ in range(_MOST_ROUNDS):
             root = np.linalg.cholesky(symmetric_inverse(estimate.scales))
@@ -86,6 +126,13 @@ class StudentEM:
         groups = len(self.guess)
         return [np.flatnonzero(self.rows.y % groups == group) for group in range(groups)]
 
+    @cached_property
+    def _divisors(self) -> Array:
+        """Of each scatter. The rows, the Wishart and each mean give a power of |precision|."""
+        means = len(self.rows.classes) // len(self.guess)
+        from_prior = self.covariance_rows and self.covariance_rows - 1 + means
+        return np.array([self.rows.weights[at].sum() + from_prior for at in self._members])
+
     def _expectations(self, estimate: Estimate) -> tuple[Array, Array, Array, Array]:
         """Filled residuals, squared distances, cells seen, and the missing cells' scatter."""
         x, y, weights = self.rows.x, self.rows.y, self.rows.weights
@@ -99,7 +146,7 @@ class StudentEM:
                 shares = weights[at[pattern.rows], None, None] * pattern.covariance
                 np.add.at(unknown, (pattern.cells[:, :, None], pattern.cells[:, None]), shares)
             residual[at], distance[at] = own, ((own @ precision) * own).sum(axis=1)
-        return residual, distance, cells, missing_scatter
+        return residual, distance, cells + self.zero_columns, missing_scatter
 
     def _round(self, estimate: Estimate) -> Estimate:
         y, weights = self.rows.y, self.rows.weights
@@ -116,10 +163,7 @@ class StudentEM:
             centres = mu[group::groups]
             scales[group] += (residual[at].T * scaled_weights[at]) @ residual[at]
             scales[group] += self.mean_rows * centres.T @ centres
-            # The rows, the Wishart and each mean give a power of |precision|.
-            from_prior = self.covariance_rows and self.covariance_rows - 1 + len(centres)
-            scales[group] /= weights[at].sum() + from_prior
-        return Estimate(mu, scales, df)
+        return Estimate(mu, scales / self._divisors[:, None, None], df)
 
     def _best_df(self, distance: Array, cells: Array) -> float:
         sizes = np.bincount(cells, self.rows.weights)

@@ -21,16 +21,19 @@ def in_median_units(design: InvertibleDesign, rows: Rows) -> tuple[InvertibleDes
     centres, scales, spread = {}, {}, 1.0
     for column in np.setdiff1d(design.varying, [*design.schema.levels]):
         seen = ~np.isnan(rows.x[:, column])
-        cells = pd.DataFrame({"x": rows.x[seen, column], "weight": rows.weights[seen]})
-        middles = cells.groupby(rows.y[seen]).apply(lambda own: _median(own.x, own.weight))
-        deviations = np.abs(cells.x.to_numpy() - middles[rows.y[seen]].to_numpy())
-        centres[column] = _median(cells.x, cells.weight)
+        x, y, weights = rows.x[seen, column], rows.y[seen], rows.weights[seen]
+        present, middles = np.unique(y), np.zeros(len(rows.classes))
+        middles[present] = [_median(x[y == k], weights[y == k]) for k in present]
+        deviations = np.abs(x - middles[y])
+        centres[column] = _median(x, weights)
         # Where most cells tie, the others say what the scale is.
-        if not (typical := _median(deviations, cells.weight)) and deviations.any():
-            typical = _median(deviations[deviations > 0], cells.weight[deviations > 0]) / 2
+        if not (typical := _median(deviations, weights)) and deviations.any():
+            typical = _median(deviations[deviations > 0], weights[deviations > 0]) / 2
         if typical:
             scales[column] = _MAD_TO_SD * typical
-            spread = max(spread, 1 + ((middles - centres[column]) / scales[column]).pow(2).mean())
+            apart = (middles[present] - centres[column]) / scales[column]
+            with np.errstate(over="ignore"):
+                spread = max(spread, 1 + np.square(apart).mean())
     return design.with_units(centres, scales), float(spread)
 
 
