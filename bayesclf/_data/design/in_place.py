@@ -43,7 +43,7 @@ class InPlaceDesign(InvertibleDesign):
 
     @property
     def counts(self) -> Array:
-        return np.union1d(self.discrete["multinomial"], self.discrete["poisson"])
+        return np.sort(np.concatenate([self.discrete["multinomial"], self.discrete["poisson"]]))
 
     @property
     def modelled(self) -> Array:
