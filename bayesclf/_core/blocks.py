@@ -53,6 +53,8 @@ def fold(
 
     `light` work is done before threads could start.
     """
+    if len(items) == 1:
+        return work(items[0])
     with borrowed_threads(len(items)) as threads:
         alone = light or threads == 1
         return reduce(combine, map(work, items) if alone else _in_order(work, items, threads))

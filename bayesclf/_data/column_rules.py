@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from bayesclf._data.rows import Products
 from bayesclf._data.source import Source
 from bayesclf._data.survey import Findings, Survey
 
@@ -15,6 +16,7 @@ class ColumnRules:
     categorical: Categorical = lambda _: ()
     used: Callable[[Source], Collection[int] | None] = lambda _: None  # None means all
     needs_survey: bool = False
+    products: Products | None = None  # that the fit will ask for, if that is known
     findings: Findings = field(default_factory=Findings)  # of that survey, once it is made
 
     def survey(self, source: Source) -> Survey:

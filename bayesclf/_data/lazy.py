@@ -14,21 +14,24 @@ At: TypeAlias = slice | Array  # some rows, by position
 Column: TypeAlias = Callable[[At], Array | float]
 
 _STORED_AT_ONCE = 500_000
+_ROWS_TO_FIND_ZEROS = 1_000
 
 
-class Ranges(NamedTuple):
-    """The least and greatest value of each column, or NaN; and whether it has missing cells."""
-
+class _RangeFields(NamedTuple):
     low: Array
     high: Array
     has_missing: Array
 
-    @property
+
+class Ranges(_RangeFields):
+    """The least and greatest value of each column, or NaN; and whether it has missing cells."""
+
+    @cached_property
     def varies(self) -> Array:
         """Whether a range is wider than rounding error, as 0.3 against 0.1 + 0.2 is not."""
         return self.high / 2 - self.low / 2 > 2 * np.spacing(self.size)
 
-    @property
+    @cached_property
     def size(self) -> Array:
         return np.maximum(np.abs(self.low), np.abs(self.high))
 
@@ -70,7 +73,7 @@ class LazyMatrix:
 
     @cached_property
     def ranges(self) -> Ranges:
-        return blocks.fold(lambda at: _dense_ranges(self[at]), self.blocks, Ranges.merged)
+        return blocks.fold(lambda at: block_ranges(self[at]), self.blocks, Ranges.merged)
 
     def only(self, rows: Array) -> "LazyMatrix":
         return LazyMatrix((len(rows), self.shape[1]), lambda at: self[rows[at]])
@@ -144,7 +147,7 @@ def column_ranges(table: Matrix) -> Ranges:
     return (table if isinstance(table, LazyMatrix) else LazyMatrix.of(table)).ranges
 
 
-def _dense_ranges(block: Array) -> Ranges:
+def block_ranges(block: Array) -> Ranges:
     runs, width = blocks.as_runs(block), block.shape[1]
 
     def extreme(operation: np.ufunc, start: float) -> Array:
@@ -155,6 +158,30 @@ def _dense_ranges(block: Array) -> Ranges:
     missing = np.isnan(low)
     low = extreme(np.fmin, np.nan) if missing.any() else low
     return Ranges(low, extreme(np.fmax, np.nan), missing & bool(len(block)))
+
+
+def count_ranges(table: Matrix, sums: Array) -> Ranges | None:
+    """Of a sparse table like one of word counts, from its column sums; or None if it is unlike one.
+
+    Every column starts at zero, and few stored cells are above the least of them.
+    """
+    width, least = table.shape[1], table.data.min(initial=np.inf)
+    some = table[:: max(1, table.shape[0] // _ROWS_TO_FIND_ZEROS)]
+    if not least >= 0 or np.bincount(some.indices).max(initial=0) == some.shape[0]:
+        return None
+
+    def above_least(start: int) -> tuple[Array, Array]:
+        at = start + np.flatnonzero(table.data[start : start + _STORED_AT_ONCE] > least)
+        return table.indices.take(at).astype(np.intp), table.data.take(at)
+
+    def gather(earlier: tuple[Array, Array], later: tuple[Array, Array]) -> tuple[Array, Array]:
+        np.maximum.at(high, *earlier)
+        return later
+
+    high = np.where(sums > 0, least, 0.0)
+    last = blocks.fold(above_least, range(0, max(1, table.nnz), _STORED_AT_ONCE), gather)
+    np.maximum.at(high, *last)
+    return Ranges(np.zeros(width), high, np.zeros(width, dtype=bool))
 
 
 def _sparse_ranges(table: Matrix) -> Ranges:

@@ -8,6 +8,12 @@ import numpy as np
 
 from bayesclf._core.blocks import by_column
 from bayesclf._core.numerics import Array, ratio
+from bayesclf._data.lazy import take_rows
+
+# Centring is left out of a long block whose first rows show that it would save few digits: one as
+# a rule, and at most those of this factor.
+_LONG_BLOCK, _FIRST_ROWS, _MOST_CANCELLATION = 2_000, 64, 500
+_FEW_CELLS = 4_000  # whose sums take less time than the calls that ask for them
 
 
 class Moments(NamedTuple):
@@ -35,19 +41,59 @@ class Moments(NamedTuple):
             block[missing] = 0.0
             counts, sums = weights @ ~missing, weights @ block
         rough = ratio(sums, counts)
-        residual = by_column(np.subtract, block, rough, in_place=True)
-        if missing is not None:
-            residual[missing] = 0.0
-        # Summing again finds the rounding error of the first sum, so that constants stay constant.
-        error = ratio(np.dot(weights, residual), counts)
+        if missing is None and _is_near_zero(block, weights, total, rough):
+            residual, rough, error = block, np.zeros(len(rough)), rough
+        else:
+            residual = by_column(np.subtract, block, rough, in_place=True)
+            if missing is not None:
+                residual[missing] = 0.0
+            # Summing again finds the first sum's rounding error, so that constants stay constant.
+            error = ratio(np.dot(weights, residual), counts)
         if not products:
             squares = np.dot(weights, np.square(residual, out=residual)) - counts * error**2
             return cls(counts, rough, error, np.maximum(squares, 0.0))
         if (weights != 1).any():
             residual *= np.sqrt(weights)[:, None]
         scatter = np.dot(residual.T, residual)
-        scatter -= np.outer(counts * error, error)
+        scatter -= (counts * error)[:, None] * error
         return cls(counts, rough, error, np.maximum(scatter.diagonal(), 0.0), scatter)
+
+    @classmethod
+    def by_class(
+        cls, block: Array, y: Array, weights: Array, classes: int, groups: int
+    ) -> "Moments":
+        """Of rows of any classes, with a scatter for each class, one for all, or 0 `groups`."""
+        if block.size <= _FEW_CELLS and np.isfinite(block).all():
+            return cls._all_at_once(block, y, weights, classes, groups)
+        d = block.shape[1]
+        vectors, scatter = np.zeros((4, classes, d)), np.zeros((groups, d, d))
+        for k in range(classes):
+            own = (y == k).nonzero()[0]
+            found = cls.of(take_rows(block, own), weights.take(own), products=groups > 0)
+            vectors[:, k] = found[:4]
+            if groups:
+                scatter[k % groups] += found.scatter
+        counts, rough, error, squares = vectors
+        return cls(counts, rough, error, squares, scatter if groups else None)
+
+    @classmethod
+    def _all_at_once(
+        cls, block: Array, y: Array, weights: Array, classes: int, groups: int
+    ) -> "Moments":
+        """The same in fewer calls, by more arithmetic: each class weighs the others' rows by 0."""
+        members = (y == np.arange(classes)[:, None]) * weights
+        sizes = members.sum(axis=1, keepdims=True)
+        shares = ratio(members, sizes)
+        rough = shares @ block
+        residual = block - rough.take(y, axis=0)
+        error = shares @ residual
+        residual -= error.take(y, axis=0)
+        scatter = None
+        if groups:
+            halves = residual * np.sqrt(members if groups > 1 else weights[None])[..., None]
+            scatter = halves.mT @ halves
+        counts = sizes.repeat(block.shape[1], axis=1)
+        return cls(counts, rough, error, members @ residual**2, scatter)
 
     @property
     def means(self) -> Array:
@@ -80,6 +126,15 @@ class Moments(NamedTuple):
             squares = np.maximum(np.diagonal(scatter, axis1=1, axis2=2), 0.0)
         return Moments(counts, change(self.rough), change(self.error), squares, scatter)
 
+    def of_columns(self, columns: Array) -> "Moments":
+        if len(columns) == self.counts.shape[-1]:
+            return self
+        counts, rough, error, squares = (
+            values[..., columns] for values in (self.counts, self.rough, self.error, self.squares)
+        )
+        scatter = None if self.scatter is None else self.scatter[..., columns[:, None], columns]
+        return Moments(counts, rough, error, squares, scatter)
+
     def regrouped(self, into: Array, *, pooled: bool) -> "Moments":
         """With each class merged into the new class that `into` names."""
         if np.array_equal(into, np.arange(len(into))):
@@ -110,3 +165,10 @@ class Moments(NamedTuple):
         error = (shares * apart).sum(axis=0)
         within = ratio(self.squares.sum(axis=0), self.counts.sum(axis=0))
         return rough + error, within + (shares * (apart - error) ** 2).sum(axis=0)
+
+
+def _is_near_zero(block: Array, weights: Array, total: float, mean: Array) -> bool:
+    if len(block) < _LONG_BLOCK:
+        return False
+    least_squares = np.dot(weights[:_FIRST_ROWS], np.square(block[:_FIRST_ROWS] - mean))
+    return bool((total * mean**2 <= _MOST_CANCELLATION * least_squares).all())

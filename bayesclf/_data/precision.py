@@ -29,6 +29,10 @@ def float_bits(dtype: Any) -> int:
 def without_rounding(ranges: Ranges, bits: Array) -> Ranges:
     """With a single value for each column whose range is only a few steps of its float type."""
     low, high, missing = ranges
+    half = high / 2 - low / 2
+    # Even float16's steps are finer than this, so most tables need no closer look.
+    if not ((low < high) & (half <= ranges.size / 256 + 1e-6)).any():
+        return ranges
     ends = np.array([low, high])
     single = _may_be_float32(ends, bits).all(axis=0) & (_rounded(ends, bits) == ends).all(axis=0)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -46,10 +46,12 @@ def _row_number_columns(schema: Schema, source: Source, ranges: Ranges) -> list[
     if rows < _LEAST_ROWS:
         return []
     low, high, _ = ranges
+    if not (is_wide := high >= low + _LEAST_ROWS - 1).any():
+        return []
     whole_ends = (low == np.rint(low)) & (high == np.rint(high)) & (ranges.size < 2**63)
     are_numbers = source.holds_numbers & ~schema.has_levels
     are_numbers[list(schema.dates)] = False
-    candidates = np.flatnonzero(whole_ends & (high >= low + _LEAST_ROWS - 1) & are_numbers)
+    candidates = np.flatnonzero(whole_ends & is_wide & are_numbers)
     if not len(candidates):
         return []
     # The first rows clear most columns, which then need no sorting.

@@ -13,7 +13,9 @@ from bayesclf._core.numerics import Array, Matrix
 from bayesclf._data.lazy import (
     LazyMatrix,
     Ranges,
+    block_ranges,
     column_ranges,
+    count_ranges,
     indicators,
     materialise,
     row_numbers,
@@ -25,6 +27,10 @@ from bayesclf._data.moments import Moments
 
 # Which products of features are summed: squares alone, all for each class, or all for all classes
 Products: TypeAlias = Literal["squares", "each", "pooled"]
+
+# Up to here a block of rows is split by class where it lies. Picking one class's rows out of a
+# whole narrow table would fetch their neighbours from memory too, once for each class.
+_FEW_CLASSES, _NARROW = 8, 64
 
 
 class Unscaled(NamedTuple):
@@ -60,6 +66,8 @@ class Rows:
 
     @cached_property
     def class_rows(self) -> Array:
+        if len(self.classes) <= _FEW_CLASSES:
+            return np.array([np.count_nonzero(self.y == k) for k in range(len(self.classes))])
         return np.bincount(self.y, minlength=len(self.classes))
 
     @property
@@ -89,7 +97,13 @@ class Rows:
         return Rows(cells, self.y[at], self.weights[at], self.classes)
 
     def coded(self, design: Any) -> "Rows":
-        return replace(self, cells=design.matrix(self.cells))
+        return self.with_cells(design.matrix(self.cells))
+
+    def with_cells(self, cells: Matrix) -> "Rows":
+        """Other features of the same rows."""
+        other = replace(self, cells=cells)
+        other.class_sizes = self.class_sizes
+        return other
 
     def sum_over_partitions(self, work: Callable[["Rows"], tuple[Array, ...]]) -> tuple[Array, ...]:
         """The sums that `work` gives, added up over however many parts the rows are in."""
@@ -125,17 +139,19 @@ class Rows:
 
     def column_totals(self, columns: Array) -> tuple[Array, Array]:
         """The weight and the weighted sum (class, column) of the cells that are not missing."""
-        if "columns" not in self.cache:
-            sums = self.totals(lambda block: block)
-            counts = np.broadcast_to(sizes := self.class_sizes[:, None], sums.shape)
-            if np.isnan(sums).any():
-                counts = sizes - self.totals(_missing_marks)
-                sums = self.totals(lambda block: split_missing(block)[0])
-                # Subtraction leaves rounding dust where every cell is missing.
-                counts = np.where(counts > 1e-12 * sizes, counts, 0.0)
-            self.cache["columns"] = counts, sums
-        counts, sums = self.cache["columns"]
-        return counts[:, columns], sums[:, columns]
+        counts, sums = self._counts_and_sums
+        return take_columns(counts, columns), take_columns(sums, columns)
+
+    @cached_property
+    def _counts_and_sums(self) -> tuple[Array, Array]:
+        sums = self.totals(lambda block: block)
+        counts = np.broadcast_to(sizes := self.class_sizes[:, None], sums.shape)
+        if np.isnan(sums).any():
+            counts = sizes - self.totals(_missing_marks)
+            sums = self.totals(lambda block: split_missing(block)[0])
+            # Subtraction leaves rounding dust where every cell is missing.
+            counts = np.where(counts > 1e-12 * sizes, counts, 0.0)
+        return counts, sums
 
     def level_totals(self, columns: Array, sizes: Array) -> list[Array]:
         """The weight (class, level) of each level, for columns of these numbers of levels."""
@@ -172,15 +188,67 @@ class Rows:
 
     def moments(self, products: Products = "squares") -> Moments:
         """Of each class, in one pass. A pooled scatter has one matrix along its first axis."""
+        if products not in self.cache and not self.cells.shape[1]:
+            nothing = np.empty((len(self.classes), 0))
+            scatter = None if products == "squares" else np.empty((self._groups(products), 0, 0))
+            return Moments(nothing, nothing, nothing, nothing, scatter)
         if products not in self.cache:
             if self.unscaled:
                 found = self.unscaled.rows.moments(products).standardised(*self.unscaled[1:])
             else:
-                found = self._moments({"each": len(self.classes), "pooled": 1}.get(products, 0))
+                found = self._moments(self._groups(products))
             self.cache[products] = self.cache["squares"] = found
         return self.cache[products]
 
+    def scan(self, products: Products) -> Ranges | None:
+        """The ranges of a table of numbers, if the pass that sums them by class can give those too.
+
+        The sums are kept for later. Nothing has checked the cells yet, so they may be useless.
+        """
+        with np.errstate(all="ignore"):
+            if not self.is_sparse:
+                return self._scan_dense(products) if self._splits_in_place else None
+            # Under small weights, a sum could round to zero although some cells are not.
+            if len(self.classes) > _FEW_CLASSES or self.weights.min() < 1:
+                return None
+            return count_ranges(self.cells, self._counts_and_sums[1].sum(axis=0))
+
+    def _scan_dense(self, products: Products) -> Ranges:
+        def both(at: slice) -> tuple[Ranges, Moments]:
+            block = self.cells[at]
+            return block_ranges(block), self._block_moments(block, at, self._groups(products))
+
+        ranges, moments = blocks.fold(
+            both, self._long_blocks, lambda a, b: (a[0].merged(b[0]), a[1].merged(b[1]))
+        )
+        self.cache["scanned"] = products, moments
+        if not ranges.has_missing[0]:
+            self.class_sizes = moments.counts[:, 0].copy()
+        return ranges
+
+    def _groups(self, products: Products) -> int:
+        """The number of scatter matrices."""
+        return {"each": len(self.classes), "pooled": 1}.get(products, 0)
+
+    @property
+    def _splits_in_place(self) -> bool:
+        return len(self.classes) <= _FEW_CLASSES and self.cells.shape[1] <= _NARROW
+
+    @property
+    def _long_blocks(self) -> list[slice]:
+        """In which each class's rows are worth the calls that they take."""
+        return blocks.blocks(*self.cells.shape, least=2 * blocks.block_rows(*self.cells.shape))
+
+    def _block_moments(self, block: Array, at: slice, groups: int) -> Moments:
+        return Moments.by_class(block, self.y[at], self.weights[at], len(self.classes), groups)
+
     def _moments(self, groups: int) -> Moments:
+        if self._splits_in_place:
+            return blocks.fold(
+                lambda at: self._block_moments(self.cells[at], at, groups),
+                self._long_blocks,
+                Moments.merged,
+            )
         d = self.cells.shape[1]
         vectors, scatter = np.zeros((4, len(self.classes), d)), np.zeros((groups, d, d))
 

@@ -46,14 +46,14 @@ class Sample:
 def sample_of(training: TrainingData, size: int = SAMPLE_ROWS) -> Sample:
     """All the rows, or about `size` of them."""
     counts = training.rows.class_rows
-    rates = np.minimum(1.0, _most_in_a_class(counts, size) / np.maximum(counts, 1))
+    rates = np.minimum(1.0, most_in_a_class(counts, size) / np.maximum(counts, 1))
     parts = over_tables(training, partial(_taken, rates), list.__add__)
     table, y, weights = (np.concatenate(own) for own in zip(*parts, strict=True))
     rows = Rows(table, y, weights, training.rows.classes)
     return Sample(training.schema, rows, rates, training.rows.ranges.varies)
 
 
-def _most_in_a_class(counts: Array, size: int) -> float:
+def most_in_a_class(counts: Array, size: int) -> float:
     """The cap on each class that leaves `size` rows in all."""
     rising = np.sort(counts)
     caps = (size - (rising.cumsum() - rising)) / np.arange(len(counts), 0, -1)

@@ -15,6 +15,7 @@ from bayesclf._data.labels import FEW_DISTINCT, locate, name_rows, warn_of_look_
 from bayesclf._data.source import is_dask
 
 _MOST_WEIGHT = 1e100
+_FIRST_ROWS = 1_000  # which mostly have every class
 
 
 def read_labels(y: Any, index: pd.Index) -> Array:
@@ -22,6 +23,8 @@ def read_labels(y: Any, index: pd.Index) -> Array:
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     labels = one_per_row(y, index, "y")
+    if labels.dtype.kind in "biu":
+        return labels
     # Types that pandas cannot index by
     if labels.dtype.kind == "T" or labels.dtype == np.float16:
         labels = labels.astype(object)
@@ -73,6 +76,14 @@ def learn_classes(labels: Array) -> tuple[Array, Array]:
 
 def sorted_classes(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
+    if labels.dtype.kind in "biu" and 0 <= labels.min() <= (most := labels.max()) < FEW_DISTINCT:
+        # Counting is quicker than hashing, and labels 0, 1, ... are their own positions.
+        codes = np.ascontiguousarray(labels, dtype=np.intp)
+        occurs = np.bincount(codes[:_FIRST_ROWS], minlength=int(most) + 1) > 0
+        if not occurs.all():
+            occurs = np.bincount(codes) > 0
+        codes = codes if occurs.all() else (occurs.cumsum() - 1).take(codes)
+        return occurs.nonzero()[0].astype(labels.dtype), codes
     codes, distinct = pd.factorize(labels, sort=True, size_hint=FEW_DISTINCT)
     return np.asarray(distinct, dtype=labels.dtype), codes
 

@@ -24,6 +24,7 @@ from bayesclf._data.targets import learn_classes, read_targets, read_truth, sort
 from bayesclf._data.training_ranges import TrainingRanges, missing_shares
 
 SIDES = ("rest", "one")
+_SAFE_TO_SQUARE = 1e60
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Observed:
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, classes: Array) -> "Observed":
-        source, labels, weights = _counted_rows(X, y, sample_weight)
+        source, labels, weights = counted_rows(X, y, sample_weight)
         return cls(source, read_truth(labels, source.index, classes), weights)
 
     def one_against_rest(self, k: int) -> "Observed":
@@ -107,7 +108,7 @@ def read_training(
     X: Any, y: Any, sample_weight: Any = None, rules: ColumnRules | None = None
 ) -> TrainingData:
     rules = rules or ColumnRules()
-    source, labels, weights = _counted_rows(X, y, sample_weight)
+    source, labels, weights = counted_rows(X, y, sample_weight)
     classes, codes = learn_classes(labels)
     if rules.needs_survey:
         rules = replace(rules, findings=rules.survey(source).findings())
@@ -115,15 +116,24 @@ def read_training(
     warn_if_featureless(training)
     schema, rows = training.schema, training.rows
     if not source.is_sparse:
-        profile = Profile.of(rows.cells, weights, schema.levels, rows.class_sizes)
-        schema = replace(schema, profile=profile)
+        schema = replace(schema, profile=_profile(rows, schema))
     return replace(training, schema=schema, given_y=y)
+
+
+def _profile(rows: Rows, schema: Schema) -> Profile:
+    size = rows.ranges.size
+    if "scanned" in rows.cache and ((size > 1 / _SAFE_TO_SQUARE) & (size < _SAFE_TO_SQUARE)).all():
+        means, variances = rows.cache["scanned"][1].overall()
+        return Profile(rows.class_sizes, float(rows.class_sizes.sum()), means, variances**0.5, {})
+    return Profile.of(rows.cells, rows.weights, schema.levels, rows.class_sizes)
 
 
 def warn_if_featureless(training: TrainingData) -> None:
     schema = training.schema
+    if training.rows.ranges.varies.any():
+        return
     wanted = [column for column in range(schema.width) if training.types.get(column) != "unused"]
-    if wanted and not training.rows.ranges.varies.any():
+    if wanted:
         warn(
             f"No features are left, since every column is constant, empty or ignored "
             f"({schema.mention(wanted)}). Only the class proportions are fitted, "
@@ -132,14 +142,14 @@ def warn_if_featureless(training: TrainingData) -> None:
 
 
 def survey_partition(rules: ColumnRules, X: Any, y: Any, sample_weight: Any) -> Survey:
-    return rules.survey(_counted_rows(X, y, sample_weight)[0])
+    return rules.survey(counted_rows(X, y, sample_weight)[0])
 
 
 def read_partition(
     X: Any, y: Any, sample_weight: Any, rules: ColumnRules, earlier: Schema | None, owner: str
 ) -> TrainingData:
     """Like `read_training`, but what only all the rows can show is not judged."""
-    source, labels, weights = _counted_rows(X, y, sample_weight)
+    source, labels, weights = counted_rows(X, y, sample_weight)
     if earlier:
         source = _in_order_of(earlier, source, owner)
     text = np.flatnonzero(~source.holds_numbers).tolist()
@@ -176,24 +186,40 @@ def _training(
             types[column] = "unused"
         elif not levels and column not in categorical and source.cells.iloc[:, column].count():
             types[column] = "ignored"
-    table = schema.view(source, "", "")[0]
+    rows = _checked_rows(source, schema, y, weights, tuple(map(label_to_str, classes)), rules)
+    # Whatever asks if a column varies reads these.
+    rows.ranges = without_rounding(rows.ranges, source.float_bits)
     if not source.is_sparse:
-        # Whatever asks if a column varies reads these.
-        table.ranges = without_rounding(table.ranges, source.float_bits)
-        warn_of_row_numbers(schema, source, table.ranges)
-    rows = Rows(table, y, weights, tuple(map(label_to_str, classes)))
-    if source.is_sparse:
-        rows.ranges = without_rounding(rows.ranges, source.float_bits)
-    missing = missing_shares(table, rows.ranges)
+        rows.cells.ranges = rows.ranges
+        warn_of_row_numbers(schema, source, rows.ranges)
+    missing = missing_shares(rows.cells, rows.ranges)
     ranges = TrainingRanges.of(rows.ranges, missing, is_sparse=source.is_sparse)
     schema = replace(schema, ranges=ranges)
     return TrainingData(schema, rows, classes, source.index, types)
 
 
-def _counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:
+def _checked_rows(
+    source: Source,
+    schema: Schema,
+    y: Array,
+    weights: Array,
+    classes: tuple[str, ...],
+    rules: ColumnRules,
+) -> Rows:
+    """If there are only numbers, one pass may serve both to check them and to sum them."""
+    if rules.products and not schema.levels and not rules.findings.numeric:
+        table = source.cells if source.is_sparse else source.lazy_numbers(np.arange(schema.width))
+        rows = Rows(table, y, weights, classes)
+        if (ranges := rows.scan(rules.products)) and not np.isinf(ranges.size).any():
+            rows.ranges = ranges
+            return rows
+    return Rows(schema.view(source, "", "")[0], y, weights, classes)
+
+
+def counted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Source, Array, Array]:
     source = as_source(X)
     labels, weights = read_targets(X, y, sample_weight, source.index)
     # A row of weight zero must leave no trace, not even a level or a class.
-    if not (keep := weights > 0).all():
+    if sample_weight is not None and not (keep := weights > 0).all():
         source, labels, weights = source.rows(keep), labels[keep], weights[keep]
     return source, labels, weights

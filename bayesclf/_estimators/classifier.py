@@ -23,6 +23,7 @@ from bayesclf._core.numerics import Array
 from bayesclf._core.seeds import generator
 from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.probabilities import prevalence_shift
+from bayesclf._data.rows import Products
 from bayesclf._data.source import Source, as_source, is_dask
 from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._data.targets import read_weights
@@ -58,6 +59,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     _prior_types: ClassVar[tuple[type, ...]] = ()
     # Whether it takes any table: dates and durations as days, and the rest that a `Survey` finds
     _reads_dates: ClassVar[bool] = False
+    _products: ClassVar[Products | None] = None  # that its fit sums over the rows of each class
+    _starts_from_pilot: ClassVar[bool] = False  # whether a fit in partitions wants a sample of them
 
     n_features_in_: int
     _fit: Fit
@@ -378,7 +381,9 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return self.missing if "missing" in settings.defaults(self) else "impute"
 
     def _column_rules(self) -> ColumnRules:
-        return ColumnRules(self._categorical_columns, self._used_columns, self._reads_dates)
+        return ColumnRules(
+            self._categorical_columns, self._used_columns, self._reads_dates, self._products
+        )
 
     def _checked_settings(self) -> Settings:
         self._check_settings()

@@ -27,6 +27,7 @@ class LDA(ConjugateMixin, GenerativeMixin, LinearMixin, Classifier):
     """
 
     _kind, _model_type = "lda", Gaussian
+    _products = "pooled"
     _methods = _streaming_methods = METHODS
     _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
 

@@ -35,6 +35,7 @@ class LogisticRegression(LinearMixin, RegressionMixin, Classifier):
     """
 
     _kind, _model_type = "logistic", Logistic
+    _products, _starts_from_pilot = "squares", True
     _prior_names = ("weak", "flat", "auto")
     _prior_types = (Normal, StudentT, Laplace, Horseshoe, Jeffreys)
     _methods = ("mle", "map", "laplace", "mcmc")

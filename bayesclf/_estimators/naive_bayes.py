@@ -39,6 +39,7 @@ class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
     """
 
     _kind, _model_type = "naive-bayes", NaiveBayesModel
+    _products = "squares"
     _methods = _streaming_methods = METHODS
     _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
 

@@ -26,6 +26,7 @@ class QDA(ConjugateMixin, GenerativeMixin, Classifier):
     """
 
     _kind, _model_type = "qda", Gaussian
+    _products = "each"
     _methods = _streaming_methods = METHODS
     _prior_names, _prior_types = ("weak", "flat", "auto"), (NormalInverseWishart, Dirichlet)
 

@@ -66,8 +66,11 @@ def current_settings(classifier: Any) -> Settings:
     ours = {name: getattr(classifier, name, own) for name, own in defaults(classifier).items()}
     # A mapping is copied, since the user may change it later.
     ours |= {name: dict(own) for name, own in ours.items() if isinstance(own, Mapping)}
-    others = {k: own for k, own in classifier.get_params(deep=False).items() if k not in ours}
-    return Settings(type(classifier).__name__, public_class(classifier)._kind, ours, others)
+    public, others = public_class(classifier), {}
+    if type(classifier) is not public:
+        given = classifier.get_params(deep=False)
+        others = {name: own for name, own in given.items() if name not in ours}
+    return Settings(type(classifier).__name__, public._kind, ours, others)
 
 
 def check_common_settings(classifier: Any) -> None:

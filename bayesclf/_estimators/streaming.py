@@ -18,8 +18,9 @@ from bayesclf._core.errors import (
 from bayesclf._data.column_rules import ColumnRules
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import is_dask
+from bayesclf._data.streaming.pilot import Pilot
 from bayesclf._data.streaming.sufficient_statistics import SufficientStatistics
-from bayesclf._data.streaming.summarised_rows import training_from
+from bayesclf._data.streaming.summarised_rows import SummarisedRows, training_from
 from bayesclf._data.survey import Survey
 from bayesclf._data.targets import is_empty, read_labels
 from bayesclf._data.training import (
@@ -84,8 +85,17 @@ def read_partitions(classifier: Any, partitions: Partitions) -> TrainingData:
     if rules.needs_survey:
         survey = partitions.fold(partial(survey_partition, rules), Survey.merged)
         rules = replace(rules, findings=survey.findings())
-    statistics = partitions.fold(_summariser(blank, rules, None), SufficientStatistics.merged)
+    summarise = _summariser(blank, rules, None)
+    if classifier._starts_from_pilot:
+        statistics, pilot = partitions.fold(
+            lambda *partition: (summarise(*partition), Pilot.of(*partition)),
+            lambda a, b: (a[0].merged(b[0]), a[1].merged(b[1])),
+        )
+    else:
+        statistics, pilot = partitions.fold(summarise, SufficientStatistics.merged), None
     training = training_from(statistics, classifier._categorical_columns)
+    if pilot and isinstance(training.rows, SummarisedRows):
+        training.rows.pilot = pilot.rows(training)
     warn_if_featureless(training)
     return replace(training, fold=partitions.fold)
 

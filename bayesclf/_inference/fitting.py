@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesclf._core import blocks, limits
 from bayesclf._core.compat import before_importing_pymc
@@ -61,6 +62,9 @@ def rows_under(design: Design, training: TrainingData) -> Rows:
     if isinstance(rows, SummarisedRows) and (fold := training.fold):
         read = partial(_partition_rows, design, partition_reader(design.schema, rows))
         rows.visit = lambda work: fold(lambda *partition: work(read(*partition)), blocks.add)
+        if pilot := rows.pilot:
+            cells = design.matrix(pilot.cells, pd.RangeIndex(len(pilot.y)))
+            rows.pilot = Rows(cells, rows.y[pilot.y], pilot.weights, rows.classes)
     return rows
 
 

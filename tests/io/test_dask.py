@@ -19,6 +19,7 @@ from sklearn.base import clone
 from support import blobs, close, mixed, one_vs_rest, refused
 
 import bayesclf as bc
+from bayesclf._data.streaming import pilot
 
 LAPLACE = {"method": "laplace", "random_state": 0}
 CLASSIFIERS = {
@@ -129,6 +130,47 @@ def test_a_conjugate_fit_reads_each_part_once_and_predictions_wait():
     assert sorted(reads) == [0, 100, 200, 300, 400, 500]
     fitted.fit(*blobs(2, 2))
     close(lazy.compute(), expected)
+
+
+def fit_and_passes(classifier, X, y, parts=4):
+    reads, size = [], len(X) // parts
+
+    def read(number):
+        reads.append(number)
+        return X[size * number :][:size]
+
+    each = (dask.delayed(read)(number) for number in range(parts))
+    rows = da.concatenate([da.from_delayed(part, (size, X.shape[1]), float) for part in each])
+    return clone(classifier).fit(rows, y), len(reads) / parts
+
+
+@pytest.mark.parametrize(("method", "most"), [("map", 5), ("mle", 6)])
+@pytest.mark.parametrize("case", ["few rows", "plain", "sorted", "rare class", "three classes"])
+def test_logistic_regression_reads_the_rows_a_few_times(case, method, most):
+    rng, rows = np.random.default_rng(0), 2_000 if case == "few rows" else 120_000
+    X = rng.normal(size=(rows, 4))
+    score = X @ [1.0, -1.0, 0.5, 0.0] + rng.logistic(size=rows)
+    y = np.digitize(score, {"rare class": [8], "three classes": [-1, 1]}.get(case, [0]))
+    if case == "sorted":
+        X, y = X[score.argsort()], np.sort(y)
+    classifier = bc.LogisticRegression(method=method)
+    found, passes = fit_and_passes(classifier, X, y)
+    assert passes <= most
+    close(found.coef_, classifier.fit(X, y).coef_, 1e-8)
+    pd.testing.assert_frame_equal(found.summary(), classifier.summary(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["map", "mle"])
+@pytest.mark.parametrize("case", ["outlier", "rare level"])
+def test_what_the_first_sample_misses_changes_no_logistic_fit(case, method, monkeypatch):
+    monkeypatch.setattr(pilot, "_MOST_ROWS", 100)
+    X, y = blobs(2, 3, rows=4_000)
+    if case == "outlier":
+        X[1, 0] = 1e5
+    else:
+        X[:, 2] = np.arange(len(X)) < 14
+    classifier = bc.LogisticRegression(method=method)
+    assert_same(fit_and_passes(classifier, X, y)[0], classifier.fit(X, y), X)
 
 
 @pytest.mark.parametrize("kind", ["array", "frame"])

@@ -12,8 +12,10 @@ from bayesclf._data.design.category import Category
 from bayesclf._data.design.design import CANNOT_INTEGRATE_OUT, Design
 from bayesclf._data.design.in_place import InPlaceDesign
 from bayesclf._data.design.invertible import InvertibleDesign
+from bayesclf._data.design.numbers import Numbers
 from bayesclf._data.design.sparse_features import SparseFeatures
 from bayesclf._data.design.state import terms_of_columns
+from bayesclf._data.design.term import Term
 from bayesclf._data.lazy import Ranges
 from bayesclf._data.rows import Products, Rows, Unscaled
 from bayesclf._data.schema import Schema
@@ -56,23 +58,53 @@ def within_class_design(
 
     Scaled to the overall variance instead, a prior would swamp classes that are tight and apart.
     """
+    if not schema.levels and rows.ranges.varies[columns].all() and len(columns):
+        return _within_class_numbers(schema, rows, columns, products)
+    return _within_class_terms(schema, rows, columns, products)
+
+
+def _within_class_terms(
+    schema: Schema, rows: Rows, columns: Array, products: Products
+) -> tuple[InvertibleDesign, float]:
     overall = _standardised(schema, rows, columns, products)
     features, centre, scale = _unscaled(overall, rows)
     moments = features.moments().standardised(centre, scale)
     variance = _pooled(overall, moments.squares.sum(axis=0), moments.counts.sum(axis=0))
-    # A column that is constant within every class offers no such scale, so assume a small one.
-    variance = np.where(variance > 1e-24, variance, 1 / max(2.0, rows.weights.sum()))
-    within = _rescaled(overall, np.zeros(overall.width), np.sqrt(variance))
+    within = _rescaled(overall, np.zeros(overall.width), np.sqrt(_positive(variance, rows)))
     stretch = ratio(*(np.array([*design.scales.values()]) for design in (overall, within)))
     return within, float(np.square(stretch).max(initial=1.0))
 
 
+def _within_class_numbers(
+    schema: Schema, rows: Rows, columns: Array, products: Products
+) -> tuple[InvertibleDesign, float]:
+    """The same for numbers that all vary, which need no designs in between."""
+    design, features = unscaled_rows(schema, rows, columns)
+    moments, numbers = features.moments(products), design.column_terms[0]
+    mean, overall = moments.overall()
+    if not overall.all():  # under extreme weights
+        return _within_class_terms(schema, rows, columns, products)
+    pooled = ratio(moments.squares.sum(axis=0), moments.counts.sum(axis=0))
+    share = _positive(pooled / overall, rows)
+    within = numbers.rescaled(mean, np.sqrt(overall) * np.sqrt(share))
+    return InvertibleDesign(schema, (within,)), max(1.0, float(1 / share.min()))
+
+
+def _positive(variance: Array, rows: Rows) -> Array:
+    """A column that is constant within every class offers no scale, so assume a small one."""
+    return np.where(variance > 1e-24, variance, 1 / max(2.0, rows.class_sizes.sum()))
+
+
 def design_rows(design: Design, rows: Rows, index: pd.Index) -> Rows:
     """The rows from which a design was learnt, with its matrix in place of their table."""
+    if isinstance(design, InPlaceDesign) and not (
+        design.width or len(design.discrete["bernoulli"])
+    ):
+        return rows  # whose counts were checked when their families were chosen
     matrix = design.matrix(rows.cells, index)
     if matrix is rows.cells and not design.width:
         return rows  # with the results of its earlier passes
-    coded = replace(rows, cells=matrix)
+    coded = rows.with_cells(matrix)
     if isinstance(matrix, SparseFeatures):
         return coded
     if design.width and len(design.column_terms) == len(design.terms):
@@ -86,17 +118,28 @@ def design_rows(design: Design, rows: Rows, index: pd.Index) -> Rows:
 def unscaled_rows(schema: Schema, rows: Rows, columns: Array) -> tuple[InvertibleDesign, Rows]:
     """The design that leaves ordinary numbers as they are, and the training rows under it."""
     if (key := columns.tobytes()) not in rows.cache:
-        ranges, counts = rows.ranges, schema.feature_counts[columns]
-        if dummies := counts[schema.has_levels[columns]].sum():
-            limits.DUMMIES.check(dummies, "The dummy-coded table")
-            limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
-        # A constant column is centred on its value.
-        middle = np.where(ranges.varies, 0.0, np.nan_to_num(ranges.low / 2 + ranges.high / 2))
-        scale = np.where(ranges.varies, unit_sizes(ranges), 0.0)
-        terms = terms_of_columns(schema, columns, middle[columns].repeat(counts), scale[columns])
+        ranges = rows.ranges
+        varies, scale = ranges.varies, unit_sizes(ranges)
+        terms: tuple[Term, ...]
+        if not schema.levels and varies.all() and len(columns):
+            terms = (Numbers(schema, columns, np.zeros(len(columns)), scale[columns]),)
+        else:
+            counts = schema.feature_counts[columns]
+            if dummies := counts[schema.has_levels[columns]].sum():
+                limits.DUMMIES.check(dummies, "The dummy-coded table")
+                limits.CODED_CELLS.check(len(rows.y) * dummies, "The dummy-coded table")
+            # A constant column is centred on its value.
+            middle = np.where(varies, 0.0, np.nan_to_num(ranges.low / 2 + ranges.high / 2))
+            scales = np.where(varies, scale, 0.0)[columns]
+            terms = terms_of_columns(schema, columns, middle[columns].repeat(counts), scales)
         design = InvertibleDesign(schema, terms)
         features = rows.coded(design)
-        features.has_missing = bool(ranges.has_missing[design.varying].any())
+        varying = columns[varies[columns]]
+        features.has_missing = bool(ranges.has_missing[varying].any())
+        if "scanned" in rows.cache and (scale[varying] == 1).all():
+            products, moments = rows.cache["scanned"]
+            found = moments.of_columns(varying)
+            features.cache[products] = features.cache["squares"] = found
         rows.cache[key] = design, features
     return rows.cache[key]
 

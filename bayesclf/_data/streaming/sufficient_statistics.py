@@ -168,14 +168,18 @@ class SufficientStatistics:
         return vectors
 
     def _column_by_column(self, schema: Schema, rows: Rows) -> Moments:
-        vectors, numeric, varies = self._constants(rows), ~schema.has_levels, rows.ranges.varies
-        summed = np.flatnonzero(numeric & (rows.is_sparse | (rows.ranges.has_missing & ~varies)))
-        if len(summed):
-            counts, sums = rows.column_totals(summed)
-            vectors[0][:, self.starts[summed]] = counts
-            means = ratio(sums, counts) / self.unit[summed]
-            vectors[1][:, self.starts[summed[varies[summed]]]] = means[:, varies[summed]]
-        if len(varying := np.flatnonzero(numeric & varies)) and not rows.is_sparse:
+        numeric, varies = ~schema.has_levels, rows.ranges.varies
+        if rows.is_sparse:
+            counts, sums = rows.column_totals(np.arange(schema.width))
+            means = np.where(varies, ratio(sums, counts), np.nan_to_num(self.ranges.low))
+            error, squares = np.zeros((2, *sums.shape))
+            return Moments(np.array(counts), means / self.unit, error, squares)
+        if (numeric & varies).all():
+            return unscaled_rows(schema, rows, schema.numeric)[1].moments()._replace(scatter=None)
+        vectors = self._constants(rows)
+        if len(incomplete := np.flatnonzero(numeric & rows.ranges.has_missing & ~varies)):
+            vectors[0][:, self.starts[incomplete]] = rows.column_totals(incomplete)[0]
+        if len(varying := np.flatnonzero(numeric & varies)):
             _, features = unscaled_rows(schema, rows, varying)
             vectors[:, :, self.starts[varying]] = features.moments()[:4]
         levels = {column: labels for column, labels in schema.levels.items() if labels}

@@ -41,6 +41,7 @@ class SummarisedRows(Rows):
     statistics: SufficientStatistics
     design: Design | None = None  # of the features that `moments` describes
     visit: Callable[..., Any] | None = None  # sums work over the partitions of the real rows
+    pilot: Rows | None = None  # some of the real rows, with the classes of the statistics
 
     in_memory = False
 

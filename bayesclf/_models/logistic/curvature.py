@@ -1,7 +1,7 @@
 """Solving with the Hessian of logistic and softmax regression."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -49,12 +49,24 @@ class Curvature:
 
     def solve(self, gradient: Array, tolerance: float) -> Array:
         """The Hessian's inverse times a gradient (contrast, 1 + d), to a relative tolerance."""
+        if self.is_too_large(gradient.size):
+            return self._in_centred(lambda target: self._iterate(target, tolerance), gradient)
+        return self._in_centred(self._dense_solver, gradient)
+
+    @staticmethod
+    def is_too_large(parameters: int) -> bool:
+        """Whether a Hessian of this size is only multiplied by."""
+        return parameters > _DENSE_PARAMETERS
+
+    def rough_solver(self) -> Callable[[Array], Array] | None:
+        """The same by the preconditioner alone, if there is one. It needs no more passes."""
+        if (inverse := self._own_preconditioner) is None:
+            return None
+        return partial(self._in_centred, inverse.matvec)
+
+    def _in_centred(self, solver: Callable[[Array], Array], gradient: Array) -> Array:
         target = (gradient - np.outer(gradient[:, 0], self._shift)).ravel()
-        if gradient.size <= _DENSE_PARAMETERS:
-            solution = self._dense_solver(target)
-        else:
-            solution = self._iterate(target, tolerance)
-        solution = solution.reshape(gradient.shape)
+        solution = solver(target).reshape(gradient.shape)
         solution[:, 0] = solution @ self._bias
         return solution
 
@@ -136,18 +148,17 @@ class Curvature:
 
     def _times(self, vector: Array) -> Array:
         density, theta = self.density, vector.reshape(self.theta.shape)
-        by_class = density.basis.T @ theta
 
         def terms(block: Array, p: Array, weights: Array) -> tuple[Array]:
-            change = density.linear(by_class, block, self._centre)
+            change = density.basis.T @ density.linear(theta, block, self._centre)
             change -= np.einsum("kr,kr->r", p, change)
             change *= p
             change *= weights
-            return (density.summed(change, block, self._centre),)
+            return (density.summed(density.basis @ change, block, self._centre),)
 
         prior = self._slopes_penalty * theta
         prior += density.penalty[0] * np.outer(theta @ self._bias, self._bias)
-        return (density.basis @ self._sum(terms, light=True)[0] + prior).ravel()
+        return (self._sum(terms, light=True)[0] + prior).ravel()
 
     @cached_property
     def _own_preconditioner(self) -> LinearOperator | None:

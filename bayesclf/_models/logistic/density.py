@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesclf._core import blocks
-from bayesclf._core.numerics import Array, batches, contrasts, log_normalise, normalise
-from bayesclf._data.lazy import column_ranges
+from bayesclf._core.numerics import Array, batches, contrasts, normalise
+from bayesclf._data.lazy import LazyMatrix, column_ranges
 from bayesclf._data.rows import Rows, Unscaled
 from bayesclf._models.logistic import two_classes
 from bayesclf._models.shared.newton import Derivatives
@@ -20,6 +20,9 @@ from bayesclf._models.shared.newton import Derivatives
 _FARTHEST_CENTRE = 1e4
 _LOG_OF_LARGEST = 700
 _NUMBERS_FOR_THREADS = 1_000_000
+# BLAS copies a block before multiplying it by a matrix, which costs more than this many vectors do.
+_FEW_VECTORS = 3
+_MOST_HELD_NUMBERS = 500_000  # of a sample, which is otherwise picked out anew in each pass
 
 
 def class_basis(classes: int) -> Array:
@@ -95,22 +98,25 @@ class LogPosterior:
         features, centre, scale = self.given
         rows = self.rows.subset(chosen)
         rows.weights = rows.weights * step
-        rows.unscaled = Unscaled(features.subset(chosen), centre, scale)
-        rows.unscaled.rows.has_missing = False
+        features = features.subset(chosen)
+        if len(chosen) * len(centre) <= _MOST_HELD_NUMBERS:
+            features.cells = LazyMatrix.of(features.cells[:])
+        features.has_missing = False
+        rows.unscaled = Unscaled(features, centre, scale)
         return replace(self, rows=rows)
 
     def linear(self, theta: Array, block: Array, centre: Array | None = None) -> Array:
         """theta (..., 1 + d) times (1, x) for a block of the given features, as (..., row)."""
         slopes = theta[..., 1:] / self.given.scale
         intercept = theta[..., 0] - slopes @ (self.given.centre if centre is None else centre)
-        values = slopes @ block.T
+        values = _product(slopes, block.T)
         values += intercept[..., None]
         return values
 
     def summed(self, values: Array, block: Array, centre: Array | None = None) -> Array:
         """The transpose of `linear`: values (contrast, row) times (1, x), summed over the rows."""
         totals = values.sum(axis=1, keepdims=True)
-        moved = np.dot(values, block) - totals * (self.given.centre if centre is None else centre)
+        moved = _product(values, block) - totals * (self.given.centre if centre is None else centre)
         return np.hstack([totals, moved / self.given.scale])
 
     def phi(self, block: Array, centre: Array | None = None) -> Array:
@@ -118,12 +124,12 @@ class LogPosterior:
         phi = np.empty((len(self.penalty), len(block)))
         phi[0], phi[1:] = 1.0, block.T
         phi[1:] -= (self.given.centre if centre is None else centre)[:, None]
-        phi[1:] /= self.given.scale[:, None]
+        phi[1:] *= 1 / self.given.scale[:, None]
         return phi
 
     def probabilities(self, theta: Array, block: Array) -> Array:
         """(class, row), from a block of the given features."""
-        return normalise(self.linear(self.basis.T @ theta, block).T).T
+        return normalise((self.basis.T @ self.linear(theta, block)).T).T
 
     def at(self, theta: Array) -> Point:
         own = np.empty(len(self.rows.y))
@@ -143,11 +149,14 @@ class LogPosterior:
 
         def sums(at: slice) -> tuple[Array, ...]:
             phi, weights = self.phi(self.given.rows.cells[at]), self.rows.weights[at]
-            log_p, own = log_normalise((self.basis.T @ theta @ phi).T).T, self.rows.y[at]
-            p = np.exp(log_p)
-            error = self.basis.take(own, axis=1) - self.basis @ p
-            value = weights @ log_p[own, np.arange(len(own))]
-            gradient = np.dot(error * weights, phi.T).ravel()
+            linear = theta @ phi
+            own, pull = row_terms(linear, self.rows.y[at], self.basis)
+            if len(self.basis) == 1:
+                # The curvature is the same whichever of two classes comes first.
+                p = np.array([np.exp(own), np.abs(pull[0])])
+            else:
+                p = normalise((self.basis.T @ linear).T).T
+            value, gradient = weights @ own, -np.dot(pull * weights, phi.T).ravel()
             return value, gradient, hessian(phi, p, weights, self.basis)
 
         return blocks.fold(sums, self.blocks_for(copies=2), blocks.add, light=self.light)
@@ -243,6 +252,16 @@ class LogPosterior:
         return float(np.linalg.eigvalsh(total)[0] / 2)
 
 
+def _product(vectors: Array, matrix: Array) -> Array:
+    """`vectors @ matrix`. Unlike @, `dot` lets other threads run even when its result is small."""
+    is_contiguous = matrix.flags.c_contiguous or matrix.flags.f_contiguous
+    if vectors.ndim != 2 or not is_contiguous:  # which `dot` would copy
+        return vectors @ matrix
+    if len(vectors) > _FEW_VECTORS:
+        return np.dot(vectors, matrix)
+    return np.array([np.dot(vector, matrix) for vector in vectors])
+
+
 def over_rows(rows: Rows, work: Callable[[LogPosterior], tuple[Array, ...]]) -> tuple[Array, ...]:
     """Sums that `work` takes of the log-likelihood of rows, which may lie on other machines."""
 
@@ -298,6 +317,9 @@ def hessian(phi: Array, p: Array, weights: Array, basis: Array, less: Array | No
 
     `less` (contrast, contrast, row) is taken off each row's covariance of the contrasts.
     """
+    if len(basis) == 1 and less is None:
+        half = phi * np.sqrt(p[0] * p[1] * weights)
+        return np.dot(half, half.T)
     deviations = basis[:, :, None] - (basis @ p)[:, None]
     weighted = deviations * (p * weights)
     blocks = np.empty((len(basis), len(phi), len(basis), len(phi)))

@@ -36,7 +36,7 @@ def check_estimate_exists(design: Design, rows: Rows, link: Link) -> None:
         FixedEffectsSolver(fixed, rows, flat).check_data()
     elif not _is_well_determined(MixedEffectsSolver(fixed, rows, flat, link)):
         if not rows.in_memory:
-            separation.check_proven_overlap(None, rows, fixed)
+            separation.check_proven_overlap((), rows, fixed)
         _check_overlap_in_order(fixed, rows, link)
 
 

@@ -1,8 +1,10 @@
 """The mode of a logistic model whose terms are all fixed, and the posterior around it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
 from bayesclf._core import limits
 from bayesclf._core.errors import ConvergenceError
@@ -10,12 +12,14 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.design.design import Design
 from bayesclf._data.design.sparse_features import SparseFeatures
 from bayesclf._data.rows import Rows
+from bayesclf._data.streaming.summarised_rows import SummarisedRows
 from bayesclf._inference.capabilities import LaplaceTarget
 from bayesclf._inference.protocol import Parameters
 from bayesclf._models.logistic import separation
 from bayesclf._models.logistic.curvature import Curvature
 from bayesclf._models.logistic.density import LogPosterior, class_basis, derivatives, over_rows
 from bayesclf._models.logistic.lasso import Lasso
+from bayesclf._models.logistic.pilot_mode import pilot_mode
 from bayesclf._models.logistic.priors import jeffreys
 from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_approximation
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
@@ -29,6 +33,9 @@ STEPS_IF_FLAT = 30
 # A Hessian of all the rows costs less than the fit up to so many parameters. A larger one is formed
 # for standard errors only in a tenth of a second or so, judged by rows times parameters squared.
 _CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 120, 2 * 10**9, 1_000
+# With many rows in partitions, a step of so many standard errors is the last. It leaves about its
+# square, and one more pass would change nothing else.
+_LAST_STEP = 1e-3
 MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
 MOST_KEPT_WEIGHTS = 500  # whose covariance adds 2 MB to a fit
 
@@ -55,11 +62,7 @@ class FixedEffectsSolver:
         if self._firth:
             separation.check_independent(derivatives(self.rows, self._start).curvature, self.design)
         elif self.prior.given is None and not self.rows.in_memory:
-            try:
-                found = self._maximise(STEPS_IF_FLAT)[1]
-            except ConvergenceError:
-                found = None
-            separation.check_proven_overlap(found, self.rows, self.design)
+            separation.check_proven_overlap(self._near_flat_mode(), self.rows, self.design)
         elif self.prior.given is None and not separation.overlap_is_plain(self.density):
             separation.check_overlap(self.rows, self.design)
 
@@ -124,8 +127,42 @@ class FixedEffectsSolver:
 
         if (key := self._key) not in rows.cache:
             effort: tuple[float, int] = (1e-20, 2_000) if self._firth else (1e-15, steps)
-            rows.cache[key] = maximise(at, start.ravel(), *effort)
+            rows.cache[key] = self._from_pilot(at) or maximise(at, start.ravel(), *effort)
         return rows.cache[key]
+
+    def _from_pilot(self, at: Callable[[Array], Derivatives]) -> tuple[Array, Derivatives] | None:
+        """The same from the mode of a sample. Another prior may have several modes."""
+        rows, penalty = self.rows, self.prior.penalty
+        if not (isinstance(rows, SummarisedRows) and rows.pilot):
+            return None
+        if penalty is None or self._firth or self.near is not None:
+            return None
+        count = rows.class_rows.sum()
+        is_whole = len(rows.pilot.y) == count
+        if (start := pilot_mode(rows.pilot, penalty, is_whole=is_whole)) is None:
+            return None
+        # The sample knows nothing of a far row that it lacks, and may then do worse than no slopes.
+        with np.errstate(over="ignore", invalid="ignore"):
+            here = at(start.ravel())
+        if not here.value > 1.01 * xlogy(rows.class_sizes, rows.class_proportions).sum():
+            return None
+        aim = 1e-15 if is_whole else max(1e-15, _LAST_STEP**2 / count)
+        try:
+            return maximise(at, start.ravel(), aim, STEPS_IF_FLAT, here=here)
+        except ConvergenceError:
+            return None
+
+    def _near_flat_mode(self) -> Iterator[Derivatives]:
+        """The likelihood before Newton's last step, and then after it, unless there is no mode."""
+        try:
+            mode, last = self._maximise(STEPS_IF_FLAT)
+        except ConvergenceError:
+            return
+        yield last
+        with np.errstate(over="ignore", invalid="ignore"):
+            closer = self._derivatives(mode.reshape(self.prior.contrasts, -1))
+        if np.isfinite(closer.value):
+            yield closer
 
     def _derivatives(self, theta: Array) -> Derivatives:
         if self._firth:

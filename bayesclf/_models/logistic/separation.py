@@ -5,6 +5,7 @@ own class at least level with every other, and some strictly ahead. Such scores,
 or quasi-complete separation, are sought by linear programming, unless the overlap is plain.
 """
 
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -84,11 +85,13 @@ def independent_rows(rows: Rows, design: Design) -> Array:
     return phi
 
 
-def check_proven_overlap(mode: Derivatives | None, rows: Rows, design: Design) -> None:
+def check_proven_overlap(points: Iterable[Derivatives], rows: Rows, design: Design) -> None:
     """The proof of `overlap_is_plain` alone, for rows that no linear program can reach."""
-    if mode:
-        slope = np.linalg.norm(mode.gradient) + _ROUNDING_OF_PARTS * rows.weights.sum()
-        if np.linalg.eigvalsh(mode.curvature)[0] > 2 * _longest_row(rows) * slope:
+    longest = None
+    for point in points:
+        longest = longest or _longest_row(rows)
+        slope = np.linalg.norm(point.gradient) + _ROUNDING_OF_PARTS * rows.weights.sum()
+        if np.linalg.eigvalsh(point.curvature)[0] > 2 * longest * slope:
             return
     raise no_mle(
         f"either there is separation of {named('class', rows.classes)}, or some columns depend "

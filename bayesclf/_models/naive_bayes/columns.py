@@ -19,6 +19,7 @@ from bayesclf._data.training import TrainingData, column_position
 
 FAMILIES = ("gaussian", "bernoulli", "categorical", "multinomial", "poisson")
 SPARSE_FAMILIES = ("bernoulli", "multinomial", "poisson")
+_CHOICES = (*FAMILIES, "")  # the last for a column whose family is left open
 _COUNTS = ("poisson", "multinomial")
 _FIRST_ROWS = 200
 
@@ -27,21 +28,24 @@ def categorical_columns(families: Any, source: Source) -> Collection[int]:
     """Those that are to have levels even if they hold numbers."""
     declared = _declared(families, source)
     if source.is_sparse:
-        if not np.isin(declared, SPARSE_FAMILIES).all():
+        if not _are(declared, *SPARSE_FAMILIES).all():
             refuse_sparse(source.cells)
         return ()
-    open_to_levels = (declared == "") | (declared == "bernoulli")
+    open_to_levels = _are(declared, "", "bernoulli")
     candidates = np.flatnonzero(open_to_levels & source.holds_numbers)
+    categorical = np.flatnonzero(_are(declared, "categorical")).tolist()
     # The first rows clear most columns, which then need no pass of their own.
     top = source.lazy_numbers(candidates)[:_FIRST_ROWS]
-    candidates = candidates[~_has_third_value(LazyMatrix.of(top))]
+    low, high = np.fmin.reduce(top), np.fmax.reduce(top)
+    if not len(candidates := candidates[~((top > low) & (top < high)).any(axis=0)]):
+        return {*categorical}
     values = source.lazy_numbers(candidates)
     low, high, _ = values.ranges
     varies = without_rounding(values.ranges, source.float_bits[candidates]).varies
     two_valued = varies & ~_has_third_value(values)
     # Declared 0/1 columns stay numbers, so that they can be given sparse at prediction.
-    two_valued &= ~((declared[candidates] == "bernoulli") & (low == 0) & (high == 1))
-    return {*candidates[two_valued].tolist(), *np.flatnonzero(declared == "categorical").tolist()}
+    two_valued &= ~(_are(declared[candidates], "bernoulli") & (low == 0) & (high == 1))
+    return {*candidates[two_valued].tolist(), *categorical}
 
 
 def columns_by_family(
@@ -51,29 +55,30 @@ def columns_by_family(
     schema, ranges = training.schema, training.rows.ranges
     families = _declared(families, schema)
     for column, levels in schema.levels.items():
-        family = families[column]
+        family = _CHOICES[families[column]]
         if family == "bernoulli" and len(levels) > 2:
             fault = f"has {len(levels)} levels, so cannot be Bernoulli"
         elif family in ("gaussian", *_COUNTS):
             fault = f"holds categories, but the {family} family needs numbers"
         else:
-            families[column] = "categorical"
+            families[column] = _CHOICES.index("categorical")
             continue
         raise InputError(
             f"Column {quote(schema.name(column))} {fault}. Give it the family 'categorical'."
         )
-    if np.count_nonzero(families == "multinomial") == 1:
+    is_multinomial = _are(families, "multinomial")
+    if np.count_nonzero(is_multinomial) == 1:
         raise InputError(
             "The multinomial family shares counts among columns, but has only 1 feature(s): "
-            f"{schema.mention(np.flatnonzero(families == 'multinomial'))}. Use 'poisson'."
+            f"{schema.mention(np.flatnonzero(is_multinomial))}. Use 'poisson'."
         )
-    families[families == ""] = "gaussian"
-    counts = np.flatnonzero(np.isin(families, _COUNTS))
-    refuse_negative_counts(schema, training.rows.cells, training.index, counts)
-    useful = np.where(families == "multinomial", ranges.high > 0, ranges.varies)
+    families[_are(families, "")] = _CHOICES.index("gaussian")
+    negative = np.flatnonzero(_are(families, *_COUNTS) & (ranges.low < 0))
+    refuse_negative_counts(schema, training.rows.cells, training.index, negative)
+    useful = np.where(is_multinomial, ranges.high > 0, ranges.varies)
     if keep_constant:
-        useful |= np.isin(families, ["bernoulli", "multinomial"]) & ~np.isnan(ranges.low)
-    columns = {name: np.flatnonzero((families == name) & useful) for name in FAMILIES}
+        useful |= _are(families, "bernoulli", "multinomial") & ~np.isnan(ranges.low)
+    columns = {name: ((families == at) & useful).nonzero()[0] for at, name in enumerate(FAMILIES)}
     if len(columns["multinomial"]) == 1:
         columns["multinomial"] = columns["multinomial"][:0]  # its one probability is 1
     return columns
@@ -81,41 +86,46 @@ def columns_by_family(
 
 def may_become_gaussian(families: Any, training: TrainingData, column: int) -> bool:
     """Whether a column that is not Gaussian is of numbers, and only lacks more values."""
-    declared = _declared(families, training.schema)[column]
+    declared = _CHOICES[_declared(families, training.schema)[column]]
     return declared in ("", "gaussian") and column not in training.types
 
 
 def check_partition(families: Any, partition: TrainingData) -> None:
     schema, rows = partition.schema, partition.rows
-    declared = np.where(schema.has_levels, "", _declared(families, schema))
-    counts = np.flatnonzero(np.isin(declared, _COUNTS))
+    declared = np.where(schema.has_levels, _CHOICES.index(""), _declared(families, schema))
+    counts = np.flatnonzero(_are(declared, *_COUNTS))
     refuse_negative_counts(schema, rows.cells, partition.index, counts)
     # A column that is constant here may yet turn out to have two other codes.
-    binary = (declared == "bernoulli") & (rows.ranges.varies | rows.is_sparse)
+    binary = _are(declared, "bernoulli") & (rows.ranges.varies | rows.is_sparse)
     refuse_other_than_binary(schema, rows.cells, partition.index, np.flatnonzero(binary))
 
 
 def summarise(families: Any, training: TrainingData, *, for_evidence: bool) -> SufficientStatistics:
     declared, types = _declared(families, training.schema), dict(training.types)
-    for column in np.flatnonzero(declared == "categorical").tolist():
+    for column in np.flatnonzero(_are(declared, "categorical")).tolist():
         types[column] = kind if isinstance(kind := types.get(column), tuple) else ()
-    binary = np.flatnonzero(declared == "bernoulli").tolist()
+    binary = np.flatnonzero(_are(declared, "bernoulli")).tolist()
     statistics = SufficientStatistics.of(replace(training, types=types), "squares", binary)
     if not for_evidence:
         return statistics
     # Only the evidence needs these, and they cost more than the fit.
-    counts = (np.flatnonzero(declared == family) for family in _COUNTS)
+    counts = (np.flatnonzero(_are(declared, family)) for family in _COUNTS)
     return replace(statistics, log_factorials=training.rows.log_factorials(*counts))
 
 
 def _declared(families: Any, table: Schema | Source) -> Array:
-    """Each column's family as the user gave it, or ""."""
+    """Each column's family as the user gave it, by its position in `_CHOICES`."""
     if not isinstance(families, Mapping):
-        return np.full(table.width, families or "", dtype="U11")
-    declared = np.full(table.width, "", dtype="U11")
+        return np.full(table.width, _CHOICES.index(families or ""))
+    declared = np.full(table.width, _CHOICES.index(""))
     for column, family in families.items():
-        declared[column_position("families", column, table.names, table.width)] = family
+        at = column_position("families", column, table.names, table.width)
+        declared[at] = _CHOICES.index(family)
     return declared
+
+
+def _are(declared: Array, *names: str) -> Array:
+    return np.array([choice in names for choice in _CHOICES]).take(declared)
 
 
 def _has_third_value(table: LazyMatrix) -> Array:

@@ -378,6 +378,6 @@ class NaiveBayesModel:
         return [replace(self, smoothing=a) for a in _SMOOTHINGS if self.families and a >= least]
 
     def _gaussian(self, rows: Rows) -> Rows:
-        gaussian = replace(rows, cells=self.design.standardised(rows.cells))
+        gaussian = rows.with_cells(self.design.standardised(rows.cells))
         gaussian.unscaled = rows.unscaled
         return gaussian

@@ -34,13 +34,15 @@ def maximise(
     aim: float = _AIM,
     steps: int = 200,
     solve: Callable[[Any, Array], Array] | None = None,
+    here: Any = None,
 ) -> tuple[Array, Any]:
     """The mode, and the terms of the last step before it.
 
     A curvature that is only roughly right makes the steps converge slowly, so needs a lower `aim`.
-    One that is no dense matrix needs its own `solve`, in place of `solve_scaled`.
+    One that is no dense matrix needs its own `solve`, in place of `solve_scaled`. `here` has the
+    derivatives at the start, if they are known.
     """
-    vector, here, promise = start, derivatives(start), np.inf
+    vector, here, promise = start, here or derivatives(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
         step = (solve or solve_scaled)(here.curvature, here.gradient)
         last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
