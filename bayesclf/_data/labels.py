@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -127,6 +128,18 @@ def warn_of_look_alikes(labels: Iterable[Any], subject: str) -> None:
             f"{subject} has values that differ only in case, spaces or the like: {listing(alike)}. "
             "They are kept apart; if they mean the same, spell them the same."
         )
+
+
+def label_array(labels: list[Any]) -> Any:
+    """The values of `pd.Index(labels)`, which for text take longer to make than a row to score."""
+    if len(labels) <= FEW_DISTINCT and set(map(type, labels)) == {str}:
+        return _text_array(tuple(labels)).copy()
+    return pd.Index(labels).values
+
+
+@lru_cache(maxsize=64)
+def _text_array(labels: tuple[str, ...]) -> Any:
+    return pd.Index(list(labels)).values
 
 
 def is_default(axis: pd.Index) -> bool:

@@ -38,6 +38,7 @@ from bayesclf._inference.explanation.shares import check_additive
 from bayesclf._inference.fit import AnyFit, Fit, Settings, summary_groups
 from bayesclf._inference.predictive import probabilities, row_draws
 from bayesclf._inference.predictive.arviz_groups import GROUPS, more_groups
+from bayesclf._inference.predictive.prepared import PreparedFit
 from bayesclf._inference.sensitivity import prior_sensitivity
 from bayesclf._inference.standard_errors import with_wald_intervals
 from bayesclf._io.files import PathLike
@@ -447,16 +448,18 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         total = read_weights(sample_weight, pd.RangeIndex(len(X))).sum()
         return self.score(X, y, sample_weight) * total, total
 
-    def _log_scores(self, X: Any) -> tuple[Array, Array, pd.Index]:
-        """Log scores (row, class), the class proportions that they assume, and the rows' index."""
-        fit, source = self._current_fit(), as_source(X)
-        return probabilities.log_scores(fit, source), fit.class_proportions, source.index
+    def _as_fitted(self, X: Any, *, log: bool) -> tuple[Array, pd.Index, Array]:
+        """As `_probabilities`, with the class proportions that they assume."""
+        self._check_fitted()
+        if (prepared := self._cache.get("prepared")) is None or prepared.fit is not self._fit:
+            prepared = self._cache["prepared"] = PreparedFit(self._fit)
+        p, index = prepared.probabilities(X, self._current_fit, log=log)
+        return p, index, prepared.fit.class_proportions
 
     def _probabilities(self, X: Any, prevalence: Any, *, log: bool) -> tuple[Array, pd.Index]:
-        scores, assumed, index = self._log_scores(X)
         if prevalence is None:
-            return probabilities.class_probabilities(scores, assumed, index, log=log), index
-        log_p = probabilities.class_probabilities(scores, assumed, index, log=True)
+            return self._as_fitted(X, log=log)[:2]
+        log_p, index, assumed = self._as_fitted(X, log=True)
         shift = prevalence_shift(prevalence, self.classes_, assumed)
         log_p = probabilities.shifted(log_p, shift, index)
         return log_p if log else np.exp(log_p), index

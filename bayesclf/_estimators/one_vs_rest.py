@@ -14,7 +14,7 @@ from bayesclf._core.errors import InputError, UnavailableError, quote
 from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.probabilities import unclipped_log
-from bayesclf._data.source import foreign_source
+from bayesclf._data.source import as_source, foreign_source
 from bayesclf._data.targets import learn_classes, read_labels, read_weights
 from bayesclf._data.training import positives
 from bayesclf._estimators.classifier import Classifier
@@ -22,7 +22,11 @@ from bayesclf._estimators.unfitted import Plan
 from bayesclf._estimators.weighted_fit import fit_weighted
 from bayesclf._inference.fit import OneVsRestFit
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
-from bayesclf._inference.predictive.probabilities import one_vs_rest_scores
+from bayesclf._inference.predictive.probabilities import (
+    class_probabilities,
+    log_scores,
+    one_vs_rest_scores,
+)
 
 
 def _gives_probabilities(classifier: "OneVsRest") -> bool:
@@ -163,15 +167,21 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         self._set_fitted_attributes(classes, source)
         return self
 
-    def _log_scores(self, X: Any) -> tuple[Array, Array, pd.Index]:
+    def _as_fitted(self, X: Any, *, log: bool) -> tuple[Array, pd.Index, Array]:
+        (scores, index), assumed = self._log_scores(X), self._class_proportions
+        return class_probabilities(scores, assumed, index, log=log), index, assumed
+
+    def _log_scores(self, X: Any) -> tuple[Array, pd.Index]:
+        """Each member's log probability (row, class) of its own class, and the rows' index."""
         self._check_fitted()
         if is_one_model(self.estimators_[0]):
-            return super()._log_scores(X)
+            fit, source = self._current_fit(), as_source(X)
+            return log_scores(fit, source), source.index
         index = foreign_source(X).index
         _gives_probabilities(self)
         with one_extrapolation_warning():  # a pipeline may end in one of ours
             sides = [_foreign_log_proba(member, X) for member in self.estimators_]
-        return one_vs_rest_scores(sides), self._class_proportions, index
+        return one_vs_rest_scores(sides), index
 
 
 def is_one_model(classifier: Any) -> bool:

@@ -21,7 +21,7 @@ from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
 from bayesclf.decision._loss import loss_on
-from bayesclf.decision._problem import Problem
+from bayesclf.decision._problem import Problem, plain_decisions
 from bayesclf.decision._uncertainty import DrawSource, Intervals
 
 if TYPE_CHECKING:
@@ -181,6 +181,8 @@ class Predictor(ABC):
             return self._by_partition("decide", X, loss=loss, prevalence=prevalence, **options)
         if uncertainty:
             check_share("prob", prob)
+        elif capacity is None:
+            return self._plain_decisions(X, loss, prevalence)
         problem = self._problem(X, loss, prevalence, capacity)
         if not uncertainty:
             return problem.decisions()
@@ -223,6 +225,15 @@ class Predictor(ABC):
     @refusing_surrogates()
     def _frame(self, X: Any, prevalence: Any) -> pd.DataFrame:
         return pd.DataFrame(*self._probabilities(X, prevalence, log=False), self.classes_)
+
+    @refusing_surrogates()
+    def _plain_decisions(self, X: Any, loss: Any, prevalence: Any) -> pd.DataFrame:
+        p, index = self._probabilities(X, prevalence, log=False)
+        loss, classes = loss_on(loss, X), np.asarray(self.classes_).tolist()
+        if len(set(classes)) == p.shape[1] == len(classes) and np.isfinite(p).all():
+            return plain_decisions(p, index, classes, loss)
+        # The checks say what is wrong.
+        return Problem.read(pd.DataFrame(p, index, self.classes_), loss, self.classes_).decisions()
 
     def _problem(self, X: Any, loss: Any, prevalence: Any, capacity: Any) -> Problem:
         table = self._frame(X, prevalence)

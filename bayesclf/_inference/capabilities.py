@@ -142,7 +142,7 @@ class HasLinearForm(Protocol):
         """Slopes (draw, class, column) on the design matrix, and intercepts (draw, class).
 
         Under each draw they give a complete row's log scores up to a constant. If this model's are
-        not linear, it gives None.
+        not linear, or would lose digits in that form, it gives None.
         """
 
 

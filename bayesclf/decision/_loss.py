@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -195,7 +196,9 @@ def losses_for(
     if values.ndim == 3:
         _check_rows(matrix._rows, index, is_labelled=matrix._index is not None)
     square = values.shape[-2] == len(classes)
-    if matrix.classes is not None:
+    if matrix.classes == tuple(classes):
+        pass  # they are in order already
+    elif matrix.classes is not None:
         transposed = actions is not None and {*range(len(classes))} <= {*locate(actions, classes)}
         advice = ""
         if transposed:
@@ -209,16 +212,25 @@ def losses_for(
             f"The loss matrix has {values.shape[-1]} columns, but the classes are "
             f"{listing(classes)}. Give one row for each action and one column for each class."
         )
-    elif not pd.Index(classes).is_monotonic_increasing:
+    elif not _is_sorted(classes):
         warn(
             f"The loss matrix names no classes, so its columns are taken as {listing(classes)}, "
             "which is not their sorted order. Name them with LossMatrix(..., classes=...)."
         )
     if actions is None:
         return values, list(classes if square else range(values.shape[-2]))
+    if all(type(label) is str for label in (*classes, *actions)):
+        return values, list(actions)
     # An action that a file spells like a class is that class, with its type.
     found = zip(actions, locate(actions, classes), strict=True)
     return values, [classes[k] if k >= 0 and isinstance(a, str) else a for a, k in found]
+
+
+def _is_sorted(labels: Sequence[Any]) -> bool:
+    try:
+        return all(first <= second for first, second in pairwise(labels))
+    except TypeError:
+        return False
 
 
 def _check_rows(own: pd.Index, index: pd.Index | None, *, is_labelled: bool) -> None:

@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesclf._core.numerics import TIE, Array, last_argmin
-from bayesclf._data.labels import label_to_str
+from bayesclf._data.labels import label_array, label_to_str
 from bayesclf._data.probabilities import read_probabilities
 from bayesclf.decision._capacity import Allocation, Limits, Options, allocate, read_capacity
 from bayesclf.decision._loss import LossMatrix, losses_for
 from bayesclf.decision._uncertainty import DrawSource, bounds
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
 
 
 @dataclass(frozen=True)
@@ -92,8 +97,7 @@ class Problem:
 
     def decisions(self) -> pd.DataFrame:
         values = np.column_stack([self.least_risk, self.table, *self._shown(self.risks)])
-        frame = pd.DataFrame(values, self.table.index, self._columns)
-        frame.insert(0, "action", pd.Index(self.actions).take(self.best))
+        frame = _decision_frame(self.actions, self.best, values, self.table.index, self._columns)
         return self._with_prices(frame)
 
     def decisions_with_uncertainty(self, source: DrawSource, prob: float) -> pd.DataFrame:
@@ -154,11 +158,41 @@ class Problem:
 
     @cached_property
     def _columns(self) -> list[str]:
-        risks = [] if self.zero_one else [f"risk_{label_to_str(name)}" for name in self.actions]
-        return ["risk", *(f"p_{label_to_str(name)}" for name in self.table.columns), *risks]
+        return _column_names(self.table.columns.tolist(), [] if self.zero_one else self.actions)
 
     def _shown(self, risks: Array) -> list[Array]:
         return [] if self.zero_one else [risks]
+
+
+def plain_decisions(p: Array, index: pd.Index, classes: list[Any], loss: Any) -> pd.DataFrame:
+    """`Problem.decisions` without limits, for probabilities (row, class) that need no checks."""
+    losses, actions = losses_for(loss, classes, index)
+    risks = expected(p, losses)
+    best = last_argmin(risks, expected(p, np.abs(losses)))
+    values = [risks[np.arange(len(p)), best, None], p, *([] if loss is None else [risks])]
+    names = _column_names(classes, [] if loss is None else actions)
+    return _decision_frame(actions, best, np.concatenate(values, axis=1), index, names)
+
+
+def _column_names(classes: list[Any], actions: list[Any]) -> list[str]:
+    risks = (f"risk_{label_to_str(name)}" for name in actions)
+    return ["risk", *(f"p_{label_to_str(name)}" for name in classes), *risks]
+
+
+def _decision_frame(
+    actions: list[Any], best: Array, values: Array, index: pd.Index, names: list[str]
+) -> pd.DataFrame:
+    """The column "action", and then the values, which it keeps."""
+    if create_dataframe_from_blocks is None:
+        frame = pd.DataFrame(values, index, names)
+        frame.insert(0, "action", pd.Index(actions).take(best))
+        return frame
+    # That way takes several times as long as all the rest of one row's decision.
+    chosen = label_array(actions).take(best)
+    first = chosen[None] if isinstance(chosen, np.ndarray) else chosen
+    parts = [(first, np.arange(1)), (values.T, np.arange(1, 1 + len(names)))]
+    columns = pd.Index(label_array(["action", *names]), copy=False)
+    return create_dataframe_from_blocks(parts, index.view(), columns)
 
 
 def expected(p: Array, losses: Array) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, takewhile
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,9 @@ NEEDS_DENSE = (
 )
 _OF_COLUMNS = (Numbers, Category, Constant)
 _MOST_SCALES_SHOWN = 40
+
+# From a small dense table, and the index that names its rows in messages, to the design matrix
+CheckingEncoder: TypeAlias = Callable[[Array, pd.Index], Array]
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,17 @@ class Design:
             return np.hstack(parts) if len(parts) > 1 else parts[0]
 
         return encode
+
+    def checking_encoder(self, ranges: Ranges) -> CheckingEncoder | None:
+        """For complete rows with these ranges: what is left of `table`'s checks, and `matrix`."""
+        variables, encode = list(variables_in(self.terms)), self.encoder(ranges)
+
+        def matrix(table: Array, index: pd.Index) -> Array:
+            refuse_undefined(variables, table, index)
+            warn_of_empty_cells(self.terms, table, index)
+            return encode(table)
+
+        return matrix
 
     def z_matrices(self, x: Array) -> list[tuple[RandomEffect, ZMatrix]]:
         """Of each random effect that is not dense, for rows of the matrix."""

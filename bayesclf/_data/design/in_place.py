@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesclf._core.numerics import Array, Matrix
+from bayesclf._data.design.design import CheckingEncoder
 from bayesclf._data.design.invertible import InvertibleDesign
-from bayesclf._data.lazy import column_ranges, mapped, take_columns
+from bayesclf._data.design.term import Encoder
+from bayesclf._data.lazy import Ranges, column_ranges, mapped, take_columns
 from bayesclf._data.schema import Schema
 from bayesclf._data.source import refuse_sparse
 
@@ -25,23 +28,38 @@ class InPlaceDesign(InvertibleDesign):
     )
 
     def matrix(self, table: Matrix, index: Any = None) -> Matrix:
-        refuse_other_than_binary(self.schema, table, index, self.discrete["bernoulli"])
-        refuse_negative_counts(self.schema, table, index, self.counts)
+        self._check_discrete(table, index)
         if not self.width:
             return table
         if self.width == table.shape[1]:
             return super().matrix(table)
         refuse_sparse(table)
-        encode = self.encoder(column_ranges(table))
+        return mapped(table, self._standardiser(column_ranges(table)), table.shape[1])
+
+    def checking_encoder(self, ranges: Ranges) -> CheckingEncoder:
+        standardise = self._standardiser(ranges)
+
+        def matrix(table: Array, index: Any) -> Array:
+            self._check_discrete(table, index)
+            return standardise(table)
+
+        return matrix
+
+    def _check_discrete(self, table: Matrix, index: Any) -> None:
+        refuse_other_than_binary(self.schema, table, index, self.discrete["bernoulli"])
+        refuse_negative_counts(self.schema, table, index, self.counts)
+
+    def _standardiser(self, ranges: Ranges) -> Encoder:
+        encode = self.encoder(ranges)
 
         def standardise(block: Array) -> Array:
             x = block.copy()
             x[:, self.varying] = encode(block)
             return x
 
-        return mapped(table, standardise, table.shape[1])
+        return encode if self.width == self.schema.width else standardise
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         return np.sort(np.concatenate([self.discrete["multinomial"], self.discrete["poisson"]]))
 

@@ -10,11 +10,11 @@ from scipy import sparse
 from bayesclf._core import limits
 from bayesclf._core.numerics import Array, Matrix, from_contrasts, to_contrasts
 from bayesclf._data.design.category import Category
-from bayesclf._data.design.design import Design
+from bayesclf._data.design.design import CheckingEncoder, Design
 from bayesclf._data.design.numbers import FARTHEST, Numbers
 from bayesclf._data.design.sparse_features import SparseFeatures, SparseLayout
 from bayesclf._data.design.term import Encoder
-from bayesclf._data.lazy import column_ranges, indicators
+from bayesclf._data.lazy import Ranges, column_ranges, indicators
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class SparseDesign(Design):
             return encoder()(rows.toarray() if sparse.issparse(rows) else rows)
 
         return SparseFeatures(table, layout, encode_densely)
+
+    def checking_encoder(self, ranges: Ranges) -> CheckingEncoder | None:
+        """None if there are too many levels to code densely."""
+        return None if self.sparse_levels and self.many_levels else super().checking_encoder(ranges)
 
     def _layout_of_levels(self, table: Matrix) -> SparseLayout:
         levels = tuple(_Levels(term, np.arange(at.start, at.stop)) for term, at in self.many_levels)

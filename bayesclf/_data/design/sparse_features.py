@@ -8,7 +8,7 @@ nothing as large as rows times entries is ever made.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -149,7 +149,7 @@ def linear_products(slopes: Array, intercepts: Array) -> Callable[[Matrix], Arra
     draws, classes, width = slopes.shape
     of_dense_rows = products_with_draws(slopes, intercepts)
 
-    @cache
+    @lru_cache(maxsize=1)  # each table has its own layout
     def expanded(layout: SparseLayout) -> tuple[Array, Array]:
         theta = np.concatenate([intercepts[..., None], slopes], axis=-1)
         return layout.expand(theta.reshape(draws * classes, 1 + width))
@@ -169,4 +169,13 @@ def numbers_to_score(x: Matrix) -> float:
 
 def rows_to_score(x: Matrix, at: slice) -> Matrix:
     """Some rows of a design matrix, in the form that its model scores most quickly."""
-    return x.block(at) if isinstance(x, SparseFeatures) else x[at]
+    if isinstance(x, SparseFeatures):
+        return x.block(at)
+    if not isinstance(x, sparse.csr_array):
+        return x[at]
+    # SciPy's own slicing looks at the column of every cell.
+    start, stop, _ = at.indices(x.shape[0])
+    ends = x.indptr[start : stop + 1]
+    stored = slice(ends[0], ends[-1])
+    parts = x.data[stored], x.indices[stored], ends - ends[0]
+    return sparse.csr_array(parts, shape=(stop - start, x.shape[1]))

@@ -7,11 +7,6 @@ from typing import Any, get_origin
 import numpy as np
 
 from bayesclf._core.numerics import Array
-from bayesclf._data.design import (  # noqa: F401 (they fill TERM_KINDS)
-    column_offset,
-    group_effects,
-    smooth,
-)
 from bayesclf._data.design.category import Category
 from bayesclf._data.design.constant import Constant
 from bayesclf._data.design.design import Design

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,41 @@ def no_extrapolation_warning() -> Iterator[None]:
         _gathered.reset(token)
 
 
+def is_gathering() -> bool:
+    """Whether the warning is put off, or is not wanted."""
+    return _gathered.get() is not None
+
+
+class UsualCells(NamedTuple):
+    """For each column of a table, what gives no warning."""
+
+    lower: Array
+    upper: Array
+    least_highest: Array | None  # that its greatest cell may be, if any column has such a limit
+
+    @classmethod
+    def of(cls, design: Any, largest: float) -> Self:
+        """No cell beyond `largest` counts as usual."""
+        schema, ranges = design.schema, design.schema.ranges
+        lower, upper, least = np.full((3, schema.width), [[-largest], [largest], [-np.inf]])
+        if ranges is not None:
+            found = _Findings(schema, ranges, getattr(design, "count_vector", ()))
+            lower[ranges.columns] = np.maximum(found.lower, -largest)
+            upper[ranges.columns] = np.minimum(found.upper, largest)
+            least[ranges.columns] = found.least_highest
+        return cls(lower, upper, least if np.isfinite(least).any() else None)
+
+    def hold(self, cells: Array) -> bool:
+        """For some rows, none of whose cells may be missing."""
+        within = np.count_nonzero((cells >= self.lower) & (cells <= self.upper))
+        return within == cells.size and self.are_large_enough(cells)
+
+    def are_large_enough(self, cells: Array) -> bool:
+        if self.least_highest is None or len(cells) < _LEAST_ROWS:
+            return True
+        return bool((cells.max(axis=0) >= self.least_highest).all())
+
+
 class _Findings:
     """What the rows so far show of one fit's columns. Its arrays follow `ranges.columns`."""
 
@@ -91,6 +126,14 @@ class _Findings:
         self.last_index: pd.Index | None = None
         self.highest = np.full(len(ranges.columns), np.nan)  # NaN while a column is empty
         self.far: dict[int, list[pd.Series]] = defaultdict(list)
+
+    @property
+    def least_highest(self) -> Array:
+        """A column whose cells are all below this may be in another unit."""
+        has_unit = self.measured & (self.ranges.low > 0)
+        if self.schema.dates:
+            has_unit &= ~np.isin(self.ranges.columns, self.schema.dates)
+        return np.where(has_unit, self.ranges.low / _TIMES_SMALLER, -np.inf)
 
     def add(self, table: Matrix, source: Source) -> None:
         if self.last_index is not None and self.last_index.equals(source.index):
@@ -112,9 +155,7 @@ class _Findings:
             value = first if len(cells) == 1 else f"values such as {first}"
             found[at] = f"has {value} in {name_rows(cells.index, slice(None))}"
         if self.rows >= _LEAST_ROWS:
-            small = self.measured & (ranges.low > 0) & (self.highest < ranges.low / _TIMES_SMALLER)
-            small &= ~np.isin(ranges.columns, self.schema.dates)  # which have no unit to mistake
-            for at in np.flatnonzero(small).tolist():
+            for at in np.flatnonzero(self.highest < self.least_highest).tolist():
                 highest = self.schema.value_to_str(ranges.columns[at], self.highest[at])
                 found[at] = f"is at most {highest} in all {self.rows:,} rows"
             empty = np.isnan(self.highest) & (ranges.missing**self.rows < _CHANCE_OF_EMPTY)

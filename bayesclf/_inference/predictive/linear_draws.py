@@ -9,8 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesclf._core.numerics import Array, Matrix
-from bayesclf._data.design.sparse_features import SparseFeatures
+from bayesclf._core.numerics import Array
 from bayesclf._inference.capabilities import is_generative, linear_form
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.protocol import Model
@@ -24,9 +23,9 @@ class LinearDraws:
     coefficients: Array  # (class - 1, 1 + feature, draw): of the log-odds against the first class
 
     @classmethod
-    def of(cls, model: Model, posterior: Posterior, x: Matrix) -> Self | None:
-        """None unless the draws' log-odds are linear in the dense rows of this design matrix."""
-        if is_generative(model) or posterior.size == 1 or isinstance(x, SparseFeatures):
+    def of(cls, model: Model, posterior: Posterior) -> Self | None:
+        """None unless the draws' log-odds are linear in the design matrix. It takes dense rows."""
+        if is_generative(model) or posterior.size == 1:
             return None
         if (form := linear_form(model, posterior.pooled)) is None:
             return None

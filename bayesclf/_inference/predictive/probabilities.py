@@ -1,6 +1,7 @@
 """The posterior predictive distribution, for any model."""
 
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from bayesclf._core.numerics import (
     safe_log,
 )
 from bayesclf._core.resampling import effective_size
-from bayesclf._data.design.sparse_features import numbers_to_score, rows_to_score
+from bayesclf._data.design.sparse_features import SparseFeatures, numbers_to_score, rows_to_score
 from bayesclf._data.labels import name_rows
 from bayesclf._data.lazy import row_numbers
 from bayesclf._data.rows import Rows
@@ -32,8 +33,11 @@ from bayesclf._inference.fit import AnyFit, Fit
 from bayesclf._inference.posterior import Posterior
 from bayesclf._inference.predictive.extrapolation import warn_of_extrapolation
 from bayesclf._inference.predictive.linear_draws import LinearDraws
-from bayesclf._inference.protocol import Model
+from bayesclf._inference.protocol import Model, Scorer
 from bayesclf.decision._uncertainty import too_few
+
+_FEW_SCORES = 10_000
+_LEAST_ROWS = 256  # in a block
 
 
 def log_scores(fit: AnyFit, source: Source) -> Array:
@@ -83,50 +87,85 @@ def mean_scores(
     rows' `index`, it warns of those whose average rests on a few draws. Unless `with_common`, only
     the differences between a row's classes are right.
     """
-    rows = x.shape[0]
-    if posterior.conjugate:
-        relative = closed_form_scores(model, posterior.conjugate, x)
-        if with_common and isinstance(model, HasLogConstant):
-            return relative, model.log_constant(x)
-        return relative, np.zeros(rows)
-    relative, common, poor = _by_class(rows, model.classes), np.zeros(rows), np.zeros(rows, bool)
-    scorer = cache(lambda: model.scorer(posterior.pooled, with_common=with_common))
-    linear, size = LinearDraws.of(model, posterior, x), posterior.size
-    if linear is None:
-        scorer()  # before threads would each make their own
+    return MeanScorer(model, posterior, with_common=with_common)(x, index)
 
-    def at_the_point(at: slice) -> None:
-        found = scorer()(rows_to_score(x, at))
-        relative[at] = found.relative[0]
-        if with_common:
-            common[at] = found.common
 
-    def averaged(at: slice) -> None:
-        block = rows_to_score(x, at)
-        if linear and (mean := linear.mean(block)) is not None:
-            relative[at] = np.log(mean)
-            return
-        by_draw, common[at] = scorer()(block)
-        top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
-        scaled = np.exp(by_draw - top)
-        relative[at] = safe_log(scaled.mean(axis=0)) + top
-        if index is not None and is_generative(model):
-            peaks = np.where(np.isneginf(relative[at]), -np.inf, top)
-            scaled *= np.exp(peaks - peaks.max(axis=1, keepdims=True))
-            poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
+@dataclass(frozen=True)
+class MeanScorer:
+    """`mean_scores`, with what does not depend on the rows kept for later calls."""
 
-    numbers = numbers_to_score(x)
-    if size == 1:
-        blocks.run(at_the_point, blocks.blocks(rows, max(numbers, model.classes), 256))
-    else:
-        blocks.run(averaged, batches_of_draws(rows, size * model.classes + int(numbers)))
-    if poor.any():
-        warn(
-            f"The prediction for {name_rows(index, poor)} rests on only a few draws, since no "
-            'other explains such features, and may be far off. method="exact", where a model has '
-            "it, needs no draws."
-        )
-    return relative, common
+    model: Model
+    posterior: Posterior
+    with_common: bool = field(kw_only=True)
+
+    def __call__(self, x: Matrix, index: pd.Index | None) -> tuple[Array, Array]:
+        model, rows = self.model, x.shape[0]
+        if self.posterior.conjugate:
+            relative = closed_form_scores(model, self.posterior.conjugate, x)
+            if self.with_common and isinstance(model, HasLogConstant):
+                return relative, model.log_constant(x)
+            return relative, np.zeros(rows)
+        if self._size == 1 and rows <= _LEAST_ROWS and isinstance(x, np.ndarray):
+            found = self._scorer(x)
+            return found.relative[0], found.common if self.with_common else np.zeros(rows)
+        relative, common = _by_class(rows, model.classes), np.zeros(rows)
+        if self._size == 1:
+            self._at_the_point(x, relative, common)
+        elif (poor := self._average(x, relative, common, index is not None)).any():
+            warn(
+                f"The prediction for {name_rows(index, poor)} rests on only a few draws, since no "
+                'other explains such features, and may be far off. method="exact", where a model '
+                "has it, needs no draws."
+            )
+        return relative, common
+
+    def _at_the_point(self, x: Matrix, relative: Array, common: Array) -> None:
+        score = self._scorer
+
+        def some_rows(at: slice) -> None:
+            found = score(rows_to_score(x, at))
+            relative[at] = found.relative[0]
+            if self.with_common:
+                common[at] = found.common
+
+        numbers = max(numbers_to_score(x), self.model.classes)
+        blocks.run(some_rows, blocks.blocks(len(common), numbers, _LEAST_ROWS))
+
+    def _average(self, x: Matrix, relative: Array, common: Array, judge: bool) -> Array:
+        """Fill in the scores, and if asked to `judge`, mark rows that rest on too few draws."""
+        model, size, poor = self.model, self._size, np.zeros(len(common), bool)
+        linear = None if isinstance(x, SparseFeatures) else self._linear
+        score = None if linear else self._scorer  # before threads would each make their own
+
+        def some_rows(at: slice) -> None:
+            block = rows_to_score(x, at)
+            if linear and (mean := linear.mean(block)) is not None:
+                relative[at] = np.log(mean)
+                return
+            by_draw, common[at] = (score or self._scorer)(block)
+            top = np.nan_to_num(by_draw.max(axis=0), neginf=0.0)
+            scaled = np.exp(by_draw - top)
+            relative[at] = safe_log(scaled.mean(axis=0)) + top
+            if judge and is_generative(model):
+                peaks = np.where(np.isneginf(relative[at]), -np.inf, top)
+                scaled *= np.exp(peaks - peaks.max(axis=1, keepdims=True))
+                poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
+
+        numbers = size * model.classes + int(numbers_to_score(x))
+        blocks.run(some_rows, batches_of_draws(len(common), numbers))
+        return poor
+
+    @cached_property
+    def _size(self) -> int:
+        return self.posterior.size
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.model.scorer(self.posterior.pooled, with_common=self.with_common)
+
+    @cached_property
+    def _linear(self) -> LinearDraws | None:
+        return LinearDraws.of(self.model, self.posterior)
 
 
 def closed_form_scores(
@@ -162,6 +201,8 @@ def class_probabilities(
     scores: Array, prior: Array, index: pd.Index, *, log: bool = False
 ) -> Array:
     """Normalise log scores (row, class); a row that every class rules out gets `prior`."""
+    if scores.size <= _FEW_SCORES and np.isfinite(scores).all():
+        return np.ascontiguousarray(log_normalise(scores) if log else normalise(scores))
     found, impossible = np.empty(scores.shape), np.empty(len(scores), dtype=bool)
 
     def some_rows(at: slice) -> None:

@@ -9,7 +9,7 @@ from bayesclf._core import limits
 from bayesclf._core.errors import quietly
 from bayesclf._core.numerics import Array, Matrix, log_normalise, log_sum_exp
 from bayesclf._core.resampling import resample_counts
-from bayesclf._data.design.sparse_features import rows_to_score
+from bayesclf._data.design.sparse_features import SparseFeatures, rows_to_score
 from bayesclf._data.lazy import column_ranges, row_numbers, split_missing
 from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import Source
@@ -78,7 +78,9 @@ def _of_one_model(fit: Fit, table: Matrix, log_shift: Array | None) -> DrawSourc
     scorer = cache(lambda: model.scorer(draws, with_common=False))
     ess, unknown = posterior.size * posterior.efficiency, UnknownCells.of(fit, table)
     is_weighted = is_generative(model) or log_shift is not None or posterior.size == 1
-    linear = None if is_weighted else LinearDraws.of(model, posterior, x)
+    linear = (
+        None if is_weighted or isinstance(x, SparseFeatures) else LinearDraws.of(model, posterior)
+    )
     least_ess = _REDRAW_BELOW * exact.size if exact else 0.0
     if linear is None:
         scorer()  # before threads would each make their own

@@ -43,7 +43,7 @@ from bayesclf._models.shared.conjugate_prior import ConjugatePrior
 from bayesclf._models.shared.covariances import Covariances, covariance_design, products
 from bayesclf._models.shared.linear import linear_estimates
 from bayesclf._models.shared.missing_cells import missing_counts
-from bayesclf._models.shared.normal_scores import full_scorer
+from bayesclf._models.shared.normal_scores import full_scorer, polynomial_is_accurate
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -77,7 +77,9 @@ class Gaussian:
         return full_scorer(draws["class_prior"], draws["mu"], draws["precision"], with_common)
 
     def linear_form(self, draws: Parameters) -> tuple[Array, Array] | None:
-        return self.linear_scores(draws, np) if self.shared else None
+        diagonal = np.diagonal(draws["precision"], axis1=-2, axis2=-1)
+        is_linear = self.shared and polynomial_is_accurate(draws["mu"], diagonal)
+        return self.linear_scores(draws, np) if is_linear else None
 
     @classmethod
     def from_data(cls, training: TrainingData, prior: Any, *, shared: bool, at_mode: bool) -> Self:

@@ -31,6 +31,7 @@ from bayesclf._models.shared.conjugate import Factor
 
 # From a table to numbers (draw, class, row)
 CellScorer = Callable[[Matrix], Array]
+_FEW_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -316,6 +317,15 @@ class Multinomial(Tables):
     def _table_name(self, entry: int) -> str:
         return "counts"
 
+    def scorer(self, draws: Array) -> CellScorer:
+        if len(draws) > 1 or 2 * len(self.columns) < self.schema.width:
+            return super().scorer(draws)
+        # A factor of 1 for the few other columns costs less than picking these from a sparse table.
+        factors = np.ones((*draws.shape[:2], self.schema.width))
+        factors[..., self.columns] = draws
+        log_product = _log_product(factors)
+        return lambda table: log_product(split_missing(table)[0])
+
     def occurrences(self, table: Matrix) -> Matrix:
         return split_missing(self.cells(table))[0]
 
@@ -403,6 +413,10 @@ def discrete_families(
 
 def _weighted_sums(values: Array) -> CellScorer:
     """Sums values (draw, class, entry) with counts (row, entry) for weights."""
+    if len(values) == 1 and values.shape[1] <= _FEW_CLASSES:
+        # SciPy multiplies a sparse matrix by a few vectors more quickly one at a time.
+        by_class = np.ascontiguousarray(values[0])
+        return lambda counts: np.array([[counts @ own for own in by_class]])
     by_entry = np.ascontiguousarray(values.transpose(2, 1, 0)).reshape(values.shape[-1], -1)
     return lambda counts: (counts @ by_entry).reshape(-1, *values.shape[1::-1]).transpose(2, 1, 0)
 

@@ -16,6 +16,7 @@ from bayesclf._models.shared.missing_cells import fill_missing, missing_patterns
 
 # Terms of this size cancel to within about 1e-10.
 _LARGEST_TERM = 1e6
+_FEW_PRODUCTS = 1_000  # which are not worth a loop
 
 
 def full_scorer(class_prior: Array, mu: Array, precision: Array, with_common: bool) -> Scorer:
@@ -51,11 +52,13 @@ def full_scorer(class_prior: Array, mu: Array, precision: Array, with_common: bo
 
         return careful_scores(np.where(missing, 0.0, x), mu, whiten, terms)
 
-    accurate = _polynomial_is_accurate(mu, np.diagonal(precision, axis1=-2, axis2=-1))
+    accurate = polynomial_is_accurate(mu, np.diagonal(precision, axis1=-2, axis2=-1))
 
     def score(x: Array) -> Scores:
         relative, odd = _try(polynomial if accurate else None, x, mu.shape[:2])
         common = np.zeros(len(x))
+        if not len(odd):
+            return Scores(relative, common)
         most_missing = int(np.isnan(x[odd]).sum(axis=1).max(initial=0))
         for batch in batches(len(odd), mu.size + draws * groups * most_missing**2):
             relative[:, odd[batch]], common[odd[batch]] = careful(x[odd[batch]])
@@ -72,7 +75,7 @@ def diagonal_scorer(
     log_scale = np.log(root) - LOG_2PI / 2
     constant = log_prior + (log_scale - tau * mu**2 / 2).sum(axis=-1)
     of_powers = products_with_draws(np.concatenate([tau * mu, -tau / 2], axis=-1), constant)
-    accurate = _polynomial_is_accurate(mu, tau)
+    accurate = polynomial_is_accurate(mu, tau)
 
     def polynomial(x: Array) -> Array:
         powers = np.empty((2, x.shape[1], len(x)))
@@ -103,7 +106,7 @@ def diagonal_scorer(
     return score
 
 
-def _polynomial_is_accurate(mu: Array, diagonal: Array) -> bool:
+def polynomial_is_accurate(mu: Array, diagonal: Array) -> bool:
     """Whether the polynomial's terms are small enough near the means to lose no digits there."""
     size = diagonal[..., None, :] @ (1 + mu**2)[..., None]
     return bool(size.max(initial=0.0) < _LARGEST_TERM)
@@ -138,6 +141,8 @@ def _quadratic_forms(precision: Array) -> Callable[[Array], Array]:
     halved = np.ascontiguousarray(-precision.transpose(1, 0, 2, 3) / 2)
 
     def one_by_one(x: Array) -> Array:
+        if draws * groups * x.size <= _FEW_PRODUCTS:
+            return np.vecdot(x @ halved, x).transpose(1, 2, 0)
         forms = np.empty((groups, draws, len(x)))
         for at in np.ndindex(groups, draws):
             np.einsum("ij,ij->i", x @ halved[at], x, out=forms[at])
