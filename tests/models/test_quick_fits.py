@@ -1,15 +1,18 @@
 """Each shortcut that a fit takes for some shape of table, against the plain way."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
-from support import blobs, close, tolerant
+from support import blobs, close, model_and_rows, tolerant
 
 import bayesclf as bc
 from bayesclf._data.lazy import LazyMatrix, column_ranges
 from bayesclf._data.rows import Rows
 from bayesclf._data.targets import sorted_classes
 from bayesclf._models.logistic import curvature, sampled_newton
+from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
+from bayesclf._models.logistic.sparse_mode import SparseCurvature, SparseLogPosterior
 from bayesclf._models.robust import em
 
 
@@ -93,6 +96,19 @@ def test_secants_reach_the_mode_of_the_whole_hessian(case, classes, monkeypatch)
     monkeypatch.setattr(sampled_newton, "_by_secants", watched)
     close(model.fit(X, y).predict_proba(X), expected, 1e-6)
     assert case != "plain" or ends[0][1] is not None
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_sparse_hessian_of_many_levels_is_the_dense_one(classes):
+    rng, (X, y) = np.random.default_rng(0), blobs(classes, 2, rows=900)
+    town, shop = (np.char.add("no ", rng.integers(n, size=900).astype(str)) for n in (110, 15))
+    X = pd.DataFrame(X).assign(town=town, shop=np.where(np.arange(900) % 9, shop, None))
+    classifier = bc.LogisticRegression(prior=bc.priors.Normal(), missing="impute")
+    model, rows = model_and_rows(classifier, X, y, 0.5 + rng.random(900))
+    density = FixedEffectsSolver(model.design, rows, model.coefficient_prior).density
+    theta = 0.1 * rng.normal(size=(classes - 1, len(density.penalty)))
+    found = SparseCurvature(SparseLogPosterior(rows, density.penalty), theta).matrix()
+    close(found, density.averages(theta.reshape(1, -1))[1], 1e-9)
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 
 from bayesclf._core import limits
@@ -25,7 +26,11 @@ from bayesclf._models.logistic.priors.laplace import LaplacePrior, no_laplace_ap
 from bayesclf._models.logistic.priors.normal import CoefficientPrior, split
 from bayesclf._models.logistic.priors.student_t import StudentTPrior
 from bayesclf._models.logistic.sampled_newton import find_mode, find_mode_and_root
-from bayesclf._models.logistic.sparse_mode import SparseLogPosterior, find_sparse_mode
+from bayesclf._models.logistic.sparse_mode import (
+    SparseCurvature,
+    SparseLogPosterior,
+    find_sparse_mode,
+)
 from bayesclf._models.shared.newton import Derivatives, inverse_root, maximise
 
 # Where Newton's method takes more steps than this, the classes are all but separated.
@@ -37,6 +42,7 @@ _CHEAP_PARAMETERS, _QUICK_WORK, _MOST_PARAMETERS = 120, 2 * 10**9, 1_000
 # square, and one more pass would change nothing else.
 _LAST_STEP = 1e-3
 MOST_CONDITION = 1e12  # which leaves a standard error three or four digits
+_UNCENTRED_CONDITION = 1e8  # past which the Hessian is formed again, with more care
 MOST_KEPT_WEIGHTS = 500  # whose covariance adds 2 MB to a fit
 
 
@@ -93,8 +99,13 @@ class FixedEffectsSolver:
             _, last = self.rows.cache.get(self._key) or (theta, self._derivatives(theta))
             return inverse_root(last.curvature, MOST_CONDITION)
         root = self.rows.cache.get(("covariance root", theta.tobytes()))
-        if root is None and self._affords_hessian:
-            return Curvature(self.density, theta, None).inverse_root(MOST_CONDITION)
+        if root is not None or not self._affords_hessian:
+            return root
+        if self._has_sparse_levels:
+            density = SparseLogPosterior(self.rows, self.prior.penalty)
+            root = inverse_root(SparseCurvature(density, theta).matrix(), _UNCENTRED_CONDITION)
+        if root is None:
+            root = Curvature(self.density, theta, None).inverse_root(MOST_CONDITION)
         return root
 
     def laplace_target(self) -> LaplaceTarget | None:
@@ -181,6 +192,12 @@ class FixedEffectsSolver:
         # With sparse features or many classes it adds much to a fit, which only the MLE bears.
         is_dear = isinstance(self.rows.cells, SparseFeatures) or self.prior.contrasts > 2
         return quick or (size <= _CHEAP_PARAMETERS and (self.prior.given is None or not is_dear))
+
+    @property
+    def _has_sparse_levels(self) -> bool:
+        """Their entries are 0 or 1. Those of a sparse table could be too large to centre later."""
+        cells = self.rows.cells
+        return isinstance(cells, SparseFeatures) and not sparse.issparse(cells.table)
 
     @property
     def _firth(self) -> bool:

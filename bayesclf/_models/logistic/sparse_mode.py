@@ -5,7 +5,8 @@ Newton's steps are solved by conjugate gradients, so the Hessian is only ever mu
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +122,28 @@ class SparseCurvature:
             return (hessian(self._phi(part), self._p[:, part.at], part.weights, self.basis),)
 
         return self.density.sum(sums)[0]
+
+    def matrix(self) -> Array:
+        """The whole Hessian of the loss, from products of the sparse entries as they are."""
+        contrasts, width = len(self.basis), len(self.density.penalty)
+        matrix = np.empty((contrasts, width, contrasts, width))
+        for a, b in combinations_with_replacement(range(contrasts), 2):
+            (products,) = self.density.sum(partial(self._products, a, b))
+            for _ in range(2):  # the columns, and then the rows
+                dense = len(products.T) - self.layout.entries
+                products = self.layout.collapse(products[:, :dense], products[:, dense:]).T
+            matrix[a, :, b] = matrix[b, :, a] = products
+        penalty = np.tile(self.density.penalty, contrasts)
+        return matrix.reshape(len(penalty), -1) + np.diag(penalty)
+
+    def _products(self, a: int, b: int, part: _Part) -> tuple[Array]:
+        """Among a block's dense columns and entries, weighted by two contrasts' covariance."""
+        p, (dense, entries, transposed, _) = self._p[:, part.at], part.block
+        first, second = (own[:, None] - own @ p for own in self.basis[[a, b]])
+        spread = ((first * second * p).sum(axis=0) * part.weights)[:, None]
+        weighted = dense * spread
+        between, among = transposed @ weighted, (transposed @ (entries * spread)).toarray()
+        return (np.block([[dense.T @ weighted, between.T], [between, among]]),)
 
     def rough_diagonal(self) -> Array:
         """About the curvature (1 + d,) in each coefficient, averaged over the contrasts."""
