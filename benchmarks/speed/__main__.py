@@ -13,6 +13,7 @@ from importlib.metadata import version
 import additive
 import against_samplers
 import against_sklearn
+import fits
 import growth
 import reading
 import starting
@@ -27,6 +28,9 @@ def main():
     parts = {
         "points": against_sklearn.million_rows,
         "shapes": against_sklearn.other_shapes,
+        "fits": fits.beside_sklearn,
+        "slow-fits": partial(fits.beside_earlier, given.earlier),
+        "passes": fits.dask_passes,
         "additive": additive.large_tables,
         "posteriors": partial(against_samplers.effective_draws, given.bambi),
         "districts": partial(against_samplers.by_district, given.bambi),
