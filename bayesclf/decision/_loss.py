@@ -115,7 +115,7 @@ class LossMatrix:
             return self
         columns, index = read_columns(X, self.columns)
         if self._values.ndim == 3:
-            _check_rows(self._rows, index)
+            _check_rows(self._rows, index, is_labelled=self._index is not None)
         values = np.broadcast_to(self._values, (len(index), *self._values.shape[-2:])).copy()
         with np.errstate(over="ignore", invalid="ignore"):  # which is refused below
             for (action, position), (factor, name) in self._products.items():

@@ -27,7 +27,7 @@ def read_subgroups(by: Any, X: Any, index: pd.Index) -> tuple[pd.Index, Array]:
     is_declared = isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
     if is_declared:
         # By code, since among missing values intervals of whole numbers would become floats.
-        declared = np.append(cells.dtype.categories.to_numpy(dtype=object), None)
+        declared = pd.Series([*cells.dtype.categories, None], dtype=object).to_numpy()
         given = pd.Series(declared[pd.Categorical(cells).codes], dtype=object)
     else:
         given = pd.Series(values).infer_objects()
