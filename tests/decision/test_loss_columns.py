@@ -119,3 +119,9 @@ def test_a_sheet_of_a_workbook(tmp_path):
         bc.LossMatrix.read(tmp_path / "book.xlsx", sheet="cost")
     with refused("not a workbook"):
         from_file(tmp_path, "action,a,b\nx,0,1\n", sheet="costs")
+
+
+def test_a_loss_may_have_both_a_series_and_a_named_column():
+    rows = pd.DataFrame({"amount": [10.0, 20.0]}, index=[4, 7])
+    loss = bc.LossMatrix([[0, "2*amount"], [pd.Series([1.0, 3.0], rows.index), 0]])
+    assert loss.for_rows(rows).values.tolist() == [[[0, 20], [1, 0]], [[0, 40], [3, 0]]]
