@@ -16,6 +16,7 @@ import against_sklearn
 import fits
 import growth
 import reading
+import scoring
 import starting
 
 
@@ -38,6 +39,9 @@ def main():
         "rows": growth.point_fits,
         "nuts": growth.generative_nuts,
         "intervals": growth.intervals,
+        "scoring": scoring.many_rows,
+        "one-row": scoring.one_row,
+        "draws": partial(scoring.posteriors, given.earlier),
         "streaming": growth.streaming,
         "reading": partial(reading.million_rows, given.earlier),
         "starting": starting.commands,
