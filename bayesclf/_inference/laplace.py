@@ -24,7 +24,8 @@ from bayesclf._inference.posterior import Posterior
 _LEAST_PROPOSALS = 1_000  # in a batch, for k to mean something
 _MOST_MOVES, _MOST_BATCHES = 4, 6
 _EVEN_ENOUGH = 0.5  # effective draws for each proposal, or for each draw asked for
-_PILOT, _PLAINLY_UNEVEN = 400, 0.4  # proposals, and effective draws for each
+# A pilot's proposals, and the effective ones that it needs for each entry of a covariance
+_PILOT, _PILOT_DRAWS_FOR_AN_ENTRY = 1_000, 5
 _HOPELESS_K = 1.0
 # Where the normal is this close, heavy tails would waste a quarter of the proposals.
 _NEAR_NORMAL, _LIGHTER_TAILS, _PROBES = 0.02, 10, 64
@@ -61,7 +62,7 @@ class _Proposal:
 def resample(
     target: LaplaceTarget, shape: tuple[int, int], seed: int, *, with_pilot: bool
 ) -> Posterior:
-    """A pilot can save a batch of proposals, at the price of one more call of the density."""
+    """A pilot can save most of a batch that would be dropped, for one more call of the density."""
     rng, size = np.random.default_rng(seed), shape[0] * shape[1]
     batch_size = max(size, _LEAST_PROPOSALS)
     root = covariance_root(target.curvature)
@@ -69,12 +70,11 @@ def resample(
     proposal = _Proposal(target.mode, root, near_normal)
     for move in range(_MOST_MOVES + 1):
         vectors, own = proposal.draw(batch_size, rng)
-        # Averaging needs no weights, so a few proposals can show that the rest are not worth any.
-        first = _PILOT if move == 0 and target.averages and with_pilot else batch_size
+        first = _PILOT if with_pilot and move < _MOST_MOVES else batch_size
         ratios = target.log_density(vectors[:first]) - own[:first]
         if first < batch_size:
-            if _is_plainly_uneven(ratios):
-                proposal = _averaged(target, rng)
+            if better := _after_pilot(target, proposal, vectors[:first], ratios, move, rng):
+                proposal = better
                 continue
             ratios = np.append(ratios, target.log_density(vectors[first:]) - own[first:])
         weights, k = _weigh(ratios)
@@ -142,11 +142,21 @@ def _tempered(log_ratios: Array, weights: Array, size: int) -> Array:
     return at(optimize.brentq(surplus, 0.0, 1.0, xtol=1e-9)) if surplus(1.0) < 0 else at(1.0)
 
 
-def _is_plainly_uneven(log_ratios: Array) -> bool:
-    if not np.isfinite(log_ratios.max()):
-        return False
-    weights = np.exp(log_normalise(log_ratios))
-    return bool(effective_size(weights) < _PLAINLY_UNEVEN * len(weights))
+def _after_pilot(
+    target: LaplaceTarget,
+    proposal: _Proposal,
+    vectors: Array,
+    log_ratios: Array,
+    move: int,
+    rng: np.random.Generator,
+) -> _Proposal | None:
+    """A better proposal, if a batch's first draws are uneven and the rest are not needed for it."""
+    weights, d = _weigh(log_ratios)[0], vectors.shape[1]
+    if (worth := effective_size(weights)) >= _EVEN_ENOUGH * len(weights):
+        return None
+    if worth >= d * max(_DRAWS_FOR_A_COVARIANCE, _PILOT_DRAWS_FOR_AN_ENTRY * d):
+        return proposal.moved(vectors, weights)
+    return _averaged(target, rng) if move == 0 and target.averages else None
 
 
 def _weigh(log_ratios: Array) -> tuple[Array, float]:

@@ -9,8 +9,10 @@ from measuring import MB, header, output, row
 
 # The priors differ, so posteriors are equal if means and spreads agree to this many deviations.
 AGREEMENT = 0.25
+LIKE_MODELS = 0.5  # the same, where one curve is penalised and the other is not
 IRIS_MEANS = slice(12)  # LKJ and Wishart priors differ too much on the covariances of 50 rows
-URBAN_AND_CHILDREN = slice(4)  # the curves and the districts' effects are coded differently
+# The coefficients of livch. That of urban feels the correlation by district, which Bambi lacks.
+CHILDREN = slice(1, 4)
 
 
 def sampled(name, repeats, python=sys.executable, **environment):
@@ -23,10 +25,10 @@ def rate(found):
     return np.median(ess / seconds)
 
 
-def show(name, found, peer, checked=slice(None)):
+def show(name, found, peer, checked=slice(None), agreement=AGREEMENT):
     gaps = [abs(found[key][checked] - peer[key][checked]) for key in ("mean", "sd")]
     gap = np.max(gaps / peer["sd"][checked])
-    if gap > AGREEMENT:
+    if gap > agreement:
         raise SystemExit(f"{name} is {gap:.2f} standard deviations from its peer.")
     seconds, ess = np.median(found["runs"], axis=0)
     ratio = "" if found is peer else rate(found) / rate(peer)
@@ -52,8 +54,8 @@ def by_district(bambi_python):
     show_header()
     peer = sampled("bambi by district", 1, bambi_python)
     show("Bambi with nutpie", peer, peer)
-    show("`mcmc`", sampled("mcmc by district", 2), peer, URBAN_AND_CHILDREN)
-    show("`laplace`", sampled("laplace by district", 7), peer, URBAN_AND_CHILDREN)
+    show("`mcmc`", sampled("mcmc by district", 2), peer, CHILDREN, LIKE_MODELS)
+    show("`laplace`", sampled("laplace by district", 7), peer, CHILDREN, LIKE_MODELS)
 
 
 def one_positive_row(earlier):

@@ -81,7 +81,8 @@ def bambi_by_district(X, y, seed, **length):
     basis = BSpline.design_matrix(X["age"], knots, 3).toarray()[:, 1:]
     curve = pd.DataFrame(basis - basis.mean(axis=0)).add_prefix("age")
     formula = "y ~ " + DISTRICTS.format(curve=" + ".join(curve))
-    model = bmb.Model(formula, X.join(curve).assign(y=y), family="bernoulli")
+    priors = {"common": bmb.Prior("Normal", mu=0, sigma=5)}  # about as weak as ours
+    model = bmb.Model(formula, X.join(curve).assign(y=y), family="bernoulli", priors=priors)
     posterior = model.fit(inference_method="nutpie", random_seed=seed, **SAMPLING, **length)[
         "posterior"
     ]

@@ -22,7 +22,7 @@ either_weights = pytest.mark.parametrize("weights", [np.full(ROWS, 0.5), RNG.uni
 
 def vectors(size):
     """From near the mode to where single rows' probabilities underflow."""
-    return np.random.default_rng(1).normal(size=(300, size)) * np.geomspace(0.1, 900, 300)[:, None]
+    return np.random.default_rng(1).normal(size=(700, size)) * np.geomspace(0.1, 900, 700)[:, None]
 
 
 @either_weights
@@ -56,7 +56,7 @@ def test_groups_and_an_offset_under_many_draws(weights, monkeypatch):
     np.testing.assert_allclose(gradient, slopes - theta[100] / sds**2, rtol=1e-9)
 
 
-def test_giving_up_an_uneven_batch_early_changes_no_draw():
+def test_pilots_save_proposals_and_give_the_same_posterior():
     model, rows = model_and_rows(bc.LogisticRegression(), X, np.arange(ROWS) == 0)
     target, counts = model.laplace_target(rows), []
 
@@ -68,8 +68,10 @@ def test_giving_up_an_uneven_batch_early_changes_no_draw():
     for with_pilot in (True, False):
         counts.append(0)
         own = target._replace(log_density=counted)
-        found.append(
-            laplace.resample(own, (4, 1000), 0, with_pilot=with_pilot).parameters["weights"]
-        )
-    assert counts[0] < counts[1] - 3_000
-    close(*found)
+        posterior = laplace.resample(own, (4, 1000), 0, with_pilot=with_pilot)
+        assert posterior.statistics["ess"].min() > 1_500
+        found.append(np.column_stack([posterior.pooled["bias"], posterior.pooled["weights"][:, 0]]))
+    assert counts[0] < counts[1]
+    # The posterior's sds are 1 to 2, so the Monte Carlo error of each gap is at most 0.06.
+    close(*(draws.mean(axis=0) for draws in found), 0.2)
+    close(*(draws.std(axis=0) for draws in found), 0.2)

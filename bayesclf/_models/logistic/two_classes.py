@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesclf._core.numerics import Array
 
-# The log-odds of so many rows and draws stay in the processor's cache between passes.
-_CACHED_NUMBERS = 50_000
+# Log-odds in each pass. With fewer, threads spend their time waiting for Python's lock.
+_NUMBERS_AT_ONCE = 300_000
 # A product of so many rows' inverse probabilities overflows only where a draw fits them badly.
 ROWS_PER_PRODUCT = 512
 
@@ -16,7 +16,7 @@ ROWS_PER_PRODUCT = 512
 def log_likelihoods(log_odds: Callable[[Any], Array], draws: int, weights: Array) -> Array:
     """Of a few hundred rows, from `log_odds` (row, draw) of their wrong class at chosen draws."""
     found, is_even = np.empty(draws), (weights == weights[0]).all()
-    step = max(1, _CACHED_NUMBERS // len(weights))
+    step = max(1, _NUMBERS_AT_ONCE // len(weights))
     with np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, draws, step):
             at = slice(start, start + step)
@@ -38,7 +38,7 @@ def log_likelihoods(log_odds: Callable[[Any], Array], draws: int, weights: Array
 def mean_moments(phi: Array, theta: Array) -> tuple[Array, Array]:
     """The means over draws of each row's p - 1/2 and p (1 - p), where p is the second class's."""
     first, second = np.empty((2, len(phi)))
-    step, halves = max(1, _CACHED_NUMBERS // theta.shape[1]), theta / 2
+    step, halves = max(1, _NUMBERS_AT_ONCE // theta.shape[1]), theta / 2
     shares = np.full(theta.shape[1], 1 / theta.shape[1])
     for start in range(0, len(phi), step):
         at = slice(start, start + step)
