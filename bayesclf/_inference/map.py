@@ -74,7 +74,7 @@ def _is_higher_edge(
     return optimiser.is_at_an_edge(vector) and density(vector)[0] > density(mode)[0]
 
 
-def _warn_of_other_modes(density: "Density", modes: list[Array]) -> None:
+def _warn_of_other_modes(density: "Density | FastDensity", modes: list[Array]) -> None:
     """Modes that predict alike, as when a mixture's components swap labels, are as good as one."""
     assert density.probabilities
     best, *others = density.probabilities(density.parameters(np.array(modes)))

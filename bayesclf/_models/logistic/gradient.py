@@ -104,7 +104,7 @@ def _of_block(layout: Layout, block: Block) -> Likelihood:
     def of_dense(theta: Array, known: Array = offset) -> tuple[float, Array, Array]:
         own, errors = row_terms(theta @ phi + known, block.y, basis)
         slopes = errors * -block.weights
-        return block.weights @ own, slopes @ phi.T, slopes
+        return float(block.weights @ own), slopes @ phi.T, slopes
 
     def with_groups(theta: Array) -> tuple[float, Array]:
         gradient, known = np.empty(theta.shape), offset + (groups @ theta.take(at, axis=1).T).T
