@@ -89,9 +89,12 @@ def test_many_rows_of_numbers(make, classes, offset):
     fitted = make().fit(X[:2000], y[:2000])
     for table in (X, X[:500], pd.DataFrame(X), X[:500] / 1e3, X[:500, 1:], X[:500].astype(int)):
         check_against_plain(fitted, table)
-    for cell in (np.nan, -np.inf, 1e11, 1e300):
-        X[-1, 3] = cell
-        check_against_plain(fitted, X)
+    far = X[:, 3].max() + 8 * np.ptp(X[:, 3])
+    for row, cell in [(-1, np.nan), (9, -np.inf), (9, far), (-1, far), (9000, 1e300)]:
+        changed = X.copy()
+        changed[row, 3] = cell
+        check_against_plain(fitted, changed)
+    check_against_plain(fitted, np.asfortranarray(changed))
 
 
 def test_a_large_offset_costs_no_digits():

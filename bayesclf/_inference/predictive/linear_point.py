@@ -26,6 +26,7 @@ _ONE_BLOCK = 500_000  # cells, which take less time than starting threads
 # Up to here BLAS is quicker with a class at a time, and NumPy with a column at a time.
 _FEW_CLASSES = 4
 _FIRST_ROWS = 32
+_LEAST_RUN = 8_192  # cells side by side, since NumPy compares shorter rows through a buffer
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,18 @@ class LinearPoint:
         # The ends of a whole block take less time than each column's, and do if units are alike.
         lowest, highest, first = lower.max(), upper.min(), table[:_FIRST_ROWS]
         are_alike = _lies_between(first, lowest, highest)
+        tiled = np.tile([lower, upper], 1 + _LEAST_RUN // width)
+        run = tiled.shape[1]
 
         def is_usual(block: Array) -> bool:
             if are_alike and _lies_between(block, lowest, highest):
                 return True
-            pairs = (np.greater_equal, lower), (np.less_equal, upper)
-            return all(blocks.by_column(compare, block, own).all() for compare, own in pairs)
+            if not block.flags.c_contiguous:
+                return _keeps_to(block, lower, upper)
+            cells = block.reshape(-1)
+            runs, rest = np.split(cells, [len(cells) - len(cells) % run])
+            in_runs = _keeps_to(runs.reshape(-1, run), *tiled)
+            return in_runs and _keeps_to(rest, *tiled[:, : len(rest)])
 
         def score(at: slice) -> None:
             nonlocal has_failed, is_within
@@ -127,6 +134,10 @@ class LinearPoint:
 def _lies_between(block: Array, lowest: float, highest: float) -> bool:
     """NaN does not."""
     return bool(block.min() >= lowest and block.max() <= highest)
+
+
+def _keeps_to(cells: Array, lower: Array, upper: Array) -> bool:
+    return bool((cells >= lower).all() and (cells <= upper).all())
 
 
 def _normalise_into(scores: Array, p: Array) -> None:
