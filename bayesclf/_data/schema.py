@@ -108,7 +108,7 @@ class Schema:
     @property
     def used(self) -> Array:
         ignored = [column for column, levels in self.levels.items() if not levels]
-        return np.delete(np.arange(self.width), ignored)
+        return np.delete(np.arange(self.width), ignored) if ignored else np.arange(self.width)
 
     @classmethod
     def from_data(

@@ -30,6 +30,7 @@ class Source:
     cells: Any
     names: tuple[str, ...] | None
     index: pd.Index
+    array: Array | None = None  # the same cells, if they came as one array of numbers
 
     @property
     def is_sparse(self) -> bool:
@@ -40,24 +41,29 @@ class Source:
         return self.cells.shape[1]
 
     @cached_property
+    def _dtypes(self) -> list[Any]:
+        """Asking pandas takes as long as fitting to a small table."""
+        return self.cells.dtypes.tolist() if self.array is None else [self.array.dtype] * self.width
+
+    @cached_property
     def holds_numbers(self) -> Array:
         """For each column, whether its type is numeric or boolean."""
         if self.is_sparse:
             return np.ones(self.width, dtype=bool)
-        return np.array([dtype.kind in "biuf" for dtype in self.cells.dtypes], dtype=bool)
+        return np.array([dtype.kind in "biuf" for dtype in self._dtypes], dtype=bool)
 
     @cached_property
     def float_bits(self) -> Array:
         """For each column: 16 or 32 if it holds floats of that size, and otherwise 64."""
         if self.is_sparse:
             return np.full(self.width, 64)
-        return np.array([*map(float_bits, self.cells.dtypes)])
+        return np.array([*map(float_bits, self._dtypes)])
 
     @cached_property
     def types(self) -> dict[int, ColumnType]:
         """Of the columns that are not plain numbers."""
         types: dict[int, ColumnType] = {}
-        for column, dtype in enumerate(() if self.is_sparse else self.cells.dtypes):
+        for column, dtype in enumerate(() if self.is_sparse else self._dtypes):
             if isinstance(dtype, pd.CategoricalDtype):
                 # An infinite one is refused if it occurs, and a model file could not hold it.
                 types[column] = tuple(
@@ -97,9 +103,11 @@ class Source:
         """All the cells, if pandas holds them in one numeric array or they are few."""
         if not self.holds_numbers.all():
             return None
+        if self.array is not None:
+            return self.array
         if self.cells.size <= _FEW_CELLS:
             return self.numbers(np.arange(self.width))
-        if not all(isinstance(dtype, np.dtype) for dtype in self.cells.dtypes):
+        if not all(isinstance(dtype, np.dtype) for dtype in self._dtypes):
             return None
         top = self.cells.iloc[:2].to_numpy()
         is_view = self.width == 1 or np.may_share_memory(top, self.cells.iloc[:2, 0].to_numpy())
@@ -134,7 +142,7 @@ def as_source(X: Any) -> Source:
         array = _as_array(X)
         frame = pd.DataFrame(array, dtype=array.dtype, copy=False)
         if array.dtype != object:
-            return Source(frame, None, frame.index)
+            return Source(frame, None, frame.index, array if array.dtype.kind in "biuf" else None)
     _check_size(frame.shape)
     return Source(_with_numeric_types(frame), names, frame.index)
 

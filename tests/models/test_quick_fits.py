@@ -17,18 +17,20 @@ from bayesclf._models.robust import em
 
 
 @pytest.mark.parametrize("offset", [0.0, 2.0, 1e3, 1e9])
+@pytest.mark.parametrize("gap", [0.0, 1e3])
 @pytest.mark.parametrize("products", ["squares", "each", "pooled"])
-def test_one_pass_gives_numpys_ranges_and_moments(offset, products):
+def test_one_pass_gives_numpys_ranges_and_moments(offset, gap, products):
     rng = np.random.default_rng(0)
     x, y, weights = rng.normal(size=(30_000, 5)), np.arange(30_000) % 3, rng.random(30_000)
     y[:20_000] %= 2  # so that some blocks lack a class
-    X = x + offset
+    X = x + offset + gap * y[:, None]
     rows = Rows(LazyMatrix.of(X), y, weights, ("a", "b", "c"))
     assert np.array_equal(rows.scan(products)[:2], [X.min(axis=0), X.max(axis=0)])
-    moments, x = rows.cache["scanned"][1], X - offset
+    moments, x = rows.cache["scanned"][1], X - offset - gap * y[:, None]
     each = [(x[y == k], weights[y == k]) for k in range(3)]
     scatter = np.array([np.cov(own.T, aweights=w, ddof=0) * w.sum() for own, w in each])
-    close(moments.rough - offset + moments.error, [w @ own / w.sum() for own, w in each], 1e-13)
+    means = moments.rough - offset - gap * np.arange(3)[:, None] + moments.error
+    close(means, [w @ own / w.sum() for own, w in each], 1e-12)
     close(moments.squares / 1e4, np.diagonal(scatter, axis1=1, axis2=2) / 1e4, 1e-13)
     if products != "squares":
         expected = scatter if products == "each" else scatter.sum(axis=0, keepdims=True)

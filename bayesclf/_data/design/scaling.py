@@ -179,6 +179,9 @@ def _sparse_moments(rows: Rows) -> tuple[Array, Array]:
 
 
 def _unscaled(design: Design, rows: Rows) -> Unscaled:
+    if len(design.terms) == 1 and type(numbers := design.terms[0]) is Numbers:
+        unscaled, features = unscaled_rows(design.schema, rows, numbers.columns)
+        return Unscaled(features, *numbers.relative_to(unscaled.column_terms[0]))
     columns = np.array([*design.scales], dtype=int)
     unscaled, features = unscaled_rows(design.schema, rows, columns)
     centre, scale = np.empty((2, design.width))

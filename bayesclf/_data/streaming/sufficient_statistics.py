@@ -24,6 +24,7 @@ from bayesclf._data.schema import Schema
 from bayesclf._data.training import TrainingData
 
 _STORED = ("sizes", "many_valued", "log_factorials")
+_NO_MOMENTS = Moments(*np.zeros((4, 0)))
 _STORED_RANGES = ("low", "high", "gaps")
 
 
@@ -46,9 +47,12 @@ class SufficientStatistics:
         schema, types, rows = training.schema, training.types, training.rows
         two_valued = [c for c in schema.levels if types.get(c, "boolean") == "boolean"]
         levels = {c: labels for c, labels in schema.levels.items() if c not in two_valued}
-        low, high, missing = (values.copy() for values in rows.ranges)
-        for column in two_valued:
-            low[column], high[column] = schema.levels[column]
+        ranges = rows.ranges
+        if two_valued:
+            low, high = ranges.low.copy(), ranges.high.copy()
+            for column in two_valued:
+                low[column], high[column] = schema.levels[column]
+            ranges = Ranges(low, high, ranges.has_missing)
         many_valued = rows.ranges.varies & ~schema.has_levels
         many_valued[list(binary)] = False
         statistics = cls(
@@ -56,9 +60,9 @@ class SufficientStatistics:
             types,
             training.classes,
             sizes=np.array([rows.class_sizes, rows.class_rows]),
-            ranges=Ranges(low, high, missing),
+            ranges=ranges,
             many_valued=many_valued,
-            moments=Moments(*np.zeros((4, 0))),
+            moments=_NO_MOMENTS,
             pooled=products == "pooled",
             log_factorials=np.full(schema.width + 1, np.nan),
         )
