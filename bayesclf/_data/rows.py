@@ -237,7 +237,8 @@ class Rows:
     @property
     def _long_blocks(self) -> list[slice]:
         """In which each class's rows are worth the calls that they take."""
-        return blocks.blocks(*self.cells.shape, least=2 * blocks.block_rows(*self.cells.shape))
+        rows, width = self.cells.shape
+        return blocks.blocks(rows, width, least=2 * blocks.block_rows(rows, width))
 
     def _block_moments(self, block: Array, at: slice, groups: int) -> Moments:
         return Moments.by_class(block, self.y[at], self.weights[at], len(self.classes), groups)
