@@ -1,7 +1,6 @@
 """The sections on single rows: the least certain and the most novel."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from bayesclf import plots
 from bayesclf._app.pages.blocks import Group, Text, picture, table
 from bayesclf._app.pages.formatting import count, percent, series
 from bayesclf._app.report.findings import FALSE_ALARM, Findings
-from bayesclf._core.errors import collected_warnings, quietly, warn
+from bayesclf._core.errors import quietly
 from bayesclf._data.labels import label_to_str
 from bayesclf._data.level_labels import starts_with_sign
 from bayesclf._data.source import as_source
@@ -45,7 +44,7 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         caption = "More training rows, or a row's own missing cells, would narrow a wide interval."
         if inputs.test:
             losses = problem.losses[rows] if problem.losses.ndim == 3 else problem.losses
-            with _without_old_news():
+            with no_extrapolation_warning():
                 decided = best.classifier.decide(X, findings.charged(losses), uncertainty=True)
             shown["stability"] = decided["stability"].to_numpy()
             words += (
@@ -54,7 +53,7 @@ def least_certain(findings: Findings) -> Iterator[Any]:
             )
         else:
             caption += " These are from the fit to all the rows, so lean towards the true class."
-        with _without_old_news():
+        with no_extrapolation_warning():
             draw = partial(plots.intervals, best.classifier, X, y, positive=inputs.request.positive)
             gallery.append(picture(draw, caption))
     if (unknown := unknown_cells(best.fit.design.schema, X)).any():
@@ -70,16 +69,6 @@ def least_certain(findings: Findings) -> Iterator[Any]:
         )
     yield Text(words)
     yield Group([table(shown, str(X.index.name or "row"), {"stability": ".0%"}), *gallery])
-
-
-@contextmanager
-def _without_old_news() -> Iterator[None]:
-    """The user has heard of far rows already, and this section itself marks unknown cells."""
-    with collected_warnings() as cautions, no_extrapolation_warning():
-        yield
-    for caution in cautions:
-        if not caution.startswith("Unknown cells"):
-            warn(caution)
 
 
 def most_novel(findings: Findings) -> Iterator[Any]:
