@@ -44,15 +44,17 @@ class LinearDraws:
 
     def mean(self, x: Array) -> Array | None:
         """Of the probabilities (row, class), or None if any odds are extreme."""
-        if (odds := self._later_odds(x)) is None:
+        others, _, draws = self.coefficients.shape
+        room = np.empty((1 + others, len(x), draws))
+        if (odds := self._later_odds(x, room[1:])) is None:
             return None
-        first = odds[0] + 1.0
+        first = np.add(odds[0], 1.0, out=room[0])
         for own in odds[1:]:
             first += own
         np.divide(1.0, first, out=first)
         return np.vstack([first.sum(axis=1), np.vecdot(odds, first)]).T / first.shape[1]
 
-    def _later_odds(self, x: Array, out: Array | None = None) -> Array | None:
+    def _later_odds(self, x: Array, out: Array) -> Array | None:
         x = np.column_stack([np.ones(len(x)), x])
         with np.errstate(over="ignore", invalid="ignore"):
             log_odds = np.matmul(x, self.coefficients, out=out)
