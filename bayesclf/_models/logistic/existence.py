@@ -45,6 +45,7 @@ def _of_fixed_terms(width: int, rows: Rows) -> Rows:
     if isinstance(fixed, SummarisedRows) and (visit := fixed.visit):
         narrowed = partial(_of_fixed_terms, width)
         fixed.visit = lambda work: visit(lambda own: work(narrowed(own)))
+        fixed.pilot = fixed.pilot and narrowed(fixed.pilot)
     return fixed
 
 
