@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from bayesclf._core import progress
 from bayesclf._core.numerics import Array
 
 Item = TypeVar("Item")
@@ -64,6 +65,19 @@ def run(work: Callable[[Item], None], items: Sequence[Item]) -> None:
     """Do work that writes its own results, each item to a different place."""
     if items:
         fold(work, items, lambda *_: None)
+
+
+def run_with_bar(
+    work: Callable[[slice], None], batches: Sequence[slice], description: str, *, wanted: bool
+) -> None:
+    """`run`, for work that may be long."""
+    with progress.bar(description, "batches", len(batches), wanted=wanted) as advance:
+
+        def counted(rows: slice) -> None:
+            work(rows)
+            advance(1)
+
+        run(counted, batches)
 
 
 def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

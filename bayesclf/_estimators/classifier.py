@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from bayesclf._core import blocks, compat
+from bayesclf._core import progress as progress_bars
 from bayesclf._core.errors import (
     BayesclfError,
     InputError,
@@ -111,7 +112,9 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         """
         given = self._checked_settings()
         training = self._read(X, y, sample_weight, given)
-        fit = self._fit_to(training, given)
+        wanted = given.shows_progress and given.method != "mcmc"  # which has a bar of its own
+        with progress_bars.bar(f"Fitting {given.estimator}", "steps", wanted=wanted):
+            fit = self._fit_to(training, given)
         if not isinstance(training.rows, SummarisedRows):
             fit = replace(fit, statistics=self._statistics_to_keep(training))
         elif isinstance(self, streaming.ConjugateMixin):

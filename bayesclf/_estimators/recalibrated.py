@@ -248,7 +248,8 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
                 draws.of_rows(parameters, slope, log_q[rows], of_base, log_p[rows]), ess
             )
 
-        return DrawSource(source.shape, source.numbers_per_row + 4 * len(self.classes_), some_rows)
+        numbers = source.numbers_per_row + 4 * len(self.classes_)
+        return DrawSource(source.shape, numbers, some_rows, shows_progress=source.shows_progress)
 
 
 def _fit_of(base: Any) -> Any:

@@ -37,7 +37,7 @@ draws, chains : int
 random_state : int or NumPy generator, optional
     Makes the draws reproducible.
 progress : bool
-    Whether "mcmc" shows a progress bar in a terminal or notebook.
+    Whether long work shows a progress bar in a terminal or notebook.
 sample_kwargs : dict, optional
     Arguments of `pm.sample` for "mcmc", such as `target_accept`, `tune` or `nuts_sampler`."""
 

@@ -64,7 +64,7 @@ def _of_one_model(fit: Fit, observed: Observed, max_refits: int) -> LeftOut:
     bad = np.flatnonzero(unreliable(pareto_k, posterior.size))
     # Dealing the rows out class by class keeps each group's classes mixed.
     bad = bad[np.argsort(rows.y[bad], kind="stable")]
-    refits, wanted = min(len(bad), max_refits), fit.settings.arguments["progress"]
+    refits, wanted = min(len(bad), max_refits), fit.settings.shows_progress
     with progress.bar("Leaving rows out", "refits", refits, wanted=wanted) as advance:
         for first in range(refits):
             group = bad[first::max_refits]

@@ -43,6 +43,10 @@ class Settings:
         return self.arguments.get("engine") != "pymc"
 
     @property
+    def shows_progress(self) -> bool:
+        return bool(self.arguments.get("progress", True))
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of chains and of draws in each."""
         return int(self.arguments["chains"]), int(self.arguments["draws"])

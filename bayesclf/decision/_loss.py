@@ -48,12 +48,12 @@ class LossMatrix:
     """
 
     __reduce_ex__ = reduce_by_public_name
-    _products: Products = {}  # noqa: RUF012 (for older pickles, and never changed)
+    _column_terms: Products = {}  # noqa: RUF012 (for older pickles, and never changed)
 
     def __init__(self, values: Any, actions: Any = None, classes: Any = None) -> None:
         if isinstance(values, pd.DataFrame):
             values, actions, classes = _from_frame(values, actions, classes)
-        values, self._products = split_products(values)
+        values, self._column_terms = split_products(values)
         self._index = _index_of_cells(values)
         try:
             self._values = _from_cells(values) if _has_columns(values) else np.array(values, float)
@@ -94,7 +94,7 @@ class LossMatrix:
     @property
     def values(self) -> Array:
         """The losses (action, class), or (row, action, class) if they differ by row."""
-        if self._products:
+        if self._column_terms:
             raise InputError(
                 f"The loss names {named('column', self.columns)}, but there is no table to take "
                 "that from. Give loss.for_rows(X), or a matrix of plain numbers."
@@ -104,24 +104,24 @@ class LossMatrix:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the data that its cells name."""
-        return tuple(dict.fromkeys(column for _, column in self._products.values()))
+        return tuple(dict.fromkeys(column for _, column in self._column_terms.values()))
 
     def for_rows(self, X: Any) -> "LossMatrix":
         """The losses of each row of the table `X`, from the columns that the cells name.
 
         A classifier's methods do this themselves. It is for calls that take only probabilities.
         """
-        if not self._products:
+        if not self._column_terms:
             return self
         columns, index = read_columns(X, self.columns)
         if self._values.ndim == 3:
             _check_rows(self._rows, index, is_labelled=self._index is not None)
         values = np.broadcast_to(self._values, (len(index), *self._values.shape[-2:])).copy()
         with np.errstate(over="ignore", invalid="ignore"):  # which is refused below
-            for (action, position), (factor, name) in self._products.items():
+            for (action, position), (factor, name) in self._column_terms.items():
                 values[:, action, position] += factor * columns[name]
         matrix = copy(self)
-        matrix._values, matrix._index, matrix._products = values, index, {}
+        matrix._values, matrix._index, matrix._column_terms = values, index, {}
         matrix._freeze()
         return matrix
 
@@ -139,8 +139,8 @@ class LossMatrix:
         index = pd.Index(self._actions or range(actions), name="action")
         if self._values.ndim == 3:
             index = pd.MultiIndex.from_product([self._rows.to_flat_index().rename("row"), index])
-        cells = self._values.astype(object if self._products else float)
-        for (action, position), product in self._products.items():
+        cells = self._values.astype(object if self._column_terms else float)
+        for (action, position), product in self._column_terms.items():
             for matrix in cells.reshape(-1, actions, classes):
                 matrix[action, position] = str(Multiple(*product, matrix[action, position]))
         frame = pd.DataFrame(cells.reshape(-1, classes), index, self._classes)

@@ -72,6 +72,7 @@ class DrawSource(NamedTuple):
     numbers_per_row: int  # roughly the memory for one row and draw
     draws: Callable[[slice], RowDraws]
     shortcut: Shortcut | None = None
+    shows_progress: bool = True
 
     @classmethod
     def of_draws(cls, p: Array) -> "DrawSource":
@@ -137,7 +138,8 @@ class DrawSource(NamedTuple):
         def batch(rows: slice) -> None:
             ess[rows] = work(rows)
 
-        blocks.run(batch, batches_of_draws(len(index), self.size * self.numbers_per_row))
+        parts = batches_of_draws(len(index), self.size * self.numbers_per_row)
+        blocks.run_with_bar(batch, parts, "Drawing", wanted=self.shows_progress)
         if (poor := too_few(ess, self.size)).any():
             warn(
                 f"The uncertainty of {name_rows(index, poor)} rests on only a few draws (effective "

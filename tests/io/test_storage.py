@@ -58,6 +58,15 @@ def test_released_files_open_whole(path):
         close(loaded.predict_proba(record["rows"]), expected["after_30_rows_again"], 1e-10)
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-*/recalibrated.netcdf")))
+@pytest.mark.filterwarnings("ignore:The uncertainty of")
+def test_released_recalibrations_open_whole(path):
+    record, loaded = json.loads(path.with_name("expected.json").read_text()), bc.load(path)
+    rows, expected = pd.DataFrame(record["rows"]), record["recalibrated"]
+    close(loaded.predict_proba(rows), expected["proba"], 1e-12)
+    close(loaded.predict_interval(rows)["lower"], expected["lower"], 1e-7)
+
+
 @pytest.mark.filterwarnings("ignore:The uncertainty of")
 def test_a_format_1_posterior_gains_intervals_and_keeps_its_prior():
     path = FILES[0].with_name("logistic.nc")

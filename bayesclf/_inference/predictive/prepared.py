@@ -111,7 +111,10 @@ class PreparedFit:
         return p, index
 
     def _new_scorer(self) -> MeanScorer:
-        return MeanScorer(self.fit.model, self.fit.posterior, with_common=False)
+        shown = self.fit.settings.shows_progress
+        return MeanScorer(
+            self.fit.model, self.fit.posterior, with_common=False, shows_progress=shown
+        )
 
     @cached_property
     def _kept_scorer(self) -> MeanScorer | None:

@@ -97,6 +97,7 @@ class MeanScorer:
     model: Model
     posterior: Posterior
     with_common: bool = field(kw_only=True)
+    shows_progress: bool = field(default=False, kw_only=True)
 
     def __call__(self, x: Matrix, index: pd.Index | None) -> tuple[Array, Array]:
         model, rows = self.model, x.shape[0]
@@ -152,7 +153,8 @@ class MeanScorer:
                 poor[at] = too_few(effective_size(scaled.sum(axis=2).T), size)
 
         numbers = size * model.classes + int(numbers_to_score(x))
-        blocks.run(some_rows, batches_of_draws(len(common), numbers))
+        parts = batches_of_draws(len(common), numbers)
+        blocks.run_with_bar(some_rows, parts, "Predicting", wanted=self.shows_progress)
         return poor
 
     @cached_property

@@ -44,8 +44,9 @@ def draw_source(fit: AnyFit, source: Source, prevalence: Any) -> DrawSource:
         log_shift = prevalence_shift(prevalence, fit.classes, fit.class_proportions)
     with quietly():  # the mean probabilities have given any warning
         table = fit.members[0].table(source)
+    shown = fit.members[0].settings.shows_progress
     if len(fit.members) == 1:
-        return _of_one_model(fit.members[0], table, log_shift)
+        return _of_one_model(fit.members[0], table, log_shift)._replace(shows_progress=shown)
     members = [_of_one_model(member, table, None) for member in fit.members]
 
     def draws(rows: slice) -> RowDraws:
@@ -55,7 +56,8 @@ def draw_source(fit: AnyFit, source: Source, prevalence: Any) -> DrawSource:
         ess = np.min([part.ess for part in parts], axis=0)
         return RowDraws.from_scores(raw if log_shift is None else raw + log_shift, ess)
 
-    return DrawSource(members[0].shape, members[0].numbers_per_row + 3 * len(members), draws)
+    numbers = members[0].numbers_per_row + 3 * len(members)
+    return DrawSource(members[0].shape, numbers, draws, shows_progress=shown)
 
 
 def intervals_in_one_pass(fit: Fit, source: Source, prob: float) -> Intervals | None:
@@ -66,6 +68,7 @@ def intervals_in_one_pass(fit: Fit, source: Source, prob: float) -> Intervals | 
         if column_ranges(fit.table(source)).has_missing[fit.design.needed].any():
             return None
     draws = _of_one_model(fit, checked_table(fit, source), None)
+    draws = draws._replace(shows_progress=fit.settings.shows_progress)
     return draws.intervals(source.index, len(fit.classes), prob)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayesclf._core import blocks
+from bayesclf._core import blocks, progress
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 
@@ -44,6 +44,7 @@ def maximise(
     """
     vector, here, promise = start, here or derivatives(start), np.inf
     for _ in range(steps if np.isfinite(here.value) else 0):
+        progress.step()
         step = (solve or solve_scaled)(here.curvature, here.gradient)
         last, promise, size = promise, float(here.gradient @ step), 1 + abs(here.value)
         # Rounding in the gradient may keep a lower aim out of reach.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesclf._core import progress
 from bayesclf._core.errors import ConvergenceError
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.bordered import Bordered
@@ -50,6 +51,7 @@ def maximise_evidence(
     steps = int(np.clip(rows / (_ROWS_FOR_A_STEP * len(vector)), 1, _MOST_STEPS_IN_A_ROUND))
     here, change, reach = near(vector), np.zeros(len(log_scales)), np.ones(len(log_scales))
     for _ in range(_MOST_ROUNDS):
+        progress.step()
         for _ in range(steps):
             log_scales = log_scales + change
             precisions = scales.precisions(log_scales)
