@@ -12,7 +12,6 @@ from importlib.metadata import version
 
 import additive
 import against_samplers
-import against_sklearn
 import fits
 import growth
 import reading
@@ -23,12 +22,10 @@ import starting
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bambi", default=sys.executable, help="a Python with Bambi and nutpie")
-    parser.add_argument("--earlier", help="a checkout of an earlier release, for `reading`")
+    parser.add_argument("--earlier", help="a checkout of an earlier release, to time beside this")
     parser.add_argument("parts", nargs="*")
     given = parser.parse_args()
     parts = {
-        "points": against_sklearn.million_rows,
-        "shapes": against_sklearn.other_shapes,
         "fits": fits.beside_sklearn,
         "slow-fits": partial(fits.beside_earlier, given.earlier),
         "passes": fits.dask_passes,

@@ -32,11 +32,12 @@ def cases():
     X, y = load_iris(return_X_y=True)
     yield "Iris", X, y, GAUSSIAN, 201
     yield "Iris without setosa", X[50:], y[50:], {"Logistic": logistic("lbfgs")}, 101
-    yield "1,000,000 x 20, 3 classes", *normal_classes(10**6, 20, 3), GAUSSIAN, 5
+    every = GAUSSIAN | {"Softmax": logistic("lbfgs")}
+    yield "1,000,000 x 20, 3 classes", *normal_classes(10**6, 20, 3), every, 5
     lbfgs = bc.LogisticRegression(method="mle"), [unpenalised("lbfgs", 1e-8)]
     yield "1,000,000 x 20, 2 classes", *normal_classes(10**6, 20, 2), {"Logistic": lbfgs}, 5
-    softmax = {"Softmax": logistic("lbfgs")}
-    yield "100,000 x 500, 3 classes", *normal_classes(10**5, 500, 3), softmax, 3
+    yield "100,000 x 500, 3 classes", *normal_classes(10**5, 500, 3), every, 3
+    yield "200,000 x 20, 50 classes", *normal_classes(200_000, 20, 50), every, 1
     counts = {"Multinomial": (bc.NaiveBayes("multinomial"), [MultinomialNB()])}
     yield "200,000 x 100,000 sparse counts", *word_counts(200_000, 10**5, 3), counts, 11
 

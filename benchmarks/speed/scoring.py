@@ -64,8 +64,9 @@ def check_equal(ours, theirs, tolerance=SAME_MODEL):
 
 def tables():
     """Tables, with the models that score each and how often."""
+    every = ["QDA", "LDA", "Naive Bayes", "Softmax"]
     yield "1,000,000 x 20, 2 classes", *normal_classes(10**6, 20, 2), ["Logistic"], 15
-    yield "1,000,000 x 20, 3 classes", *normal_classes(10**6, 20, 3), ["LDA", "Softmax"], 9
+    yield "1,000,000 x 20, 3 classes", *normal_classes(10**6, 20, 3), every, 7
     yield "100,000 x 500, 3 classes", *normal_classes(10**5, 500, 3), ["LDA", "Softmax"], 9
     yield "200,000 x 20, 50 classes", *normal_classes(200_000, 20, 50), ["LDA", "Softmax"], 5
     yield "200,000 x 100,000 sparse counts", *word_counts(200_000, 10**5, 3), ["Multinomial"], 9
