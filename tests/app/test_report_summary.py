@@ -311,7 +311,12 @@ def test_the_winner_is_saved_with_the_page_or_not_at_all(make, command, monkeypa
     "options",
     [
         {"cv": "later", "groups": "month", "capacity": {"approve": 300}, "drop": ["n"]},
-        {"cv": ShuffleSplit(1, test_size=0.3), "sample_weight": "n", "prior": "flat"},
+        {
+            # It splits otherwise at each call, but alike in each run of the tests.
+            "cv": ShuffleSplit(1, test_size=0.3, random_state=np.random.RandomState(0)),
+            "sample_weight": "n",
+            "prior": "flat",
+        },
     ],
     ids=["periods and a capacity", "weights and an unseeded splitter"],
 )
