@@ -5,18 +5,19 @@ The loops are short, and count or mark where they might branch, so that they run
 instructions. Probabilities are compared by their bits, which as integers are in the same order.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, register_jitable
 
+from bayesclf._core.compiling import compiler
 from bayesclf._core.numerics import Array
 
 _PILOT_DRAWS = 192
 _WORD = 64  # bits
 _LARGEST = np.iinfo(np.int64).max
+_compiled = compiler("reassoc")  # so that a sum may run on vector instructions too
 
 
 def summarise(joint: Array, rank: int, *, resample: bool) -> tuple[Array, Array, Array]:
@@ -33,15 +34,6 @@ def summarise(joint: Array, rank: int, *, resample: bool) -> tuple[Array, Array,
     room = floats[0], floats[1], floats[1].view(np.int64), *integers
     _summarise(joint, rank, resample, *room, nearest, mean, sizes)
     return nearest.view(float), mean, sizes
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    # So that a sum may run on vector instructions too
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"}}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # there is no folder in which it may keep a cache
-        return numba.njit(function, **options)
 
 
 @_compiled

@@ -9,13 +9,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bayesclf._core.errors import InputError, quote
-from bayesclf._core.numerics import Array
 from bayesclf._data.design.category import FEW_LEVELS
-from bayesclf._data.probabilities import unclipped_log
 from bayesclf._data.schema import Schema
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.one_vs_rest import OneVsRest
-from bayesclf._estimators.predictor import Predictor
 from bayesclf._estimators.recalibrated import Recalibrated
 from bayesclf._inference import archive
 from bayesclf._inference.fit import AnyFit, thinned
@@ -130,9 +127,3 @@ def is_fitted(classifier: Any) -> bool:
     except TypeError:  # it has no fit, as a Stack has none
         return True
     return True
-
-
-def log_probabilities(classifier: Any, X: Any) -> Array:
-    if isinstance(classifier, Predictor):
-        return classifier.predict_log_proba(X)
-    return unclipped_log(classifier, X, classifier.predict_proba(X))

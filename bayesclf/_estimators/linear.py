@@ -15,6 +15,7 @@ from bayesclf._data.design.smooth import Smooth
 from bayesclf._data.design.term import Offset, Term
 from bayesclf._data.labels import locate
 from bayesclf._estimators.access import fit_of
+from bayesclf._inference.explanation.protocol import mean_parameters
 from bayesclf._inference.fit import Fit
 from bayesclf._models.logistic.model import Logistic
 from bayesclf._models.shared.linear import linear_estimates
@@ -54,7 +55,7 @@ class LinearMixin:
             pair = [first, 1 - first]
         if min(pair) < 0 or pair[0] == pair[1]:
             raise InputError(f"A boundary lies between two of {listing(fit.classes)}. Name both.")
-        point = {name: draws.mean(axis=0) for name, draws in fit.posterior.pooled.items()}
+        point = mean_parameters(fit.posterior)
         square, linear, constant = (
             terms[pair[0]] - terms[pair[1]] for terms in fit.model.polynomials(point)
         )

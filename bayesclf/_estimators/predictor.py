@@ -15,6 +15,7 @@ from bayesclf._core.numerics import Array, last_argmin
 from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._core.unicode import refusing_surrogates
 from bayesclf._data.labels import row_coords
+from bayesclf._data.probabilities import unclipped_log
 from bayesclf._data.source import is_dask
 from bayesclf._estimators import explaining
 from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
@@ -252,3 +253,10 @@ class Predictor(ABC):
 
     def _draws(self, X: Any, prevalence: Any, table: pd.DataFrame) -> DrawSource:
         return self._draw_source(X, prevalence) or DrawSource.of_draws(table.to_numpy()[None])
+
+
+def log_probabilities(classifier: Any, X: Any) -> Array:
+    """Of any library's classifier."""
+    if isinstance(classifier, Predictor):
+        return classifier.predict_log_proba(X)
+    return unclipped_log(classifier, X, classifier.predict_proba(X))

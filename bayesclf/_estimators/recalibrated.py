@@ -22,9 +22,10 @@ from bayesclf._core.errors import (
 )
 from bayesclf._core.numerics import Array, batches
 from bayesclf._data.labels import label_to_str
-from bayesclf._data.probabilities import prevalence_shift, unclipped_log
+from bayesclf._data.probabilities import prevalence_shift
 from bayesclf._data.source import foreign_source, is_dask
 from bayesclf._data.targets import read_targets, read_truth
+from bayesclf._estimators import predictor
 from bayesclf._estimators.explaining import Explained
 from bayesclf._estimators.predictor import Predictor
 from bayesclf._inference import archive, diagnostics
@@ -144,9 +145,8 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
         """The PyMC model of the correction on these rows, given the original probabilities."""
-        model = self._model_of(getattr(self, "classifier_", self.classifier), X, y, sample_weight)[
-            0
-        ]
+        base = getattr(self, "classifier_", self.classifier)
+        model, _ = self._model_of(base, X, y, sample_weight)
         return model.build([*map(label_to_str, self.classifier.classes_)])
 
     def save(self, path: PathLike) -> None:
@@ -258,9 +258,7 @@ def _fit_of(base: Any) -> Any:
 
 
 def _log_q(base: Any, X: Any) -> Array:
-    if isinstance(base, Predictor):
-        return base.predict_log_proba(X)
-    return np.asarray(unclipped_log(base, X, base.predict_proba(X)), dtype=float)
+    return np.asarray(predictor.log_probabilities(base, X), dtype=float)
 
 
 def _rows(X: Any, chosen: Array) -> Any:

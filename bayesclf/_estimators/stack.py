@@ -22,8 +22,8 @@ from bayesclf._core.resampling import resample_counts
 from bayesclf._data.labels import align
 from bayesclf._data.probabilities import read_prevalence, read_proportions
 from bayesclf._data.source import foreign_source
-from bayesclf._estimators.access import is_fitted, log_probabilities
-from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.access import is_fitted
+from bayesclf._estimators.predictor import Predictor, log_probabilities
 from bayesclf._inference.predictive.extrapolation import one_extrapolation_warning
 from bayesclf.decision._uncertainty import DrawSource, RowDraws
 

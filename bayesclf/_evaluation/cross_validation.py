@@ -24,13 +24,8 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import locate
 from bayesclf._data.source import foreign_source
 from bayesclf._data.targets import learn_classes
-from bayesclf._estimators.access import (
-    find_fit,
-    is_fitted,
-    log_probabilities,
-    unfitted_copy,
-    unwrapped,
-)
+from bayesclf._estimators.access import find_fit, is_fitted, unfitted_copy, unwrapped
+from bayesclf._estimators.predictor import log_probabilities
 from bayesclf._evaluation.frozen import check_not_frozen
 from bayesclf._evaluation.inputs import Data
 from bayesclf._evaluation.predictions import OutOfSample

@@ -24,10 +24,7 @@ class Calibration(NamedTuple):
     p_value: float  # the chance, then, of a gap as large
 
 
-def calibration(
-    p: Array, happened: Array, prob: float, weights: Array | None = None
-) -> Calibration:
-    weights = np.ones(len(p)) if weights is None else weights
+def calibration(p: Array, happened: Array, prob: float, weights: Array) -> Calibration:
     group = np.unique(p.round(3), return_inverse=True)[1]
     rows = np.bincount(group, weights)
     stated = np.minimum(np.bincount(group, weights * p) / rows, 1.0)

@@ -10,7 +10,8 @@ from bayesclf._core.numerics import Array
 from bayesclf._data.labels import name_rows, row_coords
 from bayesclf._data.targets import read_truth
 from bayesclf._data.training import Observed
-from bayesclf._estimators.access import fit_of, has_posterior, is_fitted, log_probabilities
+from bayesclf._estimators.access import fit_of, has_posterior, is_fitted
+from bayesclf._estimators.predictor import log_probabilities
 from bayesclf._evaluation.cross_validation import over_folds, over_splits
 from bayesclf._evaluation.inputs import Data, assign_folds, fitted
 from bayesclf._evaluation.leave_one_out import leave_one_out, unreliable

@@ -137,7 +137,7 @@ def _infer(model: Any, rows: Rows, settings: Settings, stream: int) -> Posterior
     if settings.method == "laplace":
         return _laplace(model, rows, shape, seed, settings.shortcuts)
     before_importing_pymc()
-    progress = bool(settings.arguments["progress"])
+    progress = settings.shows_progress
     options = as_json(settings.arguments.get("sample_kwargs") or {})
     if needs_pymc_sampler(options):
         from bayesclf._inference import pymc_sampler

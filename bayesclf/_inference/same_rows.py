@@ -37,8 +37,9 @@ def are_training_rows(fit: AnyFit, X: Any, labels: Array, weights: Array) -> boo
         return None
     columns, low, high = schema.ranges.columns, schema.ranges.low, schema.ranges.high
     pairs = [(table.ranges.low[columns], low), (table.ranges.high[columns], high)]
-    profile = Profile.of(table, weights, {}, sizes)
-    if not (profile.is_sampled or training.is_sampled):
-        pairs.append((profile.means[columns], training.means[columns]))
+    if not training.is_sampled:
+        profile = Profile.of(table, weights, {}, sizes)
+        if not profile.is_sampled:
+            pairs.append((profile.means[columns], training.means[columns]))
     allowed = _TOLERANCE * np.maximum(np.abs(low), np.abs(high))
     return not len(unseen) and all((np.abs(a / 2 - b / 2) <= allowed).all() for a, b in pairs)

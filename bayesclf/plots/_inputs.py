@@ -8,8 +8,9 @@ from sklearn.pipeline import Pipeline
 
 from bayesclf._core.errors import InputError
 from bayesclf._data.source import foreign_source
-from bayesclf._estimators.access import fit_of, log_probabilities
+from bayesclf._estimators.access import fit_of
 from bayesclf._estimators.classifier import Classifier
+from bayesclf._estimators.predictor import log_probabilities
 from bayesclf._evaluation.validation.scored import check_fitted, is_classifier
 
 

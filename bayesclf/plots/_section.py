@@ -20,14 +20,13 @@ from bayesclf._estimators.access import (
     first_member,
     fit_of,
     has_posterior,
-    log_probabilities,
     with_fewer_draws,
     with_fit,
 )
 from bayesclf._estimators.classifier import Classifier
 from bayesclf._estimators.generative import GenerativeMixin
 from bayesclf._estimators.lda import LDA
-from bayesclf._estimators.predictor import Predictor
+from bayesclf._estimators.predictor import Predictor, log_probabilities
 from bayesclf._estimators.qda import QDA
 from bayesclf._evaluation.validation.scored import check_fitted
 from bayesclf._inference.fit import single_draws

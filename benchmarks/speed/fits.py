@@ -19,6 +19,7 @@ from against_sklearn import (
     unpenalised,
 )
 from measuring import header, output, row, seconds
+from passes import fit_and_passes
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import MultinomialNB
@@ -94,31 +95,15 @@ def beside_earlier(earlier):
         row(name, taken, before, before / taken)
 
 
-def fit_in_parts(classifier, X, y, parts=8):
-    """The fit on Dask, and how often it read each part."""
-    import dask
-    import dask.array as da
-
-    reads, size = [], len(X) // parts
-
-    def read(number):
-        reads.append(number)
-        return X[size * number :][:size]
-
-    each = (dask.delayed(read)(number) for number in range(parts))
-    rows = da.concatenate([da.from_delayed(part, (size, X.shape[1]), float) for part in each])
-    return clone(classifier).fit(rows, y), len(reads) // parts
-
-
 def dask_passes():
     header("Logistic regression on Dask, 400,000 x 20", "Passes")
     X, y = correlated_logistic(400_000)
     for method in ("map", "mle"):
         classifier = bc.LogisticRegression(method=method)
-        found, passes = fit_in_parts(classifier, X, y)
+        found, passes = fit_and_passes(classifier, X, y, parts=8)
         if not np.allclose(found.coef_, classifier.fit(X, y).coef_, rtol=1e-6):
             raise SystemExit(f"The fit in memory has other coefficients: {method}")
-        row(f"`{method}`", str(passes))
+        row(f"`{method}`", f"{passes:g}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
 from sklearn.base import clone
+from speed.passes import fit_and_passes
 from support import blobs, close, mixed, one_vs_rest, refused
 
 import bayesclf as bc
@@ -132,18 +133,6 @@ def test_a_conjugate_fit_reads_each_part_once_and_predictions_wait():
     close(lazy.compute(), expected)
 
 
-def fit_and_passes(classifier, X, y, parts=4):
-    reads, size = [], len(X) // parts
-
-    def read(number):
-        reads.append(number)
-        return X[size * number :][:size]
-
-    each = (dask.delayed(read)(number) for number in range(parts))
-    rows = da.concatenate([da.from_delayed(part, (size, X.shape[1]), float) for part in each])
-    return clone(classifier).fit(rows, y), len(reads) / parts
-
-
 @pytest.mark.parametrize(("method", "most"), [("map", 5), ("mle", 6)])
 @pytest.mark.parametrize("case", ["few rows", "plain", "sorted", "rare class", "three classes"])
 def test_logistic_regression_reads_the_rows_a_few_times(case, method, most):
@@ -154,7 +143,7 @@ def test_logistic_regression_reads_the_rows_a_few_times(case, method, most):
     if case == "sorted":
         X, y = X[score.argsort()], np.sort(y)
     classifier = bc.LogisticRegression(method=method)
-    found, passes = fit_and_passes(classifier, X, y)
+    found, passes = fit_and_passes(classifier, X, y, parts=4)
     assert passes <= most
     close(found.coef_, classifier.fit(X, y).coef_, 1e-8)
     pd.testing.assert_frame_equal(found.summary(), classifier.summary(), rtol=1e-4)
@@ -170,7 +159,7 @@ def test_what_the_first_sample_misses_changes_no_logistic_fit(case, method, monk
     else:
         X[:, 2] = np.arange(len(X)) < 14
     classifier = bc.LogisticRegression(method=method)
-    assert_same(fit_and_passes(classifier, X, y)[0], classifier.fit(X, y), X)
+    assert_same(fit_and_passes(classifier, X, y, parts=4)[0], classifier.fit(X, y), X)
 
 
 @pytest.mark.parametrize("kind", ["array", "frame"])

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from bayesclf._evaluation.study import Study
 
 _FORMATS = {"elpd": ".1f", "se": ".1f", "elpd_diff": ".1f", "diff_se": ".1f", "weight": ".2f"}
-_REPORT_FOLDS = 10
 
 
 def compare(
@@ -99,8 +98,10 @@ def report(
     reader: Reader,
     **arguments: Any,
 ) -> None:
+    from bayesclf._app.report.request import FOLDS
+
     check_roles(target=arguments["target"], weight=weight, groups=groups, time=time)
-    arguments |= {"cv": _splitter(groups, time, _REPORT_FOLDS), "groups": groups or time}
+    arguments |= {"cv": _splitter(groups, time, FOLDS), "groups": groups or time}
     arguments |= priors.prior_setting(prior, models or COMPARABLE_MODELS, arguments["method"])
     # The report is given the losses themselves, so cannot know to spare their file.
     for flag in ("out", "notebook", "save"):

@@ -80,11 +80,12 @@ def _effects(
     classifier: Any, X: pd.DataFrame, y: pd.Series, positions: list[int]
 ) -> tuple[list[str], Array, str]:
     """The terms' names, their parts (class, row, term) of the log-odds, and how they were found."""
+    classifier = with_fewer_draws(classifier, _MOST_DRAWS)
     try:
         tables = [
-            with_fewer_draws(classifier, _MOST_DRAWS)
-            .explain(X, classifier.classes_[k])
-            .drop(columns=[BASELINE, REMAINDER], errors="ignore")
+            classifier.explain(X, classifier.classes_[k]).drop(
+                columns=[BASELINE, REMAINDER], errors="ignore"
+            )
             for k in positions
         ]
     except UnavailableError:
@@ -98,7 +99,7 @@ def _effects(
         names = sorted(names, key=lambda name: -information(X[name], y))[:_MOST_PROBED]
     is_generative = isinstance(classifier, GenerativeMixin)
     probe = _by_leaving_out if is_generative else _by_shuffling
-    parts = [*probe(with_fewer_draws(classifier, _MOST_DRAWS), X, names, positions)]
+    parts = [*probe(classifier, X, names, positions)]
     effects = np.reshape(parts, (len(names), len(X), len(positions))).T
     return names, effects, _BY_LEAVING_OUT if is_generative else _BY_SHUFFLING
 

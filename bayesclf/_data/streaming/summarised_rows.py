@@ -140,14 +140,11 @@ def training_from(statistics: SufficientStatistics, categorical: Categorical) ->
 
 
 def _profile(statistics: SufficientStatistics, schema: Schema, rows: SummarisedRows) -> Profile:
-    moments = statistics.moments
-    counts = moments.counts.sum(axis=0)
-    mean = ratio((moments.counts * moments.means).sum(axis=0), counts)
-    squares = (moments.squares + moments.counts * (moments.means - mean) ** 2).sum(axis=0)
+    mean, variance = statistics.moments.overall()
     means, sds = np.zeros((2, schema.width))
     at, unit = statistics.starts[schema.numeric], statistics.unit[schema.numeric]
     means[schema.numeric] = mean[at] * unit
-    sds[schema.numeric] = np.sqrt(ratio(squares, counts))[at] * unit
+    sds[schema.numeric] = np.sqrt(variance)[at] * unit
     shares = {}
     for column, levels in schema.levels.items():
         if levels:

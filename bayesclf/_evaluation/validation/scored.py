@@ -12,7 +12,8 @@ from bayesclf._core.numerics import Array, log_sum_exp, safe_log
 from bayesclf._data.labels import label_to_str, locate
 from bayesclf._data.source import foreign_source, is_dask
 from bayesclf._data.targets import read_labels
-from bayesclf._estimators.access import is_fitted, log_probabilities
+from bayesclf._estimators.access import is_fitted
+from bayesclf._estimators.predictor import log_probabilities
 from bayesclf.decision._costs import read_labelled
 from bayesclf.decision._problem import Problem
 

@@ -4,13 +4,11 @@ It reads each block of rows once for both the value and the gradient, and lets g
 meanwhile, so that chains can run side by side.
 """
 
-from collections.abc import Callable
 from math import factorial, log
-from typing import Any
 
-import numba
 import numpy as np
 
+from bayesclf._core.compiling import compiler
 from bayesclf._core.numerics import Array
 from bayesclf._models.logistic.density import LogPosterior
 
@@ -18,7 +16,7 @@ from bayesclf._models.logistic.density import LogPosterior
 _NEGLIGIBLE, _SQUARINGS = 40.0, 6
 _TAYLOR = tuple(1 / factorial(power) for power in range(15, -1, -1))
 # Sums may be reordered so that the processor takes several rows at once. NaN is still honoured.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_compiled = compiler("reassoc", "contract")
 
 
 class CompiledLikelihood:
@@ -40,13 +38,6 @@ class CompiledLikelihood:
     def __call__(self, theta: Array) -> tuple[float, Array]:
         # Numba would compile again for each other layout in memory.
         return _log_likelihood(np.ascontiguousarray(theta), *self.data)
-
-
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # there is nowhere to keep a cache
-        return numba.njit(function, **_OPTIONS)
 
 
 @_compiled
