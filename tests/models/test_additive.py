@@ -191,7 +191,7 @@ def test_members_of_one_vs_rest_may_choose_different_pairs():
 @pytest.mark.nuts
 def test_nuts_and_laplace_agree():
     frame, y = table("pima_train")
-    settings = {"draws": 500, "chains": 2, "random_state": 0, "progress": False}
+    settings = {"draws": 1000, "chains": 2, "random_state": 0, "progress": False}
     nuts, laplace = (
         bc.AdditiveClassifier(method=method, **settings).fit(frame[["glu", "age"]], y)
         for method in ("mcmc", "laplace")
