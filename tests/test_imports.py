@@ -43,6 +43,12 @@ def test_point_fits_and_predictions_need_no_sampler_and_no_plots():
     assert not (HEAVY - {"dask"}) & loaded_by(POINT_FITS)
 
 
+def test_a_plain_fit_loads_no_file_readers_and_little_of_scikit_learn():
+    fit = "import bayesclf as bc; bc.LogisticRegression().fit([[0], [1], [2]], [0, 1, 0])"
+    unwanted = {"chardet", "pyarrow.parquet", "python_calamine", "sklearn.model_selection"}
+    assert not unwanted & loaded_by(fit)
+
+
 @pytest.mark.parametrize("code", ["import bayesclf", HELP], ids=["import", "help"])
 def test_starting_loads_no_numerical_library(code):
     assert not (HEAVY | {"numpy", "pandas"}) & loaded_by(code)

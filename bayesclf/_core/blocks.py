@@ -109,7 +109,7 @@ def _in_order(
             # The context carries NumPy's error settings.
             pending.append(pool.submit(copy_context().run, work, waiting[0]))
             waiting.popleft()
-            if len(pending) > 3 * threads:
+            if len(pending) > 2 * threads:
                 if pending[0].exception():
                     break  # to raise it below, where it cannot be suppressed
                 yield pending.popleft().result()

@@ -45,9 +45,6 @@ class LazyMatrix:
 
     def __init__(self, shape: tuple[int, int], read: Callable[[At], Array]) -> None:
         self.shape, self._read = shape, read
-        if len(self.blocks) == 1:
-            held = read(slice(None))
-            self._read = lambda at: take_rows(held, at)
 
     @classmethod
     def of(cls, array: Array) -> "LazyMatrix":
@@ -65,7 +62,12 @@ class LazyMatrix:
         return cls((rows, len(columns)), read)
 
     def __getitem__(self, at: At) -> Array:
-        return self._read(at)
+        return self._read(at) if len(self.blocks) > 1 else take_rows(self._whole, at)
+
+    @cached_property
+    def _whole(self) -> Array:
+        """A table of one block is kept once it has been read."""
+        return self._read(slice(None))
 
     @cached_property
     def blocks(self) -> list[slice]:

@@ -1,7 +1,7 @@
 """The sufficient statistics of normal classes, which lose no digits however rows are split."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,19 +16,21 @@ _LONG_BLOCK, _FIRST_ROWS, _MOST_CANCELLATION = 2_000, 64, 500
 _FEW_CELLS = 4_000  # whose sums take less time than the calls that ask for them
 
 
-class Moments(NamedTuple):
-    """Of the cells that are not missing: (column,) for one class, or (class, column).
-
-    A mean is held in two parts, since their sum would round away the differences between means
-    that are far from zero.
-    """
-
+class _MomentFields(NamedTuple):
     counts: Array
     rough: Array
     error: Array  # of the rough mean
     squares: Array  # of deviations from the mean
     # Products of deviations (..., column, column). They mean nothing if a row is partly missing.
     scatter: Array | None = None
+
+
+class Moments(_MomentFields):
+    """Of the cells that are not missing: (column,) for one class, or (class, column).
+
+    A mean is held in two parts, since their sum would round away the differences between means
+    that are far from zero.
+    """
 
     @classmethod
     def of(cls, block: Array, weights: Array, *, products: bool) -> "Moments":
@@ -157,6 +159,7 @@ class Moments(NamedTuple):
         scatter = None if self.scatter is None else self.scatter / np.outer(scale, scale)
         return Moments(self.counts, rough, self.error / scale, self.squares / scale**2, scatter)
 
+    @cached_property
     def overall(self) -> tuple[Array, Array]:
         """The mean and the variance of each column, over all classes."""
         shares = ratio(self.counts, self.counts.sum(axis=0))

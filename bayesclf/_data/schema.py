@@ -124,9 +124,11 @@ class Schema:
             wanted = (name for column, name in enumerate(source.names) if column not in unused)
             check_distinct(source.names, tuple(wanted))
         levels: dict[int, tuple[Label, ...]] = {}
-        schema = cls(source.width, source.names, levels).with_float_bits(source.float_bits)
-        schema = replace(
-            schema,
+        schema = cls(
+            source.width,
+            source.names,
+            levels,
+            narrow_bits=source.float_bits if source.float_bits.min() < 64 else None,
             dates=tuple(findings.dates),
             date_styles=tuple(findings.dates.values()),
             durations=tuple(findings.durations),

@@ -25,20 +25,28 @@ _NUMBER_KINDS = {"boolean", "decimal", "floating", "integer", "mixed-integer-flo
 
 @dataclass(frozen=True)
 class Source:
-    """Features as given: a DataFrame or a CSR array, not yet checked against a schema."""
+    """Features as given, not yet checked against a schema."""
 
-    cells: Any
+    given: Any  # a DataFrame, a CSR array, or a NumPy array of numbers
     names: tuple[str, ...] | None
     index: pd.Index
-    array: Array | None = None  # the same cells, if they came as one array of numbers
+
+    @cached_property
+    def cells(self) -> Any:
+        """A DataFrame or a CSR array. Most work on an array of numbers does without."""
+        return self.given if self.array is None else pd.DataFrame(self.array, copy=False)
 
     @property
+    def array(self) -> Array | None:
+        return self.given if isinstance(self.given, np.ndarray) else None
+
+    @cached_property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.cells)
+        return sparse.issparse(self.given)
 
     @property
     def width(self) -> int:
-        return self.cells.shape[1]
+        return self.given.shape[1]
 
     @cached_property
     def _dtypes(self) -> list[Any]:
@@ -57,6 +65,8 @@ class Source:
         """For each column: 16 or 32 if it holds floats of that size, and otherwise 64."""
         if self.is_sparse:
             return np.full(self.width, 64)
+        if self.array is not None:
+            return np.full(self.width, float_bits(self.array.dtype))
         return np.array([*map(float_bits, self._dtypes)])
 
     @cached_property
@@ -140,9 +150,11 @@ def as_source(X: Any) -> Source:
     names = None if frame is None else tuple(str(name) for name in frame.columns)
     if frame is None:
         array = _as_array(X)
+        if array.dtype.kind in "biuf":
+            return Source(array, None, pd.RangeIndex(len(array)))
         frame = pd.DataFrame(array, dtype=array.dtype, copy=False)
         if array.dtype != object:
-            return Source(frame, None, frame.index, array if array.dtype.kind in "biuf" else None)
+            return Source(frame, None, frame.index)
     _check_size(frame.shape)
     return Source(_with_numeric_types(frame), names, frame.index)
 

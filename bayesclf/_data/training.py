@@ -123,7 +123,7 @@ def read_training(
 def _profile(rows: Rows, schema: Schema) -> Profile:
     size = rows.ranges.size
     if "scanned" in rows.cache and ((size > 1 / _SAFE_TO_SQUARE) & (size < _SAFE_TO_SQUARE)).all():
-        means, variances = rows.cache["scanned"][1].overall()
+        means, variances = rows.cache["scanned"][1].overall
         return Profile(rows.class_sizes, float(rows.class_sizes.sum()), means, variances**0.5, {})
     return Profile.of(rows.cells, rows.weights, schema.levels, rows.class_sizes)
 

@@ -120,7 +120,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         elif isinstance(self, streaming.ConjugateMixin):
             fit = replace(fit, statistics=training.rows.statistics)
         self._set_fit(fit)
-        self._warn_of_bad_draws()
+        if fit.posterior.method != "point":
+            self._warn_of_bad_draws()
         return self
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":

@@ -87,8 +87,9 @@ def read_partitions(classifier: Any, partitions: Partitions) -> TrainingData:
         rules = replace(rules, findings=survey.findings())
     summarise = _summariser(blank, rules, None)
     if classifier._starts_from_pilot:
+        sample = partial(Pilot.of, partitions=len(partitions.parts))
         statistics, pilot = partitions.fold(
-            lambda *partition: (summarise(*partition), Pilot.of(*partition)),
+            lambda *partition: (summarise(*partition), sample(*partition)),
             lambda a, b: (a[0].merged(b[0]), a[1].merged(b[1])),
         )
     else:

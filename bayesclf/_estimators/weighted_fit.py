@@ -6,8 +6,6 @@ from typing import Any
 
 from sklearn import config_context, get_config
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from bayesclf._core.errors import InputError, quote
@@ -35,6 +33,10 @@ def fit_weighted(classifier: Any, X: Any, y: Any, weights: Array | None) -> Any:
 
 def _last_step(classifier: Any) -> tuple[Any, str]:
     """The classifier within any pipelines and searches, and the prefix of its arguments."""
+    # These load much of scikit-learn and SciPy, which a plain fit does without.
+    from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+    from sklearn.pipeline import Pipeline
+
     if isinstance(classifier, GridSearchCV | RandomizedSearchCV):
         return _last_step(classifier.estimator)
     if not isinstance(classifier, Pipeline):

@@ -90,7 +90,8 @@ class Posterior:
     @property
     def class_proportions(self) -> Array:
         """A generative model's mean class prior."""
-        return self.pooled["class_prior"].mean(axis=0)
+        draws = self.parameters["class_prior"]
+        return draws.reshape(-1, draws.shape[-1]).sum(axis=0) / self.size
 
     def some(self, size: int, rng: np.random.Generator) -> Parameters:
         """Parameters (draw, ...) of `size` draws, taken at random."""

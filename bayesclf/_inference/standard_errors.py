@@ -26,7 +26,7 @@ def with_information(posterior: Posterior, model: Model, rows: Rows) -> Posterio
     if posterior.method != "point":
         return posterior
     mode, information, root = _mode(posterior), None, None
-    if isinstance(model, HasStandardErrors) and model.prior is None:
+    if model.prior is None and isinstance(model, HasStandardErrors):
         information = model.information(rows, mode)
     if isinstance(model, HasCovarianceRoot):
         root = model.covariance_root(rows, mode)

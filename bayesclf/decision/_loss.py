@@ -15,8 +15,6 @@ from bayesclf._core.public_pickles import reduce_by_public_name
 from bayesclf._data.labels import align, is_default, label_to_str, locate, name_rows, plain
 from bayesclf._io.files import PathLike
 from bayesclf._io.tables.loss_cells import Multiple
-from bayesclf._io.tables.loss_file import read_losses
-from bayesclf._io.tables.reader import in_file
 from bayesclf.decision._axis_names import looks_transposed
 from bayesclf.decision._loss_columns import Products, read_columns, split_products
 
@@ -87,6 +85,10 @@ class LossMatrix:
         decimal : {".", ","}, optional
             The decimal mark, for a file whose numbers leave it in doubt.
         """
+        # The readers of every format would add to the memory of each process that only fits.
+        from bayesclf._io.tables.loss_file import read_losses
+        from bayesclf._io.tables.reader import in_file
+
         losses = read_losses(path, sheet, decimal)
         with in_file(path):
             return cls(losses)

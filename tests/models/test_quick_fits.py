@@ -1,5 +1,8 @@
 """Each shortcut that a fit takes for some shape of table, against the plain way."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,3 +129,16 @@ def test_em_in_the_span_of_few_rows_takes_the_same_rounds(shared, missing, monke
     monkeypatch.setattr(em.StudentEM, "_is_wide", False)
     for name, values in bc.RobustDiscriminant(shared=shared).fit(X, y, weights).params_.items():
         close(found[name], values, 1e-8)
+
+
+def test_a_wide_fit_lets_go_of_its_rows_at_once():
+    X, y = blobs(3, 320, rows=2_000)
+    table = weakref.ref(X)
+    gc.disable()
+    try:
+        fitted = bc.LogisticRegression().fit(X, y)
+        del X
+        assert table() is None
+    finally:
+        gc.enable()
+    assert fitted.n_features_in_ == 320

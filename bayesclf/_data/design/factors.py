@@ -4,12 +4,12 @@ Each gives the features that the user sees, as R's function of that name would.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from bayesclf._core.numerics import Array
 from bayesclf._data.design.term import Encoder, Term
@@ -157,7 +157,9 @@ class Spline(Factor):
         return self._splines(inside) + (z - inside)[:, None] * slopes
 
     @cached_property
-    def _splines(self) -> BSpline:
+    def _splines(self) -> Callable[..., Array]:
+        from scipy.interpolate import BSpline  # which only formulas need
+
         knots = np.pad(self._on_unit_interval(self.knots), 3, mode="edge")
         # The intercept stands in for the first B-spline.
         others = np.eye(len(knots) - 4)[:, 1:]

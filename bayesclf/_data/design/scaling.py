@@ -81,7 +81,7 @@ def _within_class_numbers(
     """The same for numbers that all vary, which need no designs in between."""
     design, features = unscaled_rows(schema, rows, columns)
     moments, numbers = features.moments(products), design.column_terms[0]
-    mean, overall = moments.overall()
+    mean, overall = moments.overall
     if not overall.all():  # under extreme weights
         return _within_class_terms(schema, rows, columns, products)
     pooled = ratio(moments.squares.sum(axis=0), moments.counts.sum(axis=0))
@@ -155,7 +155,7 @@ def _standardised(
 ) -> InvertibleDesign:
     """By the mean and standard deviation. The pass also sums the `products` that a model needs."""
     design, features = unscaled_rows(schema, rows, columns)
-    mean, variance = features.moments(products).overall()
+    mean, variance = features.moments(products).overall
     return _rescaled(design, mean, np.sqrt(_pooled(design, variance, np.ones(design.width))))
 
 

@@ -5,6 +5,7 @@ the levels are not known until that pass has ended. Rare classes keep all their 
 """
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from bayesclf._data.sample import most_in_a_class
 from bayesclf._data.training import TrainingData, counted_rows
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 1_000_000
+_SPARE = 2  # times its even share that a partition gives, since others may be small
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,11 @@ class Pilot:
     keys: Array  # at random; each class keeps the rows with its least
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+    def of(cls, X: Any, y: Any, sample_weight: Any, *, partitions: int) -> Self:
+        """From one of so many partitions. Many such samples wait in memory to be merged."""
         source, labels, weights = counted_rows(X, y, sample_weight)
         keys = np.random.default_rng(len(labels)).random(len(labels))
-        return cls([source.cells], labels, weights, keys)._thinned()
+        return cls([source.cells], labels, weights, keys)._thinned(min(1.0, _SPARE / partitions))
 
     def merged(self, other: Self) -> Self:
         return type(self)(
@@ -56,8 +59,10 @@ class Pilot:
         pairs = zip(self.pieces, ends, strict=True)
         return [(piece, slice(end - len(piece), end)) for piece, end in pairs]
 
-    def _thinned(self) -> Self:
-        if len(self.keys) <= (size := min(_MOST_ROWS, _MOST_CELLS // self.pieces[0].shape[1])):
+    def _thinned(self, share: float = 1.0) -> Self:
+        """To this share of the size that the whole sample may have."""
+        size = ceil(share * min(_MOST_ROWS, _MOST_CELLS // self.pieces[0].shape[1]))
+        if len(self.keys) <= size:
             return self
         codes = pd.factorize(self.labels)[0]
         counts, kept = np.bincount(codes), np.ones(len(codes), dtype=bool)

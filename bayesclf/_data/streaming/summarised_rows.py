@@ -140,7 +140,7 @@ def training_from(statistics: SufficientStatistics, categorical: Categorical) ->
 
 
 def _profile(statistics: SufficientStatistics, schema: Schema, rows: SummarisedRows) -> Profile:
-    mean, variance = statistics.moments.overall()
+    mean, variance = statistics.moments.overall
     means, sds = np.zeros((2, schema.width))
     at, unit = statistics.starts[schema.numeric], statistics.unit[schema.numeric]
     means[schema.numeric] = mean[at] * unit

@@ -98,18 +98,18 @@ class LinearPoint:
         # The ends of a whole block take less time than each column's, and do if units are alike.
         lowest, highest, first = lower.max(), upper.min(), table[:_FIRST_ROWS]
         are_alike = _lies_between(first, lowest, highest)
-        tiled = np.tile([lower, upper], 1 + _LEAST_RUN // width)
-        run = tiled.shape[1]
+        run = 1 + _LEAST_RUN // width  # rows
+        lowers, uppers = np.tile([lower, upper], run)
 
         def is_usual(block: Array) -> bool:
             if are_alike and _lies_between(block, lowest, highest):
                 return True
             if not block.flags.c_contiguous:
                 return _keeps_to(block, lower, upper)
-            cells = block.reshape(-1)
-            runs, rest = np.split(cells, [len(cells) - len(cells) % run])
-            in_runs = _keeps_to(runs.reshape(-1, run), *tiled)
-            return in_runs and _keeps_to(rest, *tiled[:, : len(rest)])
+            rest = len(block) % run
+            if rest and not _keeps_to(block[:rest], lower, upper):
+                return False
+            return _keeps_to(block[rest:].reshape(-1, run * width), lowers, uppers)
 
         def score(at: slice) -> None:
             nonlocal has_failed, is_within
@@ -126,8 +126,10 @@ class LinearPoint:
                 _normalise_into(self.scores(block).T, p[at])
 
         numbers = max(width, classes)
-        parts = [slice(None)] if rows * numbers <= _ONE_BLOCK else blocks.blocks(rows, numbers)
-        blocks.run(score, parts)
+        step = max(1, rows) if rows * numbers <= _ONE_BLOCK else blocks.block_rows(rows, numbers)
+        if run < step < rows:
+            step -= step % run
+        blocks.run(score, [slice(start, start + step) for start in range(0, rows, step)])
         return None if has_failed else (p, is_within)
 
 

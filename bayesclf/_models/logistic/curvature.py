@@ -171,16 +171,20 @@ class Curvature:
 
         features, classes = self._sum(terms)
         inverse = kronecker_inverse(features, classes, density.basis, density.penalty)
+        # Holding on to `self` would make a cycle, and keep the rows until garbage is collected.
         return LinearOperator(
             (self.theta.size, self.theta.size),
-            lambda vector: inverse(vector.reshape(self.theta.shape)).ravel(),
+            lambda vector: inverse(vector.reshape(-1, width)).ravel(),
             dtype=float,
         )
 
 
 def kronecker_sums(phi: Array, p: Array, weights: Array) -> tuple[Array, Array]:
-    """The products of phi (feature, row) in the rows that are in doubt, and those of classes."""
-    half = phi * np.sqrt(_variance(p, weights))
+    """The products of phi (feature, row) in the rows that are in doubt, and those of classes.
+
+    It writes over `phi`.
+    """
+    half = np.multiply(phi, np.sqrt(_variance(p, weights)), out=phi)
     return half @ half.T, np.diag(p @ weights) - (p * weights) @ p.T
 
 

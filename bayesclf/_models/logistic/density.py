@@ -99,7 +99,8 @@ class LogPosterior:
         rows = self.rows.subset(chosen)
         rows.weights = rows.weights * step
         features = features.subset(chosen)
-        if len(chosen) * len(centre) <= _MOST_HELD_NUMBERS:
+        # With more classes than features, picking the rows out is a small part of a pass.
+        if len(chosen) * len(centre) <= _MOST_HELD_NUMBERS and len(self.basis) <= len(centre):
             features.cells = LazyMatrix.of(features.cells[:])
         features.has_missing = False
         rows.unscaled = Unscaled(features, centre, scale)

@@ -202,7 +202,7 @@ class SparseCurvature:
             return lambda gradient: gradient / (variance + penalty)
 
         def sums(part: _Part) -> tuple[Array, ...]:
-            return kronecker_sums(self._phi(part), self._p[:, part.at], part.weights)
+            return kronecker_sums(np.copy(self._phi(part)), self._p[:, part.at], part.weights)
 
         features, classes = self.density.sum(sums)
         return kronecker_inverse(features, classes, self.basis, penalty)

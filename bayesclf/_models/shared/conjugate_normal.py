@@ -43,7 +43,7 @@ class NormalWishart:
     ) -> "NormalWishart":
         """From counts (class,), means (class, d) and squares (group, d, d) about those means.
 
-        The prior's covariance is `guess` (group, d, d).
+        The prior's covariance is `guess` (group, d, d), or (d, d) for all.
         """
         d, member = means.shape[1], np.eye(len(squares))[np.arange(len(counts)) % len(squares)]
         kappa = counts + mean_rows

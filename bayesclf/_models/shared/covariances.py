@@ -79,9 +79,13 @@ class Covariances:
 
     @property
     def guess(self) -> Array:
+        return np.broadcast_to(self._given_guess, self.shapes["precision"])
+
+    @property
+    def _given_guess(self) -> Array:
+        """One matrix for each group, or one for all."""
         given = self.prior.given_guess
-        guess = np.eye(self.design.width) if given is None else given
-        return np.broadcast_to(guess, self.shapes["precision"])
+        return np.eye(self.design.width) if given is None else given
 
     def variables(self, guide: Array) -> dict[str, Tensor]:
         """The parameters, in the open PyMC model. `guide` is a rough precision's factor."""
@@ -162,7 +166,7 @@ class Covariances:
 
     def normal_wishart(self, counts: Array, means: Array, squares: Array) -> NormalWishart:
         """The posterior of normal classes with these sufficient statistics."""
-        prior = self.prior.n0, self.prior.kappa, self.guess
+        prior = self.prior.n0, self.prior.kappa, self._given_guess
         return NormalWishart.updated(counts, means, squares, *prior)
 
     def draw_prior(self, rng: Generator, size: int) -> Parameters | None:
