@@ -4,10 +4,13 @@ import os
 import subprocess
 import time
 import tracemalloc
+from math import ceil
 
 import numpy as np
 
 MB = 1e6
+_TURNS = 7
+_SPINNING, _LONG_CALL = 0.15, 1.0  # seconds
 
 
 def seconds(call):
@@ -18,7 +21,19 @@ def seconds(call):
 
 def medians(*calls, repeats=7):
     """Seconds for each call. They take turns, so that a busy spell slows them alike."""
-    return np.median([[seconds(call) for call in calls] for _ in range(repeats)], axis=0)
+    turns = min(repeats, _TURNS)
+    times = [[_turn(call, ceil(repeats / turns)) for call in calls] for _ in range(turns)]
+    return np.median(times, axis=(0, 2))
+
+
+def _turn(call, repeats):
+    """BLAS's threads spin for a while after the last turn, so short calls first run untimed."""
+    start, first = time.perf_counter(), seconds(call)
+    if first > _LONG_CALL:
+        return [first] + [seconds(call) for _ in range(repeats - 1)]
+    while time.perf_counter() - start < _SPINNING:
+        call()
+    return [seconds(call) for _ in range(repeats)]
 
 
 def peak_bytes(call):
