@@ -1,0 +1,51 @@
+"""Sphinx's settings. The source folder is the repository, so that links work there as well."""
+
+import sys
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent / "_site"))
+
+project = "bayesclf"
+release = installed_version(project)
+copyright = "the bayesclf authors"
+
+root_doc = "docs/index"
+include_patterns = ["docs/**.md", "notebooks/*.ipynb", "data/README.md"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "sphinx_copybutton",
+    "sphinx-mathjax-offline",
+]
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+# A page's Python blocks are run, so that it shows their present results. The lessons are saved
+# with theirs.
+nb_custom_formats = {".md": "runnable_pages.read"}
+nb_execution_mode = "off"
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_execution_timeout = 600
+nb_merge_streams = True
+
+default_role = "literal"
+autosummary_generate = False
+autodoc_typehints = "none"
+autodoc_member_order = "alphabetical"
+napoleon_use_rtype = False
+copybutton_prompt_text = r">>> |\.\.\. "
+copybutton_prompt_is_regexp = True
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_show_sourcelink = False
+html_copy_source = False
+html_extra_path = ["_site/index.html"]
+html_static_path = ["_site/style.css"]
+html_css_files = ["style.css"]
+html_theme_options = {"header_links_before_dropdown": 6, "navbar_align": "left"}
