@@ -1,9 +1,10 @@
 """Reads a Markdown page as a notebook, whose cells are its Python blocks."""
 
+import re
 from pathlib import Path
 
-import jupytext
-import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 DATA = Path(__file__).parents[2] / "data"
 # The examples read data/ and write files, so they run in a folder of their own.
@@ -18,17 +19,13 @@ warnings.formatwarning = lambda message, category, *_, **__: f"{{category.__name
 """
 
 
-def read(text: str) -> nbformat.NotebookNode:
-    notebook = jupytext.reads(text, "md")
-    for cell in notebook.cells:
-        if cell.cell_type == "code" and cell.source.startswith("%%"):
-            # Jupytext would run blocks of other languages too, such as the shell's.
-            language, _, code = cell.source.removeprefix("%%").partition("\n")
-            del cell["outputs"], cell["execution_count"]
-            cell.update(cell_type="markdown", source=f"```{language}\n{code}\n```")
-    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python"}
-    if any(cell.cell_type == "code" for cell in notebook.cells):
+def read(text: str) -> NotebookNode:
+    first, *rest = re.split(r"^```python\n(.*?)\n```$", text, flags=re.DOTALL | re.MULTILINE)
+    notebook = new_notebook(cells=[new_markdown_cell(first)])
+    if rest:
+        notebook.cells.append(new_code_cell(SETUP, metadata={"tags": ["remove-cell"]}))
         notebook.metadata["mystnb"] = {"execution_mode": "force"}
-        setup = nbformat.v4.new_code_cell(SETUP, metadata={"tags": ["remove-cell"]})
-        notebook.cells.insert(0, setup)
+    for code, prose in zip(rest[::2], rest[1::2], strict=True):
+        notebook.cells += [new_code_cell(code), new_markdown_cell(prose)]
+    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python"}
     return notebook
