@@ -82,4 +82,4 @@ if __name__ == "__main__":
         print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
     by_family = geometric_mean(ratios, axis=0)
     print("| Geometric mean of ratios | " + " | ".join(f"{r:.2f}" for r in by_family) + " |")
-    print(f"\nOver all: {geometric_mean(ratios):.3f}")
+    print("| Worst ratio | " + " | ".join(f"{r:.2f}" for r in np.max(ratios, axis=0)) + " |")

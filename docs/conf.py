@@ -28,9 +28,6 @@ myst_heading_anchors = 3
 # with theirs.
 nb_custom_formats = {".md": "runnable_pages.read"}
 nb_execution_mode = "off"
-nb_execution_raise_on_error = True
-nb_execution_show_tb = True
-nb_execution_timeout = 600
 nb_merge_streams = True
 
 default_role = "literal"
