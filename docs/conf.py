@@ -34,7 +34,14 @@ default_role = "literal"
 autosummary_generate = False
 autodoc_typehints = "none"
 autodoc_member_order = "alphabetical"
+autodoc_default_options = {
+    # scikit-learn adds these to every estimator, for its metadata routing.
+    "exclude-members": "get_metadata_routing, set_fit_request, set_partial_fit_request, "
+    "set_predict_log_proba_request, set_predict_proba_request, set_score_request"
+}
 napoleon_use_rtype = False
+# As a list like the parameters, so that a property can also have an entry of its own
+napoleon_custom_sections = [("Attributes", "params_style")]
 copybutton_prompt_text = r">>> |\.\.\. "
 copybutton_prompt_is_regexp = True
 
