@@ -53,7 +53,7 @@ def test_the_page_names_files_that_exist():
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_help_shows_every_setting_at_the_margin(kind):
-    lines = inspect.getdoc(kind).splitlines()
+    lines = inspect.getdoc(kind).partition("\nExamples\n")[0].splitlines()
     described = ", ".join(line.partition(" : ")[0] for line in lines if not line.startswith(" "))
     assert set(inspect.signature(kind).parameters) <= set(described.split(", "))
     assert not [line for line in lines if line.startswith(" " * 5)]

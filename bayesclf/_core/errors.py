@@ -14,7 +14,22 @@ _collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
 
 
 class BayesclfError(Exception):
-    """Base of every refusal. The message names the cause and a remedy."""
+    """The base class of the errors that bayesclf raises.
+
+    The message names the cause and a remedy. Each error is also of the usual type for its cause:
+    `ValueError` for data or settings that cannot be used, scikit-learn's `NotFittedError` before a
+    fit, `AttributeError` for a result that this classifier does not have, and `RuntimeError` for an
+    optimiser or sampler that failed.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> try:
+    ...     bc.LDA().predict([[1.0]])
+    ... except bc.BayesclfError as error:
+    ...     print(error)
+    This LDA is not fitted. Call fit(X, y) first.
+    """
 
 
 class InputError(BayesclfError, ValueError):
@@ -42,7 +57,24 @@ class ConvergenceError(BayesclfError, RuntimeError):
 
 
 class BayesclfWarning(UserWarning):
-    """The result stands, but rests on something that the user should know."""
+    """The category of bayesclf's warnings.
+
+    A warning means that there is a result, but that it rests on something you should know, such as
+    too few draws or a row far outside the training data. Use Python's `warnings` module to hide
+    these warnings, record them or turn them into errors.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", bc.BayesclfWarning)
+    ...     clf = bc.LDA(method="exact", draws=10).fit(X, y)
+    >>> str(caught[0].message).partition(". ")[0]
+    'The draws of LDA may mislead'
+    """
 
 
 # What can stop one model or one part of a report, while the rest go on

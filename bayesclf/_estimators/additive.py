@@ -18,21 +18,41 @@ from bayesclf._models.logistic.model import Logistic
 class AdditiveClassifier(Classifier):
     """A generalised additive model that takes a table as it is, and has nothing to tune.
 
-    The log-odds are a sum of terms: a curve for each number, pooled effects for text, an effect
-    for empty cells, trend and seasons for dates, and the pairs of columns that the data support.
-    Each term's prior scale is learnt from the marginal likelihood. Curves are level beyond the
-    training range. `summary()` gives each term's size, and `bayesclf.plots.effects` its shape.
+    The log-odds are a sum of terms: a smooth curve for each numeric column, partially pooled
+    effects for each text column, an effect for missing cells, a trend and seasons for dates, and
+    interactions for those pairs of columns that the data support. The prior scale of each term is
+    learnt from the marginal likelihood. Beyond the training range, the curves stay flat.
+
+    `summary` gives the size of each term, and `bayesclf.plots.effects` draws its shape.
 
     Parameters
     ----------
-    interactions : "auto", int, or list of pairs of columns
-        "auto" takes the pairs that the evidence supports, and a number that many of the best.
+    interactions : "auto", int or list of pairs of columns, default="auto"
+        Which pairs of columns interact. "auto" takes those that the marginal likelihood supports, a
+        number takes that many of the best, and a list such as `[("age", "sex")]` names them.
     {settings}
 
     Attributes
     ----------
+    params_ : xarray.Dataset
+        The `intercept`, and `term_sd`, the size of each term. A text column of over 30 levels adds
+        `<column>_effect`.
     interactions_ : list of (str, str)
-        The pairs in the model, in the order in which they joined it.
+        The pairs in the model, in the order in which they were added.
+    {attributes}
+
+    Examples
+    --------
+    A dose works only in the middle of its range, which no straight line can describe:
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"dose": np.linspace(0, 10, 100)})
+    >>> y = X["dose"].between(3, 7)
+    >>> clf = bc.AdditiveClassifier().fit(X, y)
+    >>> clf.predict(pd.DataFrame({"dose": [1, 5, 9]}))
+    array([False,  True, False])
     """
 
     _kind, _model_type = "additive", Logistic
@@ -64,6 +84,7 @@ class AdditiveClassifier(Classifier):
 
     @property
     def interactions_(self) -> list[tuple[str, ...]]:
+        """The pairs of columns in the model, in the order in which they were added."""
         terms = self._current_fit().design.terms
         pairs = [term for term in terms if isinstance(term, Smooth) and len(term.margins) == 2]
         return [tuple(margin.label for margin in term.margins) for term in pairs]

@@ -98,17 +98,37 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
             cls.__setstate__ = pickling.followed_by_restore(cls.__setstate__)  # type: ignore
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a table and its labels. If this fails, an earlier fit is kept.
+        """Fit the model to a table and its labels.
+
+        If this fails, any earlier fit is kept. If the posterior draws fail the checks of
+        `diagnose`, it warns.
 
         Parameters
         ----------
-        X : table of shape (row, column)
-            A pandas or polars frame, an array or nested lists. Text columns are categories.
-            A Dask array or DataFrame is read where its parts lie.
-        y : sequence of shape (row,)
-            Text, whole numbers or booleans.
-        sample_weight : sequence of shape (row,), optional
-            How many times each row counts.
+        X : table of shape (n_rows, n_columns)
+            A pandas or polars DataFrame, an array or nested lists. Text columns are categories, and
+            need no encoding. A Dask array or DataFrame is read partition by partition, if the model
+            and its method allow that.
+        y : sequence of shape (n_rows,)
+            The class of each row, as text, whole numbers or booleans.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"age": [23, 35, 47, 59, 31, 64], "plan": list("aabbba")})
+        >>> clf = bc.LogisticRegression().fit(X, ["left", "left", "stayed"] * 2)
+        >>> clf.classes_.tolist()
+        ['left', 'stayed']
+        >>> clf.params_["feature"].values.tolist()
+        ['age', 'plan=b']
         """
         given = self._checked_settings()
         training = self._read(X, y, sample_weight, given)
@@ -125,12 +145,39 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return self
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
-        """The PyMC model that defines this classifier, on these rows.
+        """Build the PyMC model that defines this classifier, on the given rows.
 
-        After a fit it has the fit's own scaling and prior, so it goes with `idata_`. Before one, it
-        takes them from these rows. Its free variables are for standardised features; those of
-        `params_` are there too, in the user's units. `class_probability` and `log_scores` can be
-        asked for by name, and samplers do not store them.
+        Use it to inspect the model, to change its prior, or to run a sampler of your own, whose
+        draws `with_posterior` takes back. After a fit, the model has that fit's scaling and prior,
+        so it matches `idata_`. Before a fit, it takes them from these rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to observe, usually the training rows. They must be in memory.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        pymc.Model
+            Its free variables are for standardised features. The variables of `params_` are there
+            too, in the units of `X`. `class_probability` and `log_scores` can be asked for by name,
+            but samplers do not store them.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> model = bc.LogisticRegression().pymc_model(X, y)
+        >>> [variable.name for variable in model.free_RVs]
+        ['bias', 'weights']
+        >>> [variable.name for variable in model.observed_RVs]
+        ['y']
         """
         if is_dask(X):
             raise InputError("A PyMC model holds its rows. Pass X.compute(), or a sample of it.")
@@ -140,10 +187,34 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return outgoing.pymc_model(fit, Observed.read(X, y, sample_weight, fit.classes))
 
     def model_data(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Array]:
-        """Other rows for `pm.set_data` on `pymc_model`, coded and scaled as in the fit.
+        """Encode and scale new rows for `pm.set_data` on the model from `pymc_model`.
 
-        Predictions need no `y`; without it, any log-likelihood is -inf. `sample_weight` is for a
-        model that was built with weights.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The new rows.
+        y : sequence of shape (n_rows,), optional
+            Their classes. Predictions need none, but without them any log-likelihood is -inf.
+        sample_weight : sequence of shape (n_rows,), optional
+            Their weights, for a model that was built with weights. It needs `y`.
+
+        Returns
+        -------
+        dict
+            An array for each of the model's data containers, by name.
+
+        Examples
+        --------
+        >>> import pymc as pm
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LogisticRegression().fit(X, y)
+        >>> model = clf.pymc_model(X, y)
+        >>> pm.set_data(clf.model_data(pd.DataFrame({"hours": [4.5, 9]})), model=model)
+        >>> int(model.dim_lengths["row"].eval())
+        2
         """
         fit = self._current_fit("PyMC model")
         if y is not None:
@@ -157,13 +228,36 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return outgoing.model_data(fit, observed, weighted=sample_weight is not None)
 
     def with_posterior(self, trace: Any) -> Self:
-        """A fitted copy that predicts, decides and saves with the draws of any sampler.
+        """Return a fitted copy that predicts, decides and saves with draws from any sampler.
+
+        The usual call is `clf.with_posterior(pm.sample(model=clf.pymc_model(X, y)))`. This
+        classifier must be fitted, and stays as it is.
 
         Parameters
         ----------
         trace : InferenceData, DataTree or Dataset
-            Draws of this fit's `pymc_model`, or of a model with its variables under another prior.
-            A trace of another model, or of other columns or scales, is refused.
+            Draws from this fit's `pymc_model`, or from a model with the same variables and another
+            prior. A trace of another model, or of other columns or scales, is refused.
+
+        Returns
+        -------
+        classifier
+            A new classifier of the same type.
+
+        Examples
+        --------
+        Here the draws come from a second fit, and give the point estimate intervals:
+
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression().fit(X, y)
+        >>> trace = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y).idata_
+        >>> clf.with_posterior(trace).summary()[["mean", "sd"]][:2].round(1)
+                            mean   sd
+        coef[mean radius]    1.1  0.1
+        coef[mean texture]   0.2  0.0
         """
         from bayesclf._inference.exchange.incoming import with_trace
 
@@ -175,10 +269,40 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def recalibrate(
         self, X: Any, y: Any, sample_weight: Any = None, *, slope: bool = True
     ) -> Recalibrated:
-        """A new classifier, whose log-odds have an intercept and a slope fitted to new rows.
+        """Correct the probabilities on new rows, and return the result as a new classifier.
 
-        With `slope=False` only the intercept is fitted, which needs fewer rows. This classifier
-        stays as it is.
+        The new log-odds are an intercept plus a slope times the old ones, both estimated by maximum
+        likelihood. This classifier stays as it is.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that the classifier was not fitted to, such as those of a new site.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+        slope : bool, default=True
+            Whether to estimate the slope. If False, only the intercept is estimated, which needs
+            fewer rows.
+
+        Returns
+        -------
+        Recalibrated
+            The corrected classifier.
+
+        Examples
+        --------
+        Naive Bayes is too sure of itself on these correlated columns, so the slope is far below 1:
+
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True)
+        >>> clf = bc.NaiveBayes().fit(X[::2], y[::2])
+        >>> clf.recalibrate(X[1::2], y[1::2]).summary().round(2)
+                   estimate    se  lower  upper
+        intercept     -0.18  0.33  -0.83   0.47
+        slope          0.13  0.02   0.09   0.17
         """
         self._check_fitted()
         return Recalibrated(copy(self), slope=slope).fit(X, y, sample_weight)
@@ -192,11 +316,39 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         draws: int = 500,
         random_state: Any = None,
     ) -> Any:
-        """What the prior alone implies for these rows, in ArviZ's container. No fit is needed.
+        """Simulate from the prior, to see what it implies before any fit.
 
-        It follows the present settings, as a new fit would. The group "prior" has the parameters
-        in the user's units. "prior_predictive" has each row's `class_probability`, simulated
-        classes `y`, and for a generative model simulated features `x`.
+        It follows the present settings, as a new fit would. The classifier need not be fitted.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The training rows, from which the prior takes its scale. They must be in memory.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+        draws : int, default=500
+            The number of draws from the prior.
+        random_state : int or NumPy generator, optional
+            Makes the draws reproducible.
+
+        Returns
+        -------
+        InferenceData or DataTree
+            ArviZ's container. Its group "prior" has the parameters, in the units of `X`.
+            "prior_predictive" has each row's `class_probability`, simulated classes `y`, and for a
+            generative model simulated features `x`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> simulated = bc.LogisticRegression().prior_predictive(X, y, random_state=0)
+        >>> dict(simulated["prior_predictive"]["class_probability"].sizes)
+        {'chain': 1, 'draw': 500, 'row': 8, 'class': 2}
         """
         check_count("draws", draws)
         if is_dask(X):
@@ -207,7 +359,24 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return unfitted.prior_predictive(plan, draws, generator(random_state))
 
     def prior_summary(self) -> str:
-        """The prior that the fit used, with the scales that it took from the data."""
+        """Describe the prior that the fit used, with the scales that it took from the data.
+
+        Returns
+        -------
+        str
+            Several lines of text, to print.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> print(bc.LogisticRegression().fit(X, y).prior_summary())
+        log-odds at the average row ~ Normal(0, 5)
+        coef of the log-odds ~ Normal(0, 2.5 / sd)
+        sd: hours 2.291
+        """
         fit = self._current_fit()
         lines = fit.model.describe_prior()
         if fit.posterior.method == "imported":
@@ -215,12 +384,38 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return "\n".join(lines)
 
     def decision_function(self, X: Any) -> Array:
-        """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
+        """Return the log-odds for two classes, or the log probabilities for more.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            For two classes, the log-odds of `classes_[1]`. For more, `predict_log_proba(X)`.
+        """
         log_p = self.predict_log_proba(X)
         return log_p[:, 1] - log_p[:, 0] if len(self.classes_) == 2 else log_p
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`."""
+        """Return the accuracy of `predict` on labelled rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        float
+            The proportion of rows whose class is predicted correctly.
+        """
         if is_dask(X):
             parts = Partitions.of(X, y, sample_weight)
             right, total = parts.fold(self._weighted_score, blocks.add)
@@ -237,14 +432,16 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
 
     @property
     def params_(self) -> "xr.Dataset":
-        """Estimates or posterior means, labelled and in the user's units."""
+        """The estimates or posterior means, as an xarray Dataset in the units of `X`."""
         return self._current_fit().groups()["posterior"].mean(("chain", "draw"))
 
     @property
     def idata_(self) -> Any:
-        """The draws, in the installed ArviZ's own container. A point estimate is one draw.
+        """The posterior draws, for ArviZ.
 
-        It has the variables of `params_`, and the free variables of `pymc_model`.
+        It is an `InferenceData` under ArviZ 0 and a `DataTree` under ArviZ 1. It has the variables
+        of `params_` and the free variables of `pymc_model`. A point estimate is stored as a single
+        draw.
         """
         self._check_fitted()
         if "idata" not in self._cache:
@@ -253,20 +450,76 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return self._cache["idata"]
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
-        """ArviZ's table of the free parameters.
+        """Return a table of the parameters, with their intervals and ArviZ's diagnostics.
 
-        `lower` and `upper` bound the highest-density interval of mass `prob`. For a point
-        estimate, `mean` is the estimate and the other columns are NaN, except that after "mle"
-        `sd` is the standard error and the interval is Wald's. Draws from "laplace" have no R-hat,
-        and their effective sizes allow for repeats. A curve, a pair or a formula's groups have one
-        row, `term_sd`: the standard deviation of that term's part of the log-odds in training.
+        For a point estimate, `mean` is the estimate and the other columns are NaN, except that
+        after `method="mle"`, `sd` is the standard error and the interval is Wald's. Draws from
+        `method="laplace"` have no R-hat, and their effective sample sizes allow for repeated draws.
+
+        A smooth curve, a pair of columns or a formula's group term takes one row, `term_sd`. That
+        is the standard deviation, over the training rows, of what the term adds to the log-odds.
+
+        Parameters
+        ----------
+        prob : float, default=0.9
+            The probability that each interval holds.
+
+        Returns
+        -------
+        DataFrame
+            A row for each free parameter. It has the posterior `mean` and `sd`, the highest-density
+            interval from `lower` to `upper`, and the diagnostics `mcse_mean`, `ess_bulk`,
+            `ess_tail` and `r_hat`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression(method="mle").fit(X, y)
+        >>> clf.summary(0.95)[["mean", "sd", "lower", "upper"]].round(2)
+                             mean    sd  lower  upper
+        coef[mean radius]    1.06  0.10   0.86   1.26
+        coef[mean texture]   0.22  0.04   0.15   0.29
+        intercept          -19.85  1.77 -23.33 -16.37
         """
         fit = self._current_fit()
         table = diagnostics.summarise(summary_groups(fit), fit.design.constant_features, prob)
         return with_wald_intervals(table, fit, prob)
 
     def diagnose(self) -> diagnostics.Diagnosis:
-        """Whether the draws can be trusted: `.ok`, `.reasons`, and the worst figures."""
+        """Check whether the posterior draws can be trusted.
+
+        This checks the computation, not whether the model suits the data. A point estimate always
+        passes.
+
+        Returns
+        -------
+        Diagnosis
+            The verdict, which prints as a sentence and is true if `ok` is. Each figure is the worst
+            over the parameters and chains, or None if the method has no such figure.
+
+            - `ok`: whether every check passed.
+            - `reasons`: a sentence for each check that failed, with what to do next.
+            - `r_hat`: the largest R-hat, which should be at most 1.01.
+            - `ess_bulk`, `ess_tail`: the least effective sample sizes, which should reach 400.
+            - `divergences`: the number of divergent transitions of NUTS, which should be 0.
+            - `bfmi`: the least energy diagnostic of NUTS, which should reach 0.3.
+            - `pareto_k`: for "laplace", that of the importance weights; at most 0.7 is good.
+            - `note`: anything that could not be checked.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> import bayesclf as bc
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> verdict = bc.LDA(method="exact").fit(X, y).diagnose()
+        >>> verdict.ok
+        True
+        >>> print(verdict)
+        Ok: the exact posterior, with 4000 independent draws.
+        """
         self._check_fitted()
         if "diagnosis" not in self._cache:
             fit = self._optional_fit()
@@ -276,17 +529,47 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
     def prior_sensitivity(
         self, X: Any, y: Any, loss: Any = None, *, factor: float = 4.0, sample_weight: Any = None
     ) -> pd.DataFrame:
-        """Refit to the training data under a weaker and a stronger prior, and say what changes.
+        """Refit under a weaker and a stronger prior, and report what changes.
 
-        The prior's pseudo-rows, smoothing or precision are divided and multiplied by `factor`.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The training rows.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        loss : LossMatrix, optional
+            The loss under which decisions are compared. The default is the zero-one loss.
+        factor : float, default=4.0
+            The prior's strength (its pseudo-observations, smoothing or precision) is divided and
+            multiplied by this.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
 
         Returns
         -------
         DataFrame
-            For each prior: the `mean_change` and `max_change` of the rows' probabilities; the
-            share of `changed_decisions` under `loss`; the `max_shift` of any parameter's median,
-            in posterior standard deviations, and which `parameter` that is. `sensitive` says that
-            a probability moved by over 0.1 or a parameter by over 1.
+            A row for each of the two priors, with these columns:
+
+            - `mean_change`, `max_change`: how far the rows' probabilities move.
+            - `changed_decisions`: the proportion of rows whose action changes.
+            - `max_shift`, `parameter`: the largest move of any parameter's median, in posterior
+              standard deviations, and which parameter that is.
+            - `sensitive`: whether a probability moved by over 0.1, or a parameter by over 1.
+
+        Examples
+        --------
+        Even with only eight rows, no probability moves by as much as 0.1:
+
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LogisticRegression().fit(X, y)
+        >>> clf.prior_sensitivity(X, y)[["max_change", "sensitive"]].round(2)
+                  max_change  sensitive
+        prior
+        weaker          0.05      False
+        stronger        0.09      False
         """
         fit = self._current_fit()
         observed = Observed.read(X, y, sample_weight, fit.classes)
@@ -301,19 +584,42 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         random_state: Any = None,
     ) -> Any:
-        """`idata_` with more groups for these rows, for ArviZ's predictive checks.
+        """Return `idata_` with the further groups that ArviZ's predictive checks need.
+
+        In the posterior predictive, `y` is drawn given each row's features, and a generative
+        model's `x` is drawn given each row's class. The log-likelihood `y` is log p(y | x), so pass
+        `var_name="y"` to `arviz.compare`. A generative model also has its joint log-likelihood, as
+        `x_and_y`. Classes and levels appear as their positions.
 
         Parameters
         ----------
-        X, y, sample_weight
-            Usually the training data. Classes and levels appear as their positions.
-        groups : list
+        X : table of shape (n_rows, n_columns)
+            The rows to simulate and score, usually the training rows.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        groups : str or list of str, optional
             Any of "prior", "prior_predictive", "posterior_predictive", "log_likelihood" and
-            "log_prior"; "observed_data" always comes too. In the posterior predictive, `y` is drawn
-            given each row's features, and a generative model's `x` given each row's class. The
-            log-likelihood `y` is log p(y | x), so give `var_name="y"` to `arviz.compare`. A
-            generative model has its whole likelihood too, as `x_and_y`.
+            "log_prior". By default it adds them all. The group "observed_data" is always added.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
         random_state : int or NumPy generator, optional
+            Makes the draws reproducible.
+
+        Returns
+        -------
+        InferenceData or DataTree
+            The container of the installed version of ArviZ.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LDA(method="exact", random_state=0).fit(X, y)
+        >>> idata = clf.to_arviz(X, y, groups="log_likelihood")
+        >>> dict(idata["log_likelihood"]["y"].sizes)
+        {'chain': 4, 'draw': 1000, 'row': 8}
         """
         fit = self._current_fit()
         wanted = list(groups) if isinstance(groups, list | tuple | set) else [groups]
@@ -324,7 +630,26 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         return compat.inference_data(outgoing.groups_with_free_variables(fit) | more)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model to one netCDF file, which `bayesclf.load` and ArviZ open."""
+        """Write the fitted classifier to one netCDF file.
+
+        `bayesclf.load` opens the file in this and any later release, and ArviZ can read its draws.
+        See docs/reference/file-format.md.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> bc.LDA().fit(X, y).save("model.nc")
+        >>> bc.load("model.nc").predict(X[:2]).tolist()
+        ['fail', 'fail']
+        """
         archive.save(self._current_fit("file format"), path)
 
     def __sklearn_is_fitted__(self) -> bool:

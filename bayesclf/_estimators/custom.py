@@ -44,21 +44,67 @@ def _if_generative(method: Callable[..., Any]) -> Any:
 
 
 class CustomClassifier(Classifier):
-    """A classifier from a `CustomModel`, with the predictions, decisions and checks of the others.
+    """A classifier made from a PyMC model of your own.
 
-    Each fit first checks that the model's scores match its PyMC likelihood. A generative model also
-    has `score_samples` and `novelty`.
+    Write the model as a `CustomModel`, and this class gives it the predictions, decisions and
+    checks of the other classifiers. Each fit first checks that the model's class scores match its
+    PyMC likelihood. A generative model also has the methods `score_samples` and `novelty`, which
+    work as those of `QDA` do.
 
     Parameters
     ----------
     model : CustomModel
+        An instance of your subclass.
     order : list, optional
         The classes from lowest to highest. With it, or with an ordered Categorical as `y`, the
-        model's `y`, scores and dim "class" are in that order. `predict_proba` follows `classes_`.
-    method : {"map", "laplace", "mcmc"}
-        The mode over the model's own variables, corrected Laplace draws, or NUTS.
-    missing, draws, chains, random_state, progress, sample_kwargs
-        As for `LogisticRegression`.
+        model sees its `y`, its scores and the dimension "class" in that order. The columns of
+        `predict_proba` still follow `classes_`.
+    missing : {"error", "impute"}, default="error"
+        Whether to refuse missing cells, or to fill in the training mean.
+    method : {"map", "laplace", "mcmc"}, default="map"
+        How to fit: the posterior mode over the model's own variables, draws from the Laplace
+        approximation corrected by importance resampling, or draws by NUTS.
+    draws : int, default=1000
+        The number of posterior draws in each chain.
+    chains : int, default=4
+        The number of chains.
+    random_state : int or NumPy generator, optional
+        Makes the draws reproducible.
+    progress : bool, default=True
+        Whether long work shows a progress bar in a terminal or notebook.
+    sample_kwargs : dict, optional
+        Arguments of `pm.sample` for "mcmc", such as `target_accept`, `tune` or `nuts_sampler`.
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates or posterior means of the model's variables.
+    idata_ : InferenceData or DataTree
+        The posterior draws, for ArviZ.
+    prior_ : str
+        Always "custom".
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import bayesclf as bc
+    >>> class Probit(bc.CustomModel):
+    ...     linear = ("bias", "weights")
+    ...
+    ...     def build(self, x, y, classes):
+    ...         bias = pm.Normal("bias", 0, 3)
+    ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
+    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 0, 1, 1]
+    >>> clf = bc.CustomClassifier(Probit()).fit(X, y)
+    >>> clf.predict_proba([[5]]).round(2)
+    array([[0.19, 0.81]])
     """
 
     _kind, _model_type = "custom", Custom
@@ -92,7 +138,7 @@ class CustomClassifier(Classifier):
 
     @property
     def params_(self) -> "xr.Dataset":
-        """Estimates or posterior means, with the dims that the model gave them."""
+        """The estimates or posterior means, as a Dataset with the model's own dimensions."""
         dims = {dim for own in self._current_fit().model.dims.values() for dim in own}
         return super().params_.rename({storable(dim): dim for dim in dims if storable(dim) != dim})
 

@@ -21,26 +21,44 @@ class Explained(NamedTuple):
 
 
 def explain(self: Any, X: Any, positive: Any = None, negative: Any = None) -> pd.DataFrame:
-    """Each term's exact share of each row's log-odds, against an average training row.
+    """Split each row's log-odds into a contribution from each term of the model.
 
-    It is for the logistic, additive, ordinal, LDA and naive Bayes models.
+    The contributions are exact, and are measured against an average training row. They exist for
+    models whose log-odds are a sum of terms: the logistic, additive, ordinal, LDA and naive Bayes
+    models. Others raise an error.
 
     Parameters
     ----------
-    X : table of shape (row, column)
+    X : table of shape (n_rows, n_columns)
+        The rows to explain.
     positive : class, optional
-        Whose log-odds they are. The default is the second of two classes, or the highest of
-        ordered ones, where a middle class stands for "that class or higher".
+        The class whose log-odds are explained. The default is the second of two classes, or the
+        highest of ordered classes. A middle one of ordered classes stands for "that class or
+        higher".
     negative : class, optional
-        Among more than two classes, the one to set against it. By default it is the mean of all
-        the others' log probabilities.
+        With more than two classes, the class that `positive` is compared with. By default it is
+        compared with the mean of all the others' log probabilities.
 
     Returns
     -------
     DataFrame
-        On the index of `X`: a column for each term, and `baseline`, the log-odds of an average
-        row. With a posterior, `uncertainty` is what averaging over it adds. Each row sums to its
-        log-odds, which for two classes are `decision_function(X)`.
+        On the index of `X`, a column for each term, and `baseline`, which is the log-odds of an
+        average row. With a posterior, the column `uncertainty` is what averaging over the draws
+        adds. Each row sums to its log-odds, which for two classes are `decision_function(X)`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X, y)
+    >>> clf.explain(X[:2]).round(2)
+       mean radius  mean texture  baseline
+    0         4.00         -1.92     -0.71
+    1         6.67         -0.33     -0.71
+    >>> clf.decision_function(X[:2]).round(2)
+    array([1.38, 5.64])
     """
     fit, correction = self._explained()
     outcome = required_outcome(fit, positive, negative)
@@ -52,22 +70,36 @@ def explain(self: Any, X: Any, positive: Any = None, negative: Any = None) -> pd
 def reasons(
     self: Any, X: Any, count: int = 3, positive: Any = None, negative: Any = None
 ) -> pd.DataFrame:
-    """The terms of `explain` that move each row's log-odds most, in words.
+    r"""Say in words which terms move each row's log-odds the most.
+
+    The reasons are the largest contributions from `explain`, and need the same models.
 
     Parameters
     ----------
-    X : table of shape (row, column)
-    count : int
+    X : table of shape (n_rows, n_columns)
+        The rows to explain.
+    count : int, default=3
         How many reasons to give for each row.
     positive, negative : class, optional
-        As for `explain`. Among more than two classes with no order, the default is each row's
-        likeliest class against its next likeliest.
+        The classes to compare, as in `explain`. With more than two unordered classes, the default
+        is each row's most probable class against its second most probable.
 
     Returns
     -------
     DataFrame
-        `reason_1`, `reason_2` and so on, such as "glu = 195 raises the odds of Yes (+2.31)". The
-        number is the share of the log-odds. Where a row has no more reasons, the text is empty.
+        The text columns `reason_1`, `reason_2` and so on. The number in each reason is the term's
+        contribution to the log-odds. Where a row has no more reasons, the text is empty.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> reasons = bc.LogisticRegression().fit(X, y).reasons(X[:1], count=2)
+    >>> print(*reasons.iloc[0], sep="\n")
+    mean radius = 17.99 raises the odds of malignant (+4.00)
+    mean texture = 10.38 lowers the odds of malignant (-1.92)
     """
     fit, correction = self._explained()
     check_count("count", count)
@@ -86,26 +118,44 @@ def odds_ratios(
     *,
     negative: Any = None,
 ) -> pd.DataFrame:
-    """How each column multiplies the odds, with the others held fixed.
+    """Return the factor by which each column multiplies the odds, the others held fixed.
 
-    It is for logistic, multilevel and ordinal regression, and LDA.
+    Logistic, multilevel and ordinal regression have odds ratios, and so has LDA. Other models raise
+    an error.
 
     Parameters
     ----------
     reference : mapping, optional
-        `{column: level}`, the level that the others are compared with. By default it is the first.
-    positive, negative : class, optional
-        Whose odds they are, as for `explain`.
+        For text columns, `{column: level}`: the level that the others are compared with. By default
+        it is the first.
+    positive : class, optional
+        The class whose odds these are, as in `explain`.
     per : mapping, optional
-        `{column: step}`, such as `{"age": 10}` for ten years. By default the step is 1.
-    prob : float
-        The mass of the intervals: equal-tailed for a posterior, and Wald's for a point estimate.
+        For numeric columns, `{column: step}`, such as `{"age": 10}` for ten years. By default the
+        step is 1.
+    prob : float, default=0.95
+        The probability that each interval holds. The intervals are equal-tailed for a posterior,
+        and Wald's for a point estimate.
+    negative : class, optional
+        The class that `positive` is compared with, as in `explain`.
 
     Returns
     -------
     DataFrame
-        `estimate`, `lower` and `upper`, in rows such as "age" and "race=black". A column in an
-        interaction has a row such as "age at sex=F". A curve's row is NaN, with a warning.
+        The columns `estimate`, `lower` and `upper`, in rows such as "age" and "race=black". A
+        column in an interaction has rows such as "age at sex=F". A smooth curve has no single odds
+        ratio, so its row is NaN, with a warning.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> bc.LogisticRegression().fit(X, y).odds_ratios().round(2)
+                  estimate  lower  upper
+    mean radius       2.82   2.32   3.41
+    mean texture      1.24   1.15   1.33
     """
     fit, correction = self._explained()
     check_has_slopes(fit)

@@ -21,7 +21,29 @@ from bayesclf.decision._loss import losses_for
 
 class GenerativeMixin:
     def score_samples(self, X: Any) -> Array:
-        """log p(x) for each row, in the user's units. Low values mark rows unlike any class."""
+        """Return the log density log p(x) of each row.
+
+        A low value marks a row that is unlike every class. `novelty` turns it into a test.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The log densities, in the units of `X`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> bc.LDA().fit(X, y).score_samples(pd.DataFrame({"hours": [4, 20]})).round(1)
+        array([ -2. , -49.4])
+        """
         fit, source = fit_of(self), as_source(X)
         return novelty.log_density(fit, materialise(fit.table(source)), source.index)
 
@@ -30,23 +52,41 @@ class GenerativeMixin:
     ) -> pd.DataFrame:
         """Flag rows that are unlike every class.
 
+        Each row's density is compared with those of ordinary rows. A level that training never saw
+        counts as the lowest density.
+
         Parameters
         ----------
-        X : table of shape (row, column)
-        false_alarm : float
-            The share of ordinary rows that may be flagged.
+        X : table of shape (n_rows, n_columns)
+            The rows to check.
+        false_alarm : float, default=0.05
+            The proportion of ordinary rows that may be flagged.
         reference : table, optional
-            Ordinary rows that the model was not fitted to. With them the rate holds even if the
-            model is wrong. By default they are simulated, and the rate is as good as the model.
-        random_state : int or NumPy generator
-            For that simulation.
+            Ordinary rows that the model was not fitted to. With them, the false-alarm rate holds
+            even if the model is wrong. By default such rows are simulated from the model, and the
+            rate is only as accurate as the model.
+        random_state : int or NumPy generator, default=0
+            The seed of the simulation.
 
         Returns
         -------
         DataFrame
-            `log_density`, as from `score_samples`; `p_value`, the share of ordinary rows with a
-            density as low, on the cells that this row has; and `novel`. A level that training
-            never saw counts as the lowest density.
+            On the index of `X`:
+
+            - `log_density`: as from `score_samples`.
+            - `p_value`: the proportion of ordinary rows whose density is as low, judged on the
+              cells that this row has.
+            - `novel`: whether the row is flagged.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LDA().fit(X, y)
+        >>> clf.novelty(pd.DataFrame({"hours": [4, 20]}))["novel"].tolist()
+        [False, True]
         """
         fit = fit_of(self)
         check_share("false_alarm", false_alarm)
@@ -70,16 +110,37 @@ class GenerativeMixin:
         total: int | None = None,
         random_state: Any = None,
     ) -> tuple[pd.DataFrame, Array]:
-        """New rows and their classes, from the posterior predictive distribution.
+        """Draw new rows and their classes from the posterior predictive distribution.
 
         Parameters
         ----------
-        rows : int
+        rows : int, default=100
+            How many rows to draw.
         prevalence : mapping, optional
-            `{class: share}`. By default the classes have their fitted shares.
+            The class proportions, as `{class: proportion}`. By default they are those of the fit.
         total : int, optional
-            The count that each row shares among its multinomial columns, if there are any.
+            For naive Bayes with multinomial columns, what those counts add up to in each row.
         random_state : int or NumPy generator, optional
+            Makes the draws reproducible.
+
+        Returns
+        -------
+        X : DataFrame of shape (rows, n_columns)
+            The features, in the units of the training data.
+        y : ndarray of shape (rows,)
+            The classes.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> new_X, new_y = bc.LDA().fit(X, y).simulate(10_000, random_state=0)
+        >>> new_X.groupby(new_y).mean().round()
+              hours
+        fail    3.0
+        pass    6.0
         """
         fit = fit_of(self)
         x, y = _simulate(fit, rows, prevalence, total, random_state)
@@ -94,10 +155,37 @@ class GenerativeMixin:
         total: int | None = None,
         random_state: Any = 0,
     ) -> Estimate:
-        """What `decide` would cost if the fitted densities were true; by default, the Bayes error.
+        """Estimate what `decide` would cost per row if the fitted densities were true.
 
-        It is the mean risk of simulated rows, as a named tuple of `value` and its Monte Carlo
-        `se`. The other arguments are those of `simulate`.
+        It is the mean risk of rows simulated from the model. Under the default loss it is the Bayes
+        error.
+
+        Parameters
+        ----------
+        loss : LossMatrix, optional
+            The loss of each action (row) for each true class (column). The default is the zero-one
+            loss, under which every mistake costs 1.
+        prevalence : mapping, optional
+            The class proportions, as `{class: proportion}`. By default they are those of the fit.
+        rows : int, default=20_000
+            How many rows to simulate.
+        total : int, optional
+            For naive Bayes with multinomial columns, what those counts add up to in each row.
+        random_state : int or NumPy generator, default=0
+            The seed of the simulation.
+
+        Returns
+        -------
+        Estimate
+            A named tuple of the `value` and its Monte Carlo standard error `se`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> import bayesclf as bc
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> round(bc.LDA().fit(X, y).bayes_risk().value, 2)
+        0.01
         """
         fit = fit_of(self)
         check_count("rows", rows, least=2)

@@ -16,14 +16,38 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
 class LDA(ConjugateMixin, GenerativeMixin, LinearMixin, Classifier):
-    """Each class is normal, with its own mean and a covariance that all classes share.
+    """Linear discriminant analysis: normal classes that share one covariance matrix.
 
-    `params_` holds `class_prior`, `mean` and `covariance`, and the `coef` and `intercept` of the
-    logistic model that they imply. Missing cells are integrated out.
+    Each class has its own mean. Because the covariance is shared, the log-odds are linear in the
+    features, as in logistic regression. Missing cells are integrated out.
 
     Parameters
     ----------
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `class_prior`, `mean` and `covariance`, and the `coef` and `intercept` of
+        the logistic model that they imply.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The coefficients, in the units of `X`.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts.
+    log_evidence_ : float
+        The log marginal likelihood, after `method="exact"`.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> clf = bc.LDA(method="exact").fit(X, y)
+    >>> clf.predict_proba(X[70:71]).round(2)
+    array([[0.  , 0.27, 0.73]])
+    >>> clf.score(X, y)
+    0.98
     """
 
     _kind, _model_type = "lda", Gaussian

@@ -25,23 +25,46 @@ from bayesclf.theory import Boundary
 class LinearMixin:
     @property
     def coef_(self) -> Array:
-        """Coefficients (1, feature) for two classes, or (class, feature), which sum to 0 over them.
+        """The coefficients, in the units of `X`.
 
-        `params_["feature"]` names the features, among which are the dummies of text columns.
+        For two classes the shape is (1, n_features), and they give the log-odds of the second
+        class. For more it is (n_classes, n_features), and they sum to 0 over the classes.
+        `params_["feature"]` names the features, which include the dummy variables of text columns.
         """
         return mean_coefficients(fit_of(self))
 
     @property
     def intercept_(self) -> Array:
-        """The intercept (1,) for two classes, or (class,)."""
+        """The intercepts, of shape (1,) for two classes and (n_classes,) for more."""
         return np.atleast_1d(_mean_of(fit_of(self), "intercept"))
 
     def boundary(self: Any, positive: Any = None, negative: Any = None) -> Boundary:
-        """The coefficients of log p(positive | x) - log p(negative | x), in the user's units.
+        """Return the coefficients of the decision boundary between two classes.
 
-        With two classes, the defaults are the second and the first. For a posterior this is the
-        boundary at the posterior mean of the parameters; predictions use all the draws. With
-        groups it is that of the average group. A formula that bends it is refused.
+        They give log p(positive | x) - log p(negative | x) as a polynomial in the features, in the
+        units of `X`. For a posterior this is the boundary at the posterior mean of the parameters,
+        whereas predictions use all the draws. With groups, it is the boundary of the average group.
+        A formula that bends the boundary is refused.
+
+        Parameters
+        ----------
+        positive, negative : class, optional
+            The two classes. If there are only two, the defaults are the second and the first. With
+            more, name both.
+
+        Returns
+        -------
+        bayesclf.theory.Boundary
+            Its `quadratic`, `linear` and `constant` terms.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> bc.LDA().fit(X, y).boundary().roots().round(2)
+        array([4.5])
         """
         fit = fit_of(self)
         if bent := [term.label for term in fit.design.terms if not _is_straight(term)]:

@@ -46,9 +46,30 @@ KINDS: dict[str, Any] = {
 
 
 def load(path: PathLike) -> Any:
-    """Open a file written by `save` or `bayesclf fit`, and give the fitted classifier.
+    """Open a model file, and return the fitted classifier.
 
-    Neither loading nor predicting imports PyMC, and nothing in the file is run.
+    Nothing in the file is run, and for the built-in models neither loading nor predicting imports
+    PyMC. For a `CustomClassifier`, define or import the class of its model first. See
+    docs/reference/file-format.md.
+
+    Parameters
+    ----------
+    path : str or path
+        A file written by a classifier's `save`, or by the command `bayesclf fit`.
+
+    Returns
+    -------
+    classifier
+        The classifier that was saved, ready to predict.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> bc.QDA().fit(X, y).save("iris.nc")
+    >>> bc.load("iris.nc").predict(X[::50])
+    array([0, 1, 2])
     """
     return load_with_reading(path)[0]
 

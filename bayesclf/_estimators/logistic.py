@@ -17,21 +17,52 @@ from bayesclf.priors import Horseshoe, Jeffreys, Laplace, Normal, StudentT
 
 
 class LogisticRegression(LinearMixin, RegressionMixin, Classifier):
-    """Logistic regression for two classes, softmax regression for more.
+    """Logistic regression for two classes, and softmax regression for more.
 
-    `params_` holds `coef` and `intercept`. For two classes they give the log-odds of the second.
-    Under the default prior, the levels of a text column that has more than ten are partially
-    pooled. Sparse input stays sparse.
+    The default prior is scaled to the data, so the columns need no standardising, and the fit
+    exists even if the classes are separable. Under that prior, the levels of a text column that has
+    more than ten are partially pooled. Sparse input is accepted, and stays sparse under the default
+    method and prior.
 
     Parameters
     ----------
     formula : str, optional
-        The terms in R's notation, such as "glu * bmi + log(ped) + s(age) + (1 | clinic)". Other
-        columns play no part. Without it, each column is a term. See docs/formulas.md.
-    missing : {"error", "impute", "indicator"}
-        Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
-        "indicator" also adds a 0/1 term for each column that has missing cells in training.
+        The terms of the model in R's notation, such as `"glu * bmi + log(ped) + s(age) + (1 |
+        clinic)"`. Columns that it does not name are ignored. By default each column is one term.
+        See docs/reference/formulas.md.
+    missing : {"error", "impute", "indicator"}, default="error"
+        What to do about missing cells. "error" refuses them. "impute" fills in the training mean,
+        or for a text column the proportions of its levels. "indicator" does that too, and adds a
+        0/1 term for each column that has missing cells in training.
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `coef` and `intercept`. For two classes they give the log-odds of the
+        second. A formula's curves and groups add `term_sd` and `<group>_effect`.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The coefficients, in the units of `X`.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts.
+    {attributes}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+    >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+    >>> clf = bc.LogisticRegression().fit(X, y)
+    >>> clf.coef_.round(2)
+    array([[0.9]])
+    >>> clf.predict_proba(pd.DataFrame({"hours": [6]})).round(2)
+    array([[0.2, 0.8]])
+
+    A formula chooses and transforms the columns:
+
+    >>> bc.LogisticRegression(formula="log(hours)").fit(X, y).odds_ratios().index.tolist()
+    ['log(hours)']
     """
 
     _kind, _model_type = "logistic", Logistic

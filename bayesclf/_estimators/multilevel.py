@@ -21,30 +21,54 @@ from bayesclf.priors import Laplace, Normal, StudentT
 
 
 class MultilevelLogisticRegression(LinearMixin, Classifier):
-    """Logistic or softmax regression with an intercept for each group, partially pooled.
+    """Logistic or softmax regression with a partially pooled intercept for each group.
 
-    Small groups are drawn towards the average, by as much as the groups turn out to be alike. A
-    row of a new or unknown group is predicted by integrating over the population of groups.
-    `params_` holds `coef`, `intercept`, `group_effect`, and `group_sd` unless that is fixed.
+    The intercepts of small groups are shrunk towards the average, and more so the more alike the
+    groups turn out to be. A row whose group is new or missing is predicted by integrating over the
+    population of groups. For varying slopes or several groupings, give `LogisticRegression` a
+    formula.
 
     Parameters
     ----------
     group : str or int
-        The column that names each row's group, such as its hospital.
-    group_scale : float
-        The scale of the half-normal prior on `group_sd`, the groups' spread in log-odds.
+        The name or position of the column that holds each row's group, such as its hospital. It
+        must be given.
+    group_scale : float, default=1.0
+        The scale of the half-normal prior on `group_sd`.
     group_sd : float, optional
-        Fixes that spread. Otherwise "laplace" and "mcmc" infer it, and "map" fixes it at its
-        likeliest value with all else integrated out.
-    missing : {"error", "impute", "indicator"}
-        Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
-        "indicator" also adds a 0/1 term for each column that has missing cells in training.
+        Fixes the standard deviation of the groups' intercepts, in log-odds. Otherwise "laplace" and
+        "mcmc" infer it, and "map" fixes it at its most probable value with all the other parameters
+        integrated out.
+    missing : {"error", "impute", "indicator"}, default="error"
+        What to do about missing cells. "error" refuses them. "impute" fills in the training mean,
+        or for a text column the proportions of its levels. "indicator" does that too, and adds a
+        0/1 term for each column that has missing cells in training.
     {settings}
 
     Attributes
     ----------
+    params_ : xarray.Dataset
+        The estimates of `coef`, `intercept` and `group_effect`, and of `group_sd` unless that is
+        fixed.
     group_sd_ : float
-        That fixed value, or the posterior mean.
+        The standard deviation of the groups' intercepts: its fixed value, or its posterior mean.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The coefficients, in the units of `X`.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts.
+    {attributes}
+
+    Examples
+    --------
+    Clinics B and C cured all their patients, but C had only two, so its effect is smaller:
+
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"clinic": ["A"] * 20 + ["B"] * 10 + ["C"] * 2, "dose": [1, 2] * 16})
+    >>> cured = [False] * 14 + [True] * 18
+    >>> clf = bc.MultilevelLogisticRegression(group="clinic").fit(X, cured)
+    >>> clf.params_["group_effect"].to_series().round(1).to_dict()
+    {'A': -2.1, 'B': 1.5, 'C': 0.7}
     """
 
     _kind, _model_type = "multilevel", Logistic
@@ -86,6 +110,7 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
 
     @property
     def group_sd_(self) -> float:
+        """The standard deviation of the group effects: its fixed value or posterior mean."""
         fit = self._current_fit()
         (intercepts,) = fit.design.random_effects
         return float(np.mean(fit.posterior.parameters.get("group_sd", intercepts.sd)))

@@ -19,23 +19,44 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
 class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
-    """Columns are independent given the class, each from its own family.
+    """Naive Bayes: the columns are independent within each class.
 
-    `params_` holds `class_prior` and, for the families in use, `mean` and `variance`,
-    `bernoulli_probability`, `level_probability`, `multinomial_probability` and `poisson_rate`.
-    Missing cells are skipped.
+    Each column has a family of distributions of its own, so one model can mix measurements,
+    categories and counts. Missing cells are skipped.
 
     Parameters
     ----------
     families : str or mapping, optional
-        "gaussian", "bernoulli", "categorical", "multinomial" or "poisson": one for all columns,
-        or `{column: family}` by name or position. Other columns are categorical if they hold
-        text or exactly two different numbers, and Gaussian otherwise. The multinomial columns
-        together form one vector of counts. Bernoulli and count families take sparse input.
+        "gaussian", "bernoulli", "categorical", "multinomial" or "poisson". Give one name for all
+        the columns, or `{column: family}` by name or position. Any other column is categorical if
+        it holds text or exactly two different numbers, and Gaussian otherwise. The multinomial
+        columns together form one vector of counts. The Bernoulli, multinomial and Poisson families
+        accept sparse input.
     smoothing : float, optional
-        The mode adds this to each count of the discrete families, but not to the class prior.
-        The default is 1, or 0 under a flat prior; prior="auto" chooses it.
+        Additive smoothing, like scikit-learn's `alpha`: the posterior mode adds this to each count
+        of the discrete families, but not to the class counts. The default is 1, or 0 under a flat
+        prior. `prior="auto"` chooses it from the data.
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `class_prior` and, for the families in use, `mean` and `variance`,
+        `bernoulli_probability`, `level_probability`, `multinomial_probability` and `poisson_rate`.
+    smoothing_ : float
+        The smoothing that the fit used.
+    log_evidence_ : float
+        The log marginal likelihood, after `method="exact"`.
+    {attributes}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"links": [0, 1, 0, 4, 6, 3], "sender": ["known"] * 4 + ["new"] * 2})
+    >>> clf = bc.NaiveBayes(families={"links": "poisson"}).fit(X, ["ham"] * 3 + ["spam"] * 3)
+    >>> clf.predict_proba(pd.DataFrame({"links": [2], "sender": ["new"]})).round(2)
+    array([[0.18, 0.82]])
     """
 
     _kind, _model_type = "naive-bayes", NaiveBayesModel
@@ -72,7 +93,7 @@ class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
 
     @property
     def smoothing_(self) -> float:
-        """The smoothing of the fit, which prior="auto" may have chosen."""
+        """The smoothing that the fit used, which `prior="auto"` may have chosen."""
         return self._current_fit().model.smoothing
 
     def __sklearn_tags__(self) -> Tags:

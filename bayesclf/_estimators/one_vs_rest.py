@@ -39,23 +39,47 @@ def _gives_probabilities(classifier: "OneVsRest") -> bool:
 
 
 class OneVsRest(MetaEstimatorMixin, Classifier):
-    """One binary classifier for each class against the rest; the largest score wins.
+    """One binary classifier for each class against the rest.
 
-    `raw_scores` gives their probabilities, which need not sum to 1, and `predict_proba` gives them
-    normalised. Two classes need only one classifier. In `params_`, the dim "class" says which
-    classifier is meant, and the dim "side" has that classifier's own classes, "rest" and "one".
-    In `pymc_model`, each classifier's variables are named "<position of its class>::...".
+    The class with the largest score is predicted. `raw_scores` gives the binary classifiers'
+    probabilities, which need not sum to 1, and `predict_proba` normalises them. Two classes need
+    only one classifier.
+
+    In `pymc_model`, the names of each classifier's variables start with the position of its class
+    and two colons, such as `0::`.
 
     Parameters
     ----------
     estimator : binary classifier
-        One of bayesclf's, or any scikit-learn classifier. A posterior, a PyMC model and `save`
-        need one of bayesclf's.
+        The classifier to copy for each class: one of bayesclf's, or any of scikit-learn's. A
+        posterior, a PyMC model and `save` need one of bayesclf's.
 
     Attributes
     ----------
     estimators_ : list
-        The fitted classifiers, in the order of `classes_`.
+        The fitted binary classifiers, in the order of `classes_`.
+    params_ : xarray.Dataset
+        The parameters of all of them. The dimension "class" says which classifier is meant, and
+        "side" holds that classifier's own two classes, "rest" and "one".
+    idata_ : InferenceData or DataTree
+        The posterior draws, for ArviZ.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> clf = bc.OneVsRest(bc.LogisticRegression()).fit(X, y)
+    >>> clf.raw_scores(X[50:51]).round(2)
+    array([[0.  , 0.27, 0.03]])
+    >>> clf.predict_proba(X[50:51]).round(2)
+    array([[0.01, 0.89, 0.11]])
     """
 
     _kind = "one-vs-rest"
@@ -64,7 +88,22 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         self.estimator = estimator
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit each class against the rest. The arguments are those of the other classifiers."""
+        """Fit a copy of `estimator` to each class against the rest.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The training rows, in any form that `estimator` accepts.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         if not is_one_model(estimator := self.estimator):
             return self._fit_foreign(X, y, sample_weight)
         training = estimator._read(X, y, sample_weight, estimator._checked_settings())
@@ -78,21 +117,86 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         return self
 
     def raw_scores(self, X: Any) -> Array:
-        """Each binary classifier's probability (row, class) of its own class, not normalised."""
+        """Return each binary classifier's probability of its own class, before normalising.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`. A row need not sum to 1.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> import bayesclf as bc
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> clf = bc.OneVsRest(bc.LogisticRegression()).fit(X, y)
+        >>> clf.raw_scores(X[48:51]).sum(axis=1).round(2)
+        array([1.05, 1.15, 0.31])
+        """
         return np.exp(self._log_scores(X)[0])
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """`raw_scores`, normalised, and reweighted to `prevalence` if that is given."""
+        """Return the class probabilities, which are `raw_scores` normalised to sum to 1.
+
+        This method exists only if `estimator` has `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, with the columns in the order of `classes_`.
+        """
         return super().predict_proba(X, prevalence)
 
     @available_if(_gives_probabilities)
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """The log of `predict_proba`, exact even where that underflows to zero."""
+        """Return the logarithms of the class probabilities.
+
+        They stay accurate where `predict_proba` underflows to zero.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Natural logarithms, with the columns in the order of `classes_`.
+        """
         return super().predict_log_proba(X, prevalence)
 
     def predict(self, X: Any) -> Array:
-        """The class with the largest score. A tie goes to the last of the tied classes."""
+        """Return the class with the largest score for each row.
+
+        A tie goes to the last of the tied classes.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+        """
         if hasattr(self.estimator, "predict_proba"):
             return super().predict(X)
         margins = self.decision_function(X)
@@ -100,7 +204,21 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         return self.classes_[last_argmin(-margins, np.abs(margins))]
 
     def decision_function(self, X: Any) -> Array:
-        """As for the other classifiers; without probabilities, the wrapped classifiers' margins."""
+        """Return the log-odds for two classes, or the log probabilities for more.
+
+        If `estimator` gives no probabilities, the binary classifiers' own margins are returned
+        instead.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The score of the second of two classes, or else of each class.
+        """
         if hasattr(self.estimator, "predict_proba"):
             return super().decision_function(X)
         self._check_fitted()
@@ -108,7 +226,13 @@ class OneVsRest(MetaEstimatorMixin, Classifier):
         return margins[:, 0] if len(self.classes_) == 2 else margins
 
     def prior_summary(self) -> str:
-        """The prior of each binary classifier."""
+        """Describe the prior of each binary classifier.
+
+        Returns
+        -------
+        str
+            Several lines of text, to print.
+        """
         self._current_fit("prior")
         labels = self.classes_[positives(len(self.classes_))]
         return "\n\n".join(

@@ -19,10 +19,11 @@ from bayesclf.priors import Horseshoe, Laplace, Normal, StudentT
 
 
 class OrdinalRegression(RegressionMixin, Classifier):
-    """The cumulative logit model: p(y is at most class k) = sigmoid(cutpoints[k] - coef . x).
+    """Regression for ordered classes: the cumulative logit, or proportional odds, model.
 
-    `params_` holds `coef` and `cutpoints`. A positive coefficient favours the higher classes.
-    `classes_` are sorted as in any classifier, and the columns of `predict_proba` follow them.
+    The probability that y is at most class k is `sigmoid(cutpoints[k] - coef @ x)`, so a positive
+    coefficient favours the higher classes. As in any classifier, `classes_` and the columns of
+    `predict_proba` are in sorted order, which may differ from `order`.
 
     Parameters
     ----------
@@ -30,12 +31,34 @@ class OrdinalRegression(RegressionMixin, Classifier):
         The classes from lowest to highest. Without it, `y` must be numbers or an ordered
         Categorical.
     formula : str, optional
-        The terms in R's notation, such as "glu * bmi + log(ped) + s(age) + (1 | clinic)". Other
-        columns play no part. Without it, each column is a term. See docs/formulas.md.
-    missing : {"error", "impute", "indicator"}
-        Refuse missing cells, or fill in the training mean (for text, the shares of its levels).
-        "indicator" also adds a 0/1 term for each column that has missing cells in training.
+        The terms of the model in R's notation, such as `"glu * bmi + log(ped) + s(age) + (1 |
+        clinic)"`. Columns that it does not name are ignored. By default each column is one term.
+        See docs/reference/formulas.md.
+    missing : {"error", "impute", "indicator"}, default="error"
+        What to do about missing cells. "error" refuses them. "impute" fills in the training mean,
+        or for a text column the proportions of its levels. "indicator" does that too, and adds a
+        0/1 term for each column that has missing cells in training.
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `coef` and `cutpoints`. A formula's curves and groups add `term_sd` and
+        `<group>_effect`.
+    coef_ : ndarray of shape (1, n_features)
+        The coefficients, in the units of `X`.
+    {attributes}
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> X = [[1], [2], [3], [4], [5], [6], [7], [8], [9]]
+    >>> y = ["low", "low", "mid", "low", "mid", "high", "mid", "high", "high"]
+    >>> clf = bc.OrdinalRegression(order=["low", "mid", "high"]).fit(X, y)
+    >>> clf.predict([[1], [5], [9]]).tolist()
+    ['low', 'mid', 'high']
+    >>> clf.params_["cutpoints"].values.round(1)
+    array([3.2, 6. ])
     """
 
     _kind, _model_type = "ordinal", Logistic
@@ -75,7 +98,7 @@ class OrdinalRegression(RegressionMixin, Classifier):
 
     @property
     def coef_(self) -> Array:
-        """Coefficients (1, feature), whose names are `params_["feature"]`."""
+        """The coefficients, of shape (1, n_features). `params_["feature"]` names them."""
         return mean_coefficients(self._current_fit())
 
     def __sklearn_tags__(self) -> Tags:

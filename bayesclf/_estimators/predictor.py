@@ -48,28 +48,90 @@ class Predictor(ABC):
         """The draws behind those, or None for a point estimate."""
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """The log of `predict_proba`, exact even where that underflows to zero."""
+        """Return the logarithms of the class probabilities.
+
+        They are never clipped, and stay accurate where `predict_proba` underflows to zero.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict. For a Dask array or DataFrame the result is lazy too.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Natural logarithms, with the columns in the order of `classes_`.
+        """
         if is_dask(X):
             return self._by_partition("predict_log_proba", X, prevalence=prevalence)
         return self._probabilities(X, prevalence, log=True)[0]
 
     def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
-        """Posterior predictive probabilities (row, class), in the order of `classes_`.
+        """Return the probability of each class for each row.
+
+        If the fit has a posterior, these are posterior predictive probabilities, which allow for
+        the uncertainty in the parameters.
 
         Parameters
         ----------
-        X : table of shape (row, column)
-            For a Dask array or DataFrame, the result is a Dask array, computed when it is needed.
+        X : table of shape (n_rows, n_columns)
+            The rows to predict. For a Dask array or DataFrame the result is lazy too.
         prevalence : mapping, optional
-            `{class: share}` where the rows come from, if that differs from the training data.
-            One class may be left out, and has the rest.
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, with the columns in the order of `classes_`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LogisticRegression().fit(X, y)
+        >>> clf.predict_proba(X[5:6]).round(2)
+        array([[0.2, 0.8]])
+
+        In a population where only one in ten passes, the same row is less likely to:
+
+        >>> clf.predict_proba(X[5:6], prevalence={"pass": 0.1}).round(2)
+        array([[0.7, 0.3]])
         """
         if is_dask(X):
             return self._by_partition("predict_proba", X, prevalence=prevalence)
         return self._probabilities(X, prevalence, log=False)[0]
 
     def predict(self, X: Any) -> Array:
-        """The most probable class of each row. A tie goes to the last of the tied classes."""
+        """Return the most probable class of each row.
+
+        A tie goes to the last of the tied classes. When mistakes have unequal costs, use `decide`
+        instead.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict. For a Dask array or DataFrame the result is lazy too.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> bc.LDA().fit(X, y).predict(pd.DataFrame({"hours": [2, 7]})).tolist()
+        ['fail', 'pass']
+        """
         if is_dask(X):
             return self._by_partition("predict", X)
         p = self._probabilities(X, None, log=False)[0]
@@ -83,14 +145,43 @@ class Predictor(ABC):
         return self.classes_[best]
 
     def predict_interval(self, X: Any, prob: float = 0.9, prevalence: Any = None) -> "xr.Dataset":
-        """Equal-tailed credible intervals of mass `prob` for the class probabilities.
+        """Return credible intervals for the class probabilities.
+
+        The intervals are equal-tailed. They need a fit with a posterior, such as one by
+        `method="laplace"`; a point estimate gives intervals of no width, and a warning.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        prob : float, default=0.9
+            The posterior probability that each interval holds.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
 
         Returns
         -------
-        Dataset
-            `mean`, which is `predict_proba`, and `lower` and `upper`, over (row, class). Where a
-            few draws disagree with all the rest, the mean can lie outside the interval. The
-            coordinate `ess` says how many distinct draws each row's interval is worth.
+        xarray.Dataset
+            The variables `mean`, `lower` and `upper`, with the dimensions "row" and "class". `mean`
+            equals `predict_proba`, and can lie outside the interval where a few draws disagree with
+            all the rest. The coordinate `ess` is the effective number of draws behind each row's
+            interval.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+        >>> intervals = clf.predict_interval(X[6:9]).sel({"class": "malignant"})
+        >>> intervals.to_dataframe()[["mean", "lower", "upper"]].round(2)
+             mean  lower  upper
+        row
+        6    0.98   0.96   0.99
+        7    0.31   0.26   0.36
+        8    0.21   0.16   0.26
         """
         import xarray as xr
 
@@ -102,11 +193,39 @@ class Predictor(ABC):
         return xr.Dataset(variables, coords, {"prob": prob})
 
     def predict_draws(self, X: Any, prevalence: Any = None) -> "xr.DataArray":
-        """Draws (chain, draw, row, class) of the probabilities, for ArviZ and `bayesclf.decide`.
+        """Return posterior draws of the class probabilities.
 
-        They are equally weighted. A generative model's are conditioned on each row's features, as
-        weights p(x | draw) would do, so one position along "draw" is not the same parameters in
-        every row. The coordinate `ess` says how many distinct draws each row's are worth.
+        The draws are equally weighted, and can be passed to ArviZ or to `bayesclf.decide`. In a
+        generative model a row's features also say something about the parameters, so its draws are
+        conditioned on them, as weighting each draw by p(x | draw) would do. One position along
+        "draw" then need not be the same parameters in every row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+
+        Returns
+        -------
+        xarray.DataArray
+            Probabilities with the dimensions "chain", "draw", "row" and "class". The coordinate
+            `ess` is the effective number of draws for each row.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+        >>> draws = clf.predict_draws(X[6:9])
+        >>> dict(draws.sizes)
+        {'chain': 4, 'draw': 1000, 'row': 3, 'class': 2}
+        >>> draws.sel({"class": "malignant"}).std(["chain", "draw"]).values.round(2)
+        array([0.01, 0.03, 0.03])
         """
         import xarray as xr
 
@@ -120,13 +239,35 @@ class Predictor(ABC):
         return xr.DataArray(draws.reshape(source.shape + table.shape), coords, dims, "probability")
 
     def predict_entropy(self, X: Any, prevalence: Any = None) -> pd.DataFrame:
-        """The entropy of each row's prediction, in nats, split by its cause.
+        """Split the entropy of each prediction into noise and lack of knowledge.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
 
         Returns
         -------
         DataFrame
-            `total`; `aleatoric`, the noise that would remain if the parameters were known; and
-            `epistemic`, the lack of knowledge that more training rows would remove.
+            Entropies in nats, on the index of `X`:
+
+            - `total`: the entropy of `predict_proba`.
+            - `aleatoric`: the part that would remain if the parameters were known.
+            - `epistemic`: the part that more training rows would remove.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+        >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+        >>> clf = bc.LDA(method="exact", random_state=0).fit(X, y)
+        >>> clf.predict_entropy(X[3:4]).round(1)
+           total  aleatoric  epistemic
+        3    0.6        0.5        0.1
         """
         table, source = self._with_draws(X, prevalence)
         total, epistemic = _uncertainty.entropy(table.to_numpy()), np.empty(len(table))
@@ -148,28 +289,53 @@ class Predictor(ABC):
         uncertainty: bool = False,
         prob: float = 0.9,
     ) -> pd.DataFrame:
-        """The action of least expected loss for each row, with its risk.
+        """Choose the action of least expected loss for each row.
 
         Parameters
         ----------
-        X : table of shape (row, column)
+        X : table of shape (n_rows, n_columns)
+            The rows to predict. For a Dask array or DataFrame the result is lazy too.
         loss : LossMatrix, optional
-            Rows are actions and columns are true classes. The default is the zero-one loss.
-            Columns that its cells name are taken from `X`, and need not be features.
+            The loss of each action (row) for each true class (column). The default is the zero-one
+            loss, which picks the most probable class. If a cell names a column, that column is
+            taken from `X`, and need not be a feature.
         prevalence : mapping, optional
-            `{class: share}` where the rows come from, if that differs from the training data.
-            One class may be left out, and has the rest.
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
         capacity : mapping, optional
-            `{action: the most rows that may get it}`. The actions are then those of least total
-            expected loss within the limits, and `attrs["shadow_prices"]` is the worth of one more.
-        uncertainty : bool
-            Whether to add how firm each decision is: its stability, the value of perfect
-            information, and intervals of mass `prob` for the risks and probabilities.
+            The most rows that may get an action, such as `{"call": 500}`. The actions are then
+            those of least total expected loss within these limits.
+        uncertainty : bool, default=False
+            Whether to add columns that say how firm each decision is: its stability over the
+            posterior draws, the value of perfect information, and credible intervals for the risks
+            and probabilities.
+        prob : float, default=0.9
+            The posterior probability that those intervals hold.
 
         Returns
         -------
         DataFrame
-            As from `bayesclf.decide`, on the index of `X`.
+            On the index of `X`: the `action`, its expected loss `risk`, `p_<class>` for each class,
+            and with a `loss`, `risk_<action>` for each action. With `capacity`,
+            `attrs["shadow_prices"]` says what raising each limit by one would save.
+            `bayesclf.decide` describes the columns that `uncertainty` adds.
+
+        Examples
+        --------
+        Missing a tumour costs five times as much as a needless treatment, so a probability above
+        1/6 is enough to treat:
+
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+        >>> clf = bc.LogisticRegression().fit(X, y)
+        >>> clf.decide(X.loc[[19, 7, 18]], loss)[["action", "risk", "p_malignant"]].round(2)
+           action  risk  p_malignant
+        19  clear  0.43         0.09
+        7   treat  0.69         0.31
+        18  treat  0.00         1.00
         """
         if is_dask(X):
             if capacity is not None:
@@ -199,7 +365,48 @@ class Predictor(ABC):
         *,
         capacity: Any = None,
     ) -> pd.DataFrame:
-        """What `decide` costs on labelled test rows. See `bayesclf.decision.realised_cost`."""
+        """Measure what the decisions cost on labelled test rows, beside simpler rules.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that the classifier was not fitted to.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        loss : LossMatrix, optional
+            The loss of each action (row) for each true class (column). The default is the zero-one
+            loss, under which every mistake costs 1.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+        capacity : mapping, optional
+            The most rows that may get an action, such as `{"call": 500}`. The actions are then
+            those of least total expected loss within these limits.
+
+        Returns
+        -------
+        DataFrame
+            A row for each rule, with its mean loss `cost` and its `saving` against the best
+            constant action. `bayesclf.decision.realised_cost` describes all the columns.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+        >>> clf.realised_cost(X[1::2], y[1::2], loss)[["cost", "saving"]].round(2)
+                      cost  saving
+        rule
+        minimum risk  0.42    0.19
+        zero-one      0.50    0.11
+        always treat  0.61    0.00
+        always clear  1.94   -1.32
+        """
         table = self._frame(X, prevalence)
         return decision.realised_cost(
             table,
@@ -213,7 +420,44 @@ class Predictor(ABC):
     def reject_curve(
         self, X: Any, y: Any, loss: Any = None, prevalence: Any = None, sample_weight: Any = None
     ) -> pd.DataFrame:
-        """That cost as the riskiest rows are rejected. See `bayesclf.decision.reject_curve`."""
+        """Measure how the cost falls as the riskiest rows are left undecided.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that the classifier was not fitted to.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        loss : LossMatrix, optional
+            The loss of each action (row) for each true class (column). The default is the zero-one
+            loss, under which every mistake costs 1.
+        prevalence : mapping, optional
+            The class proportions `{class: proportion}` in the population that these rows come from,
+            if they differ from those in training. One class may be left out, and gets the rest.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        DataFrame
+            For each `threshold` of risk, the proportion of rows `rejected` and the mean `cost` of
+            the rest. `bayesclf.decision.reject_curve` describes all the columns.
+
+        Examples
+        --------
+        Rejecting a quarter of the rows lowers the error rate of the rest:
+
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> import bayesclf as bc
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+        >>> curve = clf.reject_curve(X[1::2], y[1::2])
+        >>> curve.loc[[0, 71], ["rejected", "cost"]].round(2)
+            rejected  cost
+        0       0.00  0.13
+        71      0.25  0.07
+        """
         table = self._frame(X, prevalence)
         return decision.reject_curve(
             table, y, loss_on(loss, X), classes=self.classes_, sample_weight=sample_weight

@@ -16,13 +16,34 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 
 
 class QDA(ConjugateMixin, GenerativeMixin, Classifier):
-    """Gaussian Bayes: each class is normal, with its own mean and covariance.
+    """Quadratic discriminant analysis: normal classes, each with its own covariance matrix.
 
-    `params_` holds `class_prior`, `mean` and `covariance`. Missing cells are integrated out.
+    It is also called the Gaussian Bayes classifier. Each class has its own mean and covariance, so
+    the boundaries between classes are quadratic. Missing cells are integrated out.
 
     Parameters
     ----------
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `class_prior`, `mean` and `covariance`.
+    log_evidence_ : float
+        The log marginal likelihood, after `method="exact"`.
+    {attributes}
+
+    Examples
+    --------
+    Two classes with the same mean and different spreads have two boundaries:
+
+    >>> import bayesclf as bc
+    >>> X = [[-1], [0], [1], [-4], [0], [4]]
+    >>> clf = bc.QDA(method="mle").fit(X, ["narrow"] * 3 + ["wide"] * 3)
+    >>> clf.predict([[-3], [0], [3]]).tolist()
+    ['wide', 'narrow', 'wide']
+    >>> clf.boundary().roots().round(2)
+    array([-1.4,  1.4])
     """
 
     _kind, _model_type = "qda", Gaussian

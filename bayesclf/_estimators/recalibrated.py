@@ -52,18 +52,49 @@ _ROWS_FOR_DRAWS = 2_000
 
 
 class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
-    """A fitted classifier with a new intercept, or intercept and slope, for its log-odds.
+    """A fitted classifier whose probabilities are corrected on new rows.
 
-    `classifier.recalibrate(X, y)` makes one. With more than two classes each has an intercept,
-    and they share the slope. It predicts, decides and saves as other classifiers do, and gives
-    intervals if `classifier` has a posterior.
+    The new log-odds are an intercept plus a slope times the original's, which is known as logistic
+    recalibration. With more than two classes, each has an intercept and they share the slope. The
+    result predicts, decides and saves as other classifiers do, and gives intervals if the original
+    has a posterior. Its `score` is scikit-learn's, the accuracy of `predict`.
+
+    For bayesclf's own classifiers, `classifier.recalibrate(X, y)` makes and fits one in a single
+    step.
 
     Parameters
     ----------
     classifier : fitted classifier
-        From any library. It is never refitted, so give `fit` rows that it has not seen.
-    slope : bool
-        Whether to estimate the slope too. Otherwise only the general level of the risks changes.
+        The original, from any library. It is never refitted, so give `fit` rows that it has not
+        seen.
+    slope : bool, default=True
+        Whether to estimate the slope too. If False, only the general level of the probabilities
+        changes.
+
+    Attributes
+    ----------
+    classifier_ : classifier
+        A copy of the original, as it was when `fit` was called.
+    classes_ : ndarray of shape (n_classes,)
+        The original's class labels.
+    n_features_in_, feature_names_in_
+        Those of the original, if it has them.
+
+    Examples
+    --------
+    Naive Bayes is too sure of itself here, and the correction lowers its log loss on rows that
+    neither step has seen:
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.metrics import log_loss
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> original = bc.NaiveBayes().fit(X[::3], y[::3])
+    >>> corrected = bc.Recalibrated(original).fit(X[1::3], y[1::3])
+    >>> for clf in (original, corrected):
+    ...     print(f"{log_loss(y[2::3], clf.predict_proba(X[2::3])):.2f}")
+    1.32
+    0.31
     """
 
     def __init__(self, classifier: Any, *, slope: bool = True) -> None:
@@ -71,7 +102,22 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
         self.slope = slope
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Estimate the correction from new rows, by maximum likelihood."""
+        """Estimate the correction from new rows, by maximum likelihood.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that the original was not fitted to. They must include every class.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         base = self.classifier
         if not (hasattr(base, "predict_proba") and hasattr(base, "classes_")):
             raise NotFittedError(
@@ -115,14 +161,42 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
     def recalibrate(
         self, X: Any, y: Any, sample_weight: Any = None, *, slope: bool = True
     ) -> "Recalibrated":
-        """The original classifier, recalibrated on these rows instead."""
+        """Recalibrate the original classifier on other rows, in place of this correction.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that the original was not fitted to.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+        slope : bool, default=True
+            Whether to estimate the slope as well as the intercept.
+
+        Returns
+        -------
+        Recalibrated
+            A new classifier. This one stays as it is.
+        """
         self._check_fitted()
         return Recalibrated(self.classifier_, slope=slope).fit(X, y, sample_weight)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The correction: each `estimate`, its `se`, and Wald's interval from `lower` to `upper`.
+        """Return a table of the correction's intercepts and slope.
 
-        An intercept is that of a class's log-odds against the first class.
+        Each intercept is that of a class's log-odds against the first class. An intercept of 0 and
+        a slope of 1 leave the probabilities unchanged.
+
+        Parameters
+        ----------
+        prob : float, default=0.95
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            Each `estimate`, its standard error `se`, and Wald's interval from `lower` to `upper`.
         """
         self._check_fitted()
         check_share("prob", prob)
@@ -134,23 +208,63 @@ class Recalibrated(Predictor, ClassifierMixin, BaseEstimator):
         return pd.DataFrame(table | {"upper": estimate + reach}, [*names, "slope"])
 
     def decision_function(self, X: Any) -> Array:
-        """The log-odds (row,) of the second of two classes, or log probabilities (row, class)."""
+        """Return the log-odds for two classes, or the log probabilities for more.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to predict, with the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            For two classes, the log-odds of `classes_[1]`. For more, `predict_log_proba(X)`.
+        """
         log_p = self.predict_log_proba(X)
         return log_p[:, 1] - log_p[:, 0] if len(self.classes_) == 2 else log_p
 
     def diagnose(self) -> diagnostics.Diagnosis:
-        """That of the original classifier, whose draws this one uses."""
+        """Check the draws of the original classifier, which this one uses.
+
+        Returns
+        -------
+        Diagnosis
+            The result of the original's `diagnose`. It passes if the original has no such method.
+        """
         self._check_fitted()
         return getattr(self.classifier_, "diagnose", diagnostics.Diagnosis)()
 
     def pymc_model(self, X: Any, y: Any, sample_weight: Any = None) -> "pm.Model":
-        """The PyMC model of the correction on these rows, given the original probabilities."""
+        """Build the PyMC model of the correction, given the original's probabilities.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to observe.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        pymc.Model
+            The model of the intercepts and the slope.
+        """
         base = getattr(self, "classifier_", self.classifier)
         model, _ = self._model_of(base, X, y, sample_weight)
         return model.build([*map(label_to_str, self.classifier.classes_)])
 
     def save(self, path: PathLike) -> None:
-        """Write the classifier and its correction to one file, which `bayesclf.load` opens."""
+        """Write the classifier and its correction to one file, which `bayesclf.load` opens.
+
+        If the original is a `Stack` or comes from another library, use pickle instead.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         self._save(path, None)
 
     def __sklearn_clone__(self) -> "Recalibrated":

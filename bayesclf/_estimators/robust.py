@@ -14,17 +14,36 @@ from bayesclf.priors import Dirichlet, NormalInverseWishart
 class RobustDiscriminant(GenerativeMixin, Classifier):
     """QDA or LDA with Student-t classes, so that gross outliers get little weight.
 
-    `params_` holds `class_prior`, `location`, `scale_matrix`, and `df` unless that is given.
+    It suits measurements rather than categories, since it takes a rare level for an outlier.
     Missing cells are integrated out.
 
     Parameters
     ----------
-    shared : bool
-        Whether all classes have one scale matrix, as in LDA.
+    shared : bool, default=False
+        Whether all the classes have one scale matrix, as in LDA.
     df : float, optional
-        The degrees of freedom; fewer give heavier tails. By default they are learnt, but under a
-        flat prior, where they may have no estimate, they are 4.
+        The degrees of freedom; fewer give heavier tails. By default they are learnt from the data.
+        Under a flat prior, where they may have no estimate, the default is 4.
     {settings}
+
+    Attributes
+    ----------
+    params_ : xarray.Dataset
+        The estimates of `class_prior`, `location` and `scale_matrix`, and of `df` unless that is
+        given.
+    {attributes}
+
+    Examples
+    --------
+    One wild value drags QDA's mean of class "a" far away, but hardly moves the robust estimate:
+
+    >>> import bayesclf as bc
+    >>> X = [[1], [2], [3], [2], [100], [6], [7], [8], [7], [7]]
+    >>> y = ["a"] * 5 + ["b"] * 5
+    >>> bc.QDA().fit(X, y).params_["mean"].values.round(1).tolist()
+    [[21.6], [7.0]]
+    >>> bc.RobustDiscriminant().fit(X, y).params_["location"].values.round(1).tolist()
+    [[2.0], [7.0]]
     """
 
     _kind, _model_type = "robust", Robust

@@ -18,37 +18,60 @@ from bayesclf._inference.sample_kwargs import check_sample_kwargs
 
 _METHODS = {
     "mle": "the maximum-likelihood estimate, which is the mode under a flat prior",
-    "map": "the posterior mode",
-    "laplace": "draws from Laplace's approximation, corrected by importance resampling",
-    "exact": "the conjugate posterior",
-    "mcmc": "draws by NUTS",
+    "map": "the posterior mode, a fast point estimate",
+    "laplace": "draws from the Laplace approximation, corrected by importance resampling",
+    "exact": "the conjugate posterior, in closed form",
+    "mcmc": "draws by the No-U-Turn Sampler (NUTS)",
 }
 _PRIORS = {
-    "weak": "proper, and scaled to the data",
-    "flat": "improper",
-    "auto": "of a strength that is learnt from the rows",
+    "weak": "a proper, weakly informative prior that is scaled to the data",
+    "flat": "an improper, uniform prior",
+    "auto": "a prior whose strength is learnt from the data",
 }
-_SETTINGS = """method : str
+_PRIOR = """prior : str or an object from `bayesclf.priors`, default="weak"
+    One of the objects {}, or a name:
+
 {}
-{}engine : {{"auto", "pymc"}}
-    "pymc" works on `pymc_model` itself, row by row; "auto" takes equivalent shortcuts.
-draws, chains : int
-    Draws in each chain, and chains. Methods without chains arrange theirs in the same shape.
+"""
+_SETTINGS = """method : str, default="map"
+    How to fit the model. Credible intervals need a method that gives a posterior, rather than a
+    point estimate.
+
+{}
+{}engine : {{"auto", "pymc"}}, default="auto"
+    "pymc" computes everything from `pymc_model` itself, with a term for each row. "auto" takes
+    faster routes to the same answer, such as a closed form or Newton's method.
+draws : int, default=1000
+    The number of posterior draws in each chain.
+chains : int, default=4
+    The number of chains. Methods that run no chains arrange their draws in the same shape.
 random_state : int or NumPy generator, optional
     Makes the draws reproducible.
-progress : bool
+progress : bool, default=True
     Whether long work shows a progress bar in a terminal or notebook.
 sample_kwargs : dict, optional
     Arguments of `pm.sample` for "mcmc", such as `target_accept`, `tune` or `nuts_sampler`."""
+_ATTRIBUTES = """idata_ : InferenceData or DataTree
+    The posterior draws, for ArviZ. A point estimate is one draw.
+prior_ : object from `bayesclf.priors`, or "flat"
+    The prior that the fit used. `prior_summary` spells it out.
+classes_ : ndarray of shape (n_classes,)
+    The sorted class labels, in the order of the columns of `predict_proba`.
+n_features_in_ : int
+    The number of columns seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if `X` had any."""
 
 
 def docstring_with_settings(kind: Any) -> str:
+    """The class's docstring, with `{settings}` and `{attributes}` filled in."""
     methods = "\n".join(f'    - "{name}": {_METHODS[name]}' for name in kind._methods)
-    priors = "".join(f'    - "{name}": {_PRIORS[name]}\n' for name in kind._prior_names)
+    priors = "\n".join(f'    - "{name}": {_PRIORS[name]}' for name in kind._prior_names)
     if priors:
-        priors = f"prior : str, or an object from `bayesclf.priors`\n{priors}"
+        priors = _PRIOR.format(", ".join(f"`{own.__name__}`" for own in kind._prior_types), priors)
     # Python 3.13 strips a docstring's margin and earlier versions keep it, so strip it for all.
-    return cleandoc(kind.__doc__).replace("{settings}", _SETTINGS.format(methods, priors))
+    text = cleandoc(kind.__doc__).replace("{settings}", _SETTINGS.format(methods, priors))
+    return text.replace("{attributes}", _ATTRIBUTES)
 
 
 def public_class(classifier: Any) -> Any:

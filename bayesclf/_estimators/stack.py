@@ -29,17 +29,39 @@ from bayesclf.decision._uncertainty import DrawSource, RowDraws
 
 
 class Stack(Predictor):
-    """A weighted average of fitted classifiers' probabilities.
+    """A weighted average of the probabilities of fitted classifiers.
 
-    It predicts and decides as they do. Its draws are theirs, pooled in proportion to the weights,
-    so intervals also show where the classifiers disagree.
+    It predicts and decides as they do, and has no `fit` of its own. Its draws are theirs, pooled in
+    proportion to the weights, so its intervals also show where the classifiers disagree.
 
     Parameters
     ----------
     models : mapping
         `{name: fitted classifier}`, all with the same classes.
     weights : DataFrame, Series or mapping
-        The table from `compare`, or a weight for each name, summing to 1.
+        The table from `bayesclf.compare`, whose column `weight` holds the stacking weights. Or a
+        weight for each name, summing to 1.
+
+    Attributes
+    ----------
+    models : dict
+        The classifiers, by name.
+    weights : Series
+        Their weights, by name.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the first classifier.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> models = {"lda": bc.LDA().fit(X, y), "qda": bc.QDA().fit(X, y)}
+    >>> stack = bc.Stack(models, {"lda": 0.75, "qda": 0.25})
+    >>> stack
+    Stack(lda: 0.750, qda: 0.250)
+    >>> stack.predict_proba(X[70:71]).round(2)
+    array([[0.  , 0.28, 0.72]])
     """
 
     def __init__(self, models: Mapping[Any, Any], weights: Any) -> None:

@@ -46,10 +46,11 @@ class ConjugateMixin:
 
     @property
     def log_evidence_(self: Any) -> float:
-        """log p(X, y) in the user's units, after method="exact".
+        """The log marginal likelihood log p(X, y), in the units of `X`.
 
-        It compares generative models of the same columns. The prior takes its scale from the same
-        data, so it is slightly optimistic.
+        It needs `method="exact"` and a proper prior. Use it to compare generative models of the
+        same columns. It is slightly optimistic, because the prior takes its scale from the same
+        data.
         """
         if not (conjugate := self._current_fit().posterior.conjugate):
             raise UnavailableError('Only method="exact" gives the evidence. Fit with that.')
@@ -61,19 +62,39 @@ class ConjugateMixin:
         return evidence
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls and of `fit`. The result is that of one fit to all.
+        """Add more rows to the fit, with the same result as one fit to all the rows.
 
-        Classes and levels may first appear in any call. While the rows so far give no fit, as when
-        they are of one class, they are kept and the classifier is not fitted. If this fails, the
-        rows are not added.
+        The rows are added to those of earlier calls and of `fit`. A class or a level may first
+        appear in any call. If the rows so far are too few for a fit, as when they are all of one
+        class, they are remembered and the classifier stays unfitted. If the call fails, its rows
+        are not added.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As for `fit`. Only naive Bayes takes missing cells here.
+        X : table of shape (n_rows, n_columns)
+            The further rows. Only naive Bayes accepts missing cells here.
+        y : sequence of shape (n_rows,)
+            The true class of each row.
         classes : sequence, optional
-            All the classes. Any other label is then refused, in later calls too, and those without
-            rows yet are in `classes_` already.
+            All the classes. Any other label is then refused, in later calls too, and classes that
+            have no rows yet are already in `classes_`.
+        sample_weight : sequence of shape (n_rows,), optional
+            How many times each row counts. By default each counts once.
+
+        Returns
+        -------
+        self
+            The updated classifier.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.datasets import load_iris
+        >>> import bayesclf as bc
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> clf = bc.LDA().partial_fit(X[:75], y[:75]).partial_fit(X[75:], y[75:])
+        >>> np.allclose(clf.predict_proba(X), bc.LDA().fit(X, y).predict_proba(X))
+        True
         """
         _add_rows(self, X, y, classes, sample_weight)
         return self

@@ -32,47 +32,79 @@ def compare(
     max_refits: int = 20,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Rank classifiers, generative or not, by their out-of-sample log p(y | x).
+    """Rank classifiers by how well they predict the classes of rows that they have not seen.
 
-    A posterior is scored by leave-one-out: in closed form if it has one, and otherwise by
-    Pareto-smoothed importance sampling, with refits for the rows where that is unreliable. A
-    point estimate, or a classifier from elsewhere, is scored by cross-validation. With `cv` or
-    `groups`, every classifier is instead fitted anew to the training rows of each split.
+    The score is log p(y | x), so generative and discriminative models are on one scale.
 
-    It warns if a classifier predicts worse than the class proportions alone; if one was fitted to
-    other rows, so that these may be meant as test rows; and if held-out rows are those of a fit.
+    A classifier with a posterior is scored by leave-one-out. That is done in closed form if there
+    is one, and otherwise by Pareto-smoothed importance sampling, with refits for the rows where
+    that is unreliable. A point estimate, a model that learns its terms from the data, or a
+    classifier from another library is scored by cross-validation. With `cv` or `groups`, every
+    classifier is instead fitted anew to the training rows of each split. See
+    docs/reference/comparison.md.
+
+    It warns if a classifier predicts worse than the class proportions alone, if one was fitted to
+    other rows than these (you may have meant `held_out=True`), and if held-out rows are those of a
+    fit.
 
     Parameters
     ----------
     models : mapping
-        `{name: classifier}`. One that is not fitted yet is fitted, as a copy.
-    X, y, sample_weight
-        The data that the classifiers were fitted to.
+        `{name: classifier}`. If one is not fitted, a copy of it is. Yours are never changed.
+    X : table of shape (n_rows, n_columns)
+        The training rows, or with `held_out=True` the test rows.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
     loss : LossMatrix, optional
-        Adds the `cost` of the minimum-risk decisions, and `cost_se`.
+        If given, the table also has the cost of the decisions of least expected loss.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
     cv : splitter, int, "later" or iterable of (train, test) positions, optional
-        Any of scikit-learn's splitters. A number means `StratifiedKFold`, or with `groups`
-        `GroupKFold`. "later" takes `groups` for periods, and predicts each block of them from
-        the earlier ones. Rows that no split tests are not scored, and a row that several test
-        gets the mean of its scores.
-    groups : sequence of shape (row,), or the name of a column, optional
-        Such as each row's hospital. Without `cv`, whole groups are held out, in up to `folds`
-        folds. The standard errors allow for the rows of a group being alike.
-    held_out : bool
-        Whether `X` and `y` are test rows instead, which are simply predicted.
-    folds, random_state
-        For cross-validation without `cv`. The folds are stratified, and the same for all models.
-    max_refits : int
-        The most refits for one posterior. If more rows need one, each leaves out several.
+        How to split the rows. It may be any of scikit-learn's splitters. A number means
+        `StratifiedKFold`, or `GroupKFold` if there are `groups`. "later" takes `groups` as periods
+        of time, and predicts each block of periods from the earlier ones. Rows that no split tests
+        are not scored, and a row that several splits test gets the mean of its scores.
+    groups : sequence of shape (n_rows,) or the name of a column, optional
+        Each row's group, such as its hospital. Without `cv`, whole groups are held out, in up to
+        `folds` folds. The standard errors allow for the rows of a group being alike.
+    held_out : bool, default=False
+        Whether `X` and `y` are test rows, which the fitted classifiers simply predict.
+    folds : int, default=10
+        The number of folds when there is no `cv`. Without `groups` they are stratified, and the
+        same for all models.
+    max_refits : int, default=20
+        The most refits for the leave-one-out of one posterior. If more rows need a refit, each
+        refit leaves out several.
+    random_state : int or NumPy generator, default=0
+        The seed that assigns rows to those folds.
 
     Returns
     -------
     DataFrame
-        By name, best first. `elpd` is the sum over rows of log p(y | x), with standard error `se`.
-        `elpd_diff` is that less the best model's, and `diff_se` comes from the differences row by
-        row. `weight` is for `Stack`. `log_loss`, `brier`, `calibration_error` and `accuracy` are
-        means over the rows. `pareto_k` is the largest, and `refitted` counts rows. `ok` is
-        `diagnose().ok`, also of each split's fit, and `validation` names the method or splitter.
+        A row for each model, the best first, with these columns:
+
+        - `elpd`, `se`: the sum of log p(y | x) over the rows, and its standard error. Higher is
+          better.
+        - `elpd_diff`, `diff_se`: the difference from the best model, and the standard error of the
+          differences row by row.
+        - `weight`: the model's stacking weight, for `Stack`.
+        - `log_loss`, `brier`, `calibration_error`, `accuracy`: means over the rows.
+        - `cost`, `cost_se`: with a `loss`, the mean loss and its standard error.
+        - `pareto_k`, `refitted`: the largest Pareto k, and how many rows needed a refit.
+        - `ok`: whether the fit, and that of each split, passes `diagnose`.
+        - `validation`: the method or splitter that left the rows out.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> models = {"lda": bc.LDA(method="exact"), "naive": bc.NaiveBayes(method="exact")}
+    >>> bc.compare(models, X, y)[["elpd_diff", "diff_se", "log_loss", "accuracy"]].round(2)
+           elpd_diff  diff_se  log_loss  accuracy
+    model
+    lda         0.00     0.00      0.05      0.98
+    naive     -11.43     6.16      0.13      0.95
     """
     check_named(models)
     check_settings(folds, max_refits)

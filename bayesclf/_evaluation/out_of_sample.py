@@ -44,18 +44,60 @@ def out_of_sample(
 ) -> "xr.Dataset":
     """Predict each training row as if the classifier had not seen it.
 
-    The arguments are those of `compare`, and so is the method.
+    The rows are left out as in `compare`: by leave-one-out for most posteriors, and otherwise by
+    cross-validation. The probabilities give honest costs and calibration curves without a test set.
+
+    Parameters
+    ----------
+    classifier : classifier
+        From any library. If it is not fitted, a copy of it is.
+    X : table of shape (n_rows, n_columns)
+        The training rows.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. Rows of weight zero are left out of the result.
+    cv : splitter, int, "later" or iterable of (train, test) positions, optional
+        How to split the rows. It may be any of scikit-learn's splitters. A number means
+        `StratifiedKFold`, or `GroupKFold` if there are `groups`. "later" takes `groups` as periods
+        of time, and predicts each block of periods from the earlier ones. Rows that no split tests
+        are not scored, and a row that several splits test gets the mean of its scores.
+    groups : sequence of shape (n_rows,) or the name of a column, optional
+        Each row's group, such as its hospital. Without `cv`, whole groups are held out.
+    folds : int, default=10
+        The number of folds when there is no `cv`. Without `groups` they are stratified, and the
+        same for all models.
+    max_refits : int, default=20
+        The most refits for the leave-one-out of one posterior. If more rows need a refit, each
+        refit leaves out several.
+    random_state : int or NumPy generator, default=0
+        The seed that assigns rows to those folds.
 
     Returns
     -------
-    Dataset
-        `probability` (row, class), which the functions of `bayesclf.decision` take; and by row,
-        `elpd`, the log probability of the true class, `pareto_k` and `refitted`. The attribute
-        `validation` names the method. Rows of weight zero are left out.
+    xarray.Dataset
+        Its attribute `validation` names the method, and its variables are:
 
-        With `cv` or `groups`, so are rows that no split tests. `position` then gives each row's
-        place in `X`, and `repeats` how many splits tested it. `probability` and `elpd` are each
-        the mean over those.
+        - `probability`: by row and class. The functions of `bayesclf.decision` take it.
+        - `elpd`: the log probability of each row's true class.
+        - `pareto_k`, `refitted`: each row's Pareto k, and whether it needed a refit.
+
+        With `cv` or `groups`, it has only the rows that some split tests. `position` then gives
+        each row's place in `X`, and `repeats` says how many splits tested it. `probability` and
+        `elpd` are each the mean over those splits.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> rows = bc.out_of_sample(bc.LDA(method="exact"), X, y)
+    >>> rows["probability"][70].values.round(2)
+    array([0.  , 0.19, 0.81])
+    >>> bc.decision.realised_cost(rows["probability"], y)[["cost", "se"]][:1].round(2)
+                  cost    se
+    rule
+    minimum risk  0.02  0.01
     """
     import xarray as xr
 

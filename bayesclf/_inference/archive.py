@@ -1,6 +1,6 @@
 """A fit as the versioned state that model files and pickles hold, and back.
 
-docs/file-format.md defines it.
+docs/reference/file-format.md defines it.
 """
 
 from collections.abc import Iterable, Mapping

@@ -26,9 +26,23 @@ _LEAST_DRAWS = 4  # in a chain, for ArviZ to split it
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A verdict on a fit: `ok`, or the `reasons` why not, each with what to do next.
+    """A verdict on the draws of a fit, which is true if they pass every check.
 
-    The figures are the worst over parameters and chains, and None where the method has none.
+    Each figure is the worst over the parameters and chains, or None if the method has no such
+    figure.
+
+    Attributes
+    ----------
+    reasons : tuple of str
+        A sentence for each check that failed, with what to do next.
+    r_hat, ess_bulk, ess_tail : float or None
+        The largest R-hat, and the least effective sample sizes.
+    divergences, bfmi : number or None
+        For NUTS, the number of divergent transitions and the least energy diagnostic.
+    pareto_k : float or None
+        For the Laplace approximation, the Pareto k of the importance weights.
+    note : str
+        Anything that could not be checked.
     """
 
     reasons: tuple[str, ...] = ()
@@ -42,6 +56,7 @@ class Diagnosis:
 
     @property
     def ok(self) -> bool:
+        """Whether every check passed."""
         return not self.reasons
 
     def __bool__(self) -> bool:

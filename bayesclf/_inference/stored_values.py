@@ -1,4 +1,4 @@
-"""What the arrays of a model file must be like, by the names that docs/file-format.md gives them.
+"""What a model file's arrays must be like, by their names in docs/reference/file-format.md.
 
 A checksum shows that a file is as it was written. These rules stand in where it has been lost,
 and refuse numbers that no fit could have given. They allow for rounding.

@@ -1,6 +1,7 @@
 """The model file as a container: JSON metadata and named arrays in one netCDF file.
 
-docs/file-format.md defines the format. Nothing here runs or imports anything named in a file.
+docs/reference/file-format.md defines the format. Nothing here runs or imports anything named in a
+file.
 """
 
 import hashlib

@@ -1,16 +1,17 @@
 """Bayes decisions from class probabilities, whichever model gave them.
 
-Every function takes probabilities in any of these forms:
+The functions take probabilities in any of these forms:
 
-- a DataFrame (row, class), or a Series or dict for one row, labelled by class;
-- an xarray DataArray with a dim "class", and perhaps "chain" and "draw";
-- an array (class,), (row, class) or (..., row, class), with the labels in `classes`.
+- A DataFrame with a column for each class, or a Series or dict for a single row.
+- An xarray DataArray with the dimension "class", and perhaps "chain" and "draw".
+- An array of shape (n_classes,), (n_rows, n_classes) or (..., n_rows, n_classes), whose columns are
+  named by the argument `classes`.
 
-Draws are averaged; `decide` can also say how much they disagree.
+Posterior draws are averaged, and `decide` can also say how much they disagree.
 
-**Ties** go to the last of the tied actions. Under the zero-one rule that is the last class, so a
+A tie goes to the last of the tied actions. Under the zero-one loss that is the last class, so a
 binary classifier says class 1 at a probability of exactly one half. Risks that agree to twelve
-digits are tied, so that rounding error does not decide.
+digits count as tied, so that rounding error does not decide.
 """
 
 from bayesclf.decision._costs import realised_cost, reject_curve

@@ -27,28 +27,58 @@ def realised_cost(
     sample_weight: Any = None,
     capacity: Any = None,
 ) -> pd.DataFrame:
-    """The mean loss of the minimum-risk rule on labelled rows, beside simpler rules.
+    """Measure what the decisions cost on labelled rows, beside simpler rules.
 
     Use rows that the model was not fitted to, or the probabilities from `bayesclf.out_of_sample`.
+    The rules are:
+
+    - "minimum risk", which is what `decide` does.
+    - "zero-one", which acts as if the most probable class were certain.
+    - "always <action>" for each action, the cheapest first.
+
+    With `capacity`, every rule keeps to the limits. An action that cannot be given to every row is
+    given to as many as it may be, as the rule "<action> at random".
 
     Parameters
     ----------
-    proba, loss, classes, capacity
-        As for `decide`. If nothing names the classes, they are the sorted labels in `y`.
-    y : sequence of shape (row,)
-    sample_weight : sequence of shape (row,), optional
-        How many times each row counts.
+    proba : array-like of shape (n_rows, n_classes)
+        Class probabilities, or draws of them, in any of the forms that `bayesclf.decision` lists.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    loss : LossMatrix, optional
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
+    classes : sequence, optional
+        The class of each column of an unlabelled `proba`. By default they are those of `loss`, or
+        else the sorted labels in `y`.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    capacity : mapping, optional
+        The most rows that may get an action, such as `{"call": 500}`. The actions are then those of
+        least total expected loss within these limits.
 
     Returns
     -------
     DataFrame
-        By rule: "minimum risk"; "zero-one", which acts as if the most probable class were certain;
-        and "always <action>" for each action, the cheapest first. `cost` is the mean loss and `se`
-        its standard error. `expected` is what the probabilities foretold. `saving` is against the
-        cheapest constant action, and `saving_se` comes from the differences row by row.
+        A row for each rule, with these columns:
 
-        With `capacity`, every rule keeps to the limits. An action that cannot be taken always is
-        given to as many rows as it may, as "<action> at random".
+        - `cost`, `se`: the mean loss, and its standard error.
+        - `expected`: the mean loss that the probabilities predicted.
+        - `saving`, `saving_se`: what the rule saves against the cheapest constant action, and the
+          standard error of the differences row by row.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    >>> proba = [[0.9, 0.1], [0.95, 0.05], [0.7, 0.3], [0.2, 0.8]]
+    >>> bc.decision.realised_cost(proba, ["No", "No", "Yes", "Yes"], loss)[["cost", "saving"]]
+                  cost  saving
+    rule
+    minimum risk  0.00    0.50
+    zero-one      1.25   -0.75
+    always treat  0.50    0.00
+    always clear  2.50   -2.00
     """
     return cost_table(*read_labelled(proba, y, loss, classes, sample_weight, capacity))
 
@@ -149,17 +179,50 @@ def _as_if_certain(problem: Problem) -> Array:
 def reject_curve(
     proba: Any, y: Any, loss: Any = None, *, classes: Any = None, sample_weight: Any = None
 ) -> pd.DataFrame:
-    """The cost of the rows that are kept, as the riskiest are rejected one after another.
+    """Measure how the cost falls as the riskiest rows are left undecided.
 
-    The arguments are as for `realised_cost`. Rows of equal risk are rejected together.
+    Rows are rejected one after another, in order of their expected loss. Rows of equal risk are
+    rejected together.
+
+    Parameters
+    ----------
+    proba : array-like of shape (n_rows, n_classes)
+        Class probabilities, or draws of them, in any of the forms that `bayesclf.decision` lists.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    loss : LossMatrix, optional
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
+    classes : sequence, optional
+        The class of each column of an unlabelled `proba`. By default they are those of `loss`, or
+        else the sorted labels in `y`.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
 
     Returns
     -------
     DataFrame
-        From no rejection onwards. Rows whose risk exceeds `threshold` are rejected, as they would
-        be if rejecting cost just over that; `rejected` is their share. For the rest, `cost` is the
-        mean loss (under the zero-one loss, the error rate), `se` its standard error, and
-        `expected` their mean risk.
+        A row for each step, starting with no rejection:
+
+        - `threshold`: rows of higher risk are rejected, as they would be if rejecting cost just
+          over this.
+        - `rejected`: the proportion of rows that are rejected.
+        - `cost`, `se`: the mean loss of the rest, and its standard error. Under the zero-one loss
+          it is their error rate.
+        - `expected`: their mean risk.
+
+    Examples
+    --------
+    The only mistake is on the least certain row:
+
+    >>> import bayesclf as bc
+    >>> proba = [[0.9, 0.1], [0.6, 0.4], [0.3, 0.7], [0.2, 0.8]]
+    >>> bc.decision.reject_curve(proba, [0, 1, 1, 1])[["threshold", "rejected", "cost"]]
+       threshold  rejected  cost
+    0        0.4      0.00  0.25
+    1        0.3      0.25  0.00
+    2        0.2      0.50  0.00
+    3        0.1      0.75  0.00
     """
     problem, truth, weights = read_labelled(proba, y, loss, classes, sample_weight)
     counted = weights > 0

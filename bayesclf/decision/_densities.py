@@ -18,7 +18,15 @@ _LEVELS = ndtr(np.linspace(-8, 8, 20_001))
 
 
 class Estimate(NamedTuple):
-    """A number, with its standard error or, for an integral, the size of its numerical error."""
+    """A number that was found by simulation or integration, with the size of its error.
+
+    Attributes
+    ----------
+    value : float
+        The number, which `float(estimate)` also gives.
+    se : float
+        Its Monte Carlo standard error or, for an integral, the size of its numerical error.
+    """
 
     value: float
     se: float
@@ -30,7 +38,10 @@ class Estimate(NamedTuple):
 def bayes_risk(
     densities: Any, prior: Any, loss: Any = None, *, rows: int = 200_000, random_state: Any = 0
 ) -> Estimate:
-    """The expected loss of the minimum-risk rule; under the zero-one loss, the Bayes error.
+    """Compute the least expected loss that any rule can reach, for known class densities.
+
+    Under the default zero-one loss this is the Bayes error. Distributions that have `cdf` and `ppf`
+    are integrated numerically, and others are simulated.
 
     Parameters
     ----------
@@ -38,16 +49,27 @@ def bayes_risk(
         For each class a frozen SciPy distribution, such as `norm(0, 1)`, `poisson(3)` or
         `multivariate_normal(mean, cov)`, or any object with `rvs` and `logpdf` or `logpmf`.
     prior : mapping or sequence
-        p(k) for each class, summing to 1.
+        The prior probability p(k) of each class. They must sum to 1.
     loss : LossMatrix, optional
-    rows, random_state
-        Distributions with `cdf` and `ppf` are integrated. Of others, this many rows are simulated
-        from each class.
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
+    rows : int, default=200_000
+        How many rows to simulate from each class, if the densities cannot be integrated.
+    random_state : int or NumPy generator, default=0
+        The seed of the simulation.
 
     Returns
     -------
     Estimate
-        A named tuple of `value` and `se`.
+        A named tuple of the `value` and `se`, which is its standard error or, for an integral, the
+        size of its numerical error.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> import bayesclf as bc
+    >>> round(bc.decision.bayes_risk([norm(0, 1), norm(2, 1)], prior=[0.5, 0.5]).value, 4)
+    0.1587
     """
     if not isinstance(densities, Mapping | Sequence) or len(densities) < 2:
         raise InputError("Give a density for each of two classes or more, as a list or a mapping.")

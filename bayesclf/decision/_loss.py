@@ -22,23 +22,27 @@ from bayesclf.decision._loss_columns import Products, read_columns, split_produc
 class LossMatrix:
     """The loss of each action (row) when each class (column) is the truth.
 
+    Losses may differ from one row of the data to the next, as with the amount of a loan. A cell can
+    then name a column of the data, as in `"0.6*amount + 5"`, or be a Series or an array with a
+    value for each row. An array of shape (n_rows, n_actions, n_classes) also serves.
+
     Parameters
     ----------
-    values : array-like or DataFrame of shape (action, class)
-        Finite losses; a gain is a negative loss. A DataFrame brings its own labels. For
-        losses that differ from row to row, such as the amount of a loan, let any cell name a column
-        of the rows, as in "0.6*amount + 5", or be a Series or an array with one value for each
-        row; or give an array (row, action, class).
+    values : array-like or DataFrame of shape (n_actions, n_classes)
+        The losses, which must be finite. A gain is a negative loss. A DataFrame brings its own
+        labels.
     actions : sequence, optional
-        A name for each row. There may be more actions than classes, such as "refer". Unnamed
-        actions of a square matrix are the classes; those of any other are 0, 1, ...
+        A name for each row of the matrix. There may be more actions than classes, such as "refer".
+        By default, the actions of a square matrix are the classes, and those of any other are 0, 1
+        and so on.
     classes : sequence, optional
-        The class of each column. Named columns are matched to a classifier's classes by name;
-        unnamed ones are taken to be in the order of its `classes_`.
+        The class of each column. Named columns are matched to a classifier's classes by name.
+        Unnamed ones are taken to be in the order of its `classes_`.
 
     Examples
     --------
-    >>> LossMatrix([[0, 5], [1, 0]], actions=["clear", "treat"], classes=["No", "Yes"])
+    >>> import bayesclf as bc
+    >>> bc.LossMatrix([[0, 5], [1, 0]], actions=["clear", "treat"], classes=["No", "Yes"])
     true class   No  Yes
     action
     clear       0.0  5.0
@@ -74,16 +78,35 @@ class LossMatrix:
     def read(
         cls, path: PathLike, sheet: str | None = None, *, decimal: str | None = None
     ) -> "LossMatrix":
-        """Read a table whose header names the classes and whose first column names the actions.
+        r"""Read a loss matrix from a file.
+
+        The header names the classes, and the first column names the actions. A cell may name a
+        column of the data, as in `0.6*amount + 5`.
 
         Parameters
         ----------
-        path : path
-            A text file or a workbook. A cell may name a column, as in `0.6*amount + 5`.
+        path : str or path
+            A text file, such as a CSV, or a workbook.
         sheet : str, optional
-            The workbook's sheet that holds the losses.
+            The sheet of the workbook that holds the losses.
         decimal : {".", ","}, optional
             The decimal mark, for a file whose numbers leave it in doubt.
+
+        Returns
+        -------
+        LossMatrix
+            The losses, labelled as in the file.
+
+        Examples
+        --------
+        >>> import bayesclf as bc
+        >>> with open("loss.csv", "w") as file:
+        ...     print("action,No,Yes", "clear,0,5", "treat,1,0", sep="\n", file=file)
+        >>> bc.LossMatrix.read("loss.csv")
+        true class   No  Yes
+        action
+        clear       0.0  5.0
+        treat       1.0  0.0
         """
         # The readers of every format would add to the memory of each process that only fits.
         from bayesclf._io.tables.loss_file import read_losses
@@ -95,7 +118,11 @@ class LossMatrix:
 
     @property
     def values(self) -> Array:
-        """The losses (action, class), or (row, action, class) if they differ by row."""
+        """The losses, as a read-only array of shape (n_actions, n_classes).
+
+        If they differ by row, the shape is (n_rows, n_actions, n_classes). If cells name columns of
+        the data, call `for_rows` first.
+        """
         if self._column_terms:
             raise InputError(
                 f"The loss names {named('column', self.columns)}, but there is no table to take "
@@ -105,13 +132,37 @@ class LossMatrix:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of the data that its cells name."""
+        """The names of the columns of the data that the cells refer to."""
         return tuple(dict.fromkeys(column for _, column in self._column_terms.values()))
 
     def for_rows(self, X: Any) -> "LossMatrix":
-        """The losses of each row of the table `X`, from the columns that the cells name.
+        """Work out the losses for each row of a table, from the columns that the cells name.
 
-        A classifier's methods do this themselves. It is for calls that take only probabilities.
+        A classifier's methods do this themselves. You need it for functions that take only
+        probabilities, such as `bayesclf.decide`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows that have those columns.
+
+        Returns
+        -------
+        LossMatrix
+            A matrix of numbers for each row, or this matrix itself if it names no column.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayesclf as bc
+        >>> loss = bc.LossMatrix([[0, "0.6*amount"], [50, 0]], ["lend", "refuse"], ["ok", "bad"])
+        >>> loss.for_rows(pd.DataFrame({"amount": [100, 2000]}))
+        true class    ok     bad
+        row action
+        0   lend     0.0    60.0
+            refuse  50.0     0.0
+        1   lend     0.0  1200.0
+            refuse  50.0     0.0
         """
         if not self._column_terms:
             return self
@@ -129,14 +180,23 @@ class LossMatrix:
 
     @property
     def actions(self) -> tuple[Any, ...] | None:
+        """The names of the actions, or None if they were given none."""
         return self._actions
 
     @property
     def classes(self) -> tuple[Any, ...] | None:
+        """The names of the classes, or None if they were given none."""
         return self._classes
 
     def to_frame(self) -> pd.DataFrame:
-        """The matrix, with its axes named "action" and "true class"."""
+        """Convert the matrix to a DataFrame.
+
+        Returns
+        -------
+        DataFrame
+            The losses, with the axes named "action" and "true class". If they differ by row, the
+            index has a first level, "row".
+        """
         actions, classes = self._values.shape[-2:]
         index = pd.Index(self._actions or range(actions), name="action")
         if self._values.ndim == 3:

@@ -1,8 +1,11 @@
-"""Pictures of classifiers, their decisions and the theory behind them.
+"""Plots of classifiers, their decisions and the theory behind them.
 
-Each function draws on the matplotlib axes `ax`, or on a new figure, and returns them; but
-`diagnostics` and `effects`, which have many panels, return the figure. Names and units are the
-user's, colours are safe for the colour-blind, and no setting of matplotlib is changed.
+Most functions draw on the matplotlib axes `ax`, or on a new figure, and return those axes.
+`diagnostics` and `effects` have many panels, and return the figure. To keep a plot, call
+`ax.figure.savefig("plot.png")`.
+
+The plots use the names and units of your data, and colours that are safe for colour-blind readers.
+They change none of matplotlib's settings.
 """
 
 from bayesclf.plots._arviz import diagnostics

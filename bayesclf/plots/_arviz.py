@@ -46,22 +46,49 @@ def diagnostics(
     variables: Any = None,
     most: int = 4,
 ) -> Figure:
-    """One of ArviZ's plots of a fit, as a matplotlib Figure under either version of ArviZ.
+    """Draw one of ArviZ's diagnostic plots of a fit, under either version of ArviZ.
 
     Parameters
     ----------
     classifier : fitted classifier
-    kind : {"trace", "rank", "energy", "pair", "ppc"}
-        "trace", "rank" and "energy" check the chains of `method="mcmc"`; the first two show the
-        parameters of least effective sample size. "pair" shows the most correlated parameters of
-        any posterior. "ppc" sets data simulated from the fit beside the real: the features that a
-        generative model fits worst, or else the probability that each row's class was given.
-    X, y
+        One of bayesclf's, or a pipeline that ends in one.
+    kind : {"trace", "rank", "energy", "pair", "ppc"}, default="trace"
+        Which plot:
+
+        - "trace", "rank": check the chains of `method="mcmc"` or of `with_posterior`, for the
+          parameters of least effective sample size.
+        - "energy": checks the energy of the chains of `method="mcmc"`.
+        - "pair": shows the most correlated parameters of any posterior.
+        - "ppc": a posterior predictive check, which sets simulated data beside the real. It shows
+          the features that a generative model fits worst, or for other models the probability that
+          each row's class was given.
+    X : table of shape (n_rows, n_columns), optional
         For "ppc", the rows to check.
+    y : sequence of shape (n_rows,), optional
+        For "ppc", their classes.
     variables : str or list of str, optional
-        Names in `params_`, or single entries as `summary` names them; for "ppc", columns.
-    most : int
+        What to show: names in `params_`, or single entries as `summary` names them. For "ppc", they
+        are columns of `X`.
+    most : int, default=4
         The most variables to show.
+
+    Returns
+    -------
+    Figure
+        The matplotlib figure that holds the panels.
+
+    Examples
+    --------
+    The two most correlated parameters are the intercept and the slope of the radius:
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+    >>> figure = bc.plots.diagnostics(clf, "pair", most=2)
+    >>> [text.get_text().strip() for ax in figure.axes for text in ax.texts]
+    ['coef[mean radius]', 'intercept']
     """
     check_option("kind", kind, KINDS)
     check_count("most", most, least=2 if kind == "pair" else 1)

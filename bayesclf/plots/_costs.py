@@ -28,20 +28,49 @@ def cost_curve(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """What each rule would cost, were the mistakes on one class cheaper or dearer than `loss` says.
+    """Plot what each decision rule would cost if one class's mistakes cost more or less.
 
-    The excess of each action's loss over the least, when `positive` is true, is multiplied by
-    1/10 to 10, and the decisions are made again. The band is two standard errors.
+    Use it to see how much the result depends on a loss matrix that you are unsure of. When
+    `positive` is the true class, each action loses some amount more than the best action. That
+    excess is multiplied by factors from 1/10 to 10, and the decisions are made again. The band is
+    two standard errors.
 
     Parameters
     ----------
-    source, X, y
-        As for `calibration`.
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
     loss : LossMatrix, optional
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
     positive : class, optional
-        By default the class whose mistakes can cost most; of equals, the rarest.
-    sample_weight : sequence of shape (row,), optional
-        How many times each row counts.
+        The class whose mistakes are varied. By default it is the one whose mistakes can cost most,
+        and among equals the rarest.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+    >>> ax = bc.plots.cost_curve(clf, X[1::2], y[1::2], loss=loss)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['minimum risk', 'zero-one rule', 'best constant action']
     """
     proba, labels, classes = probabilities(source, X, y)
     rows = None if y is None else X  # without y, X holds the labels
@@ -89,9 +118,43 @@ def reject_curve(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """`bayesclf.decision.reject_curve`, with a band of two standard errors.
+    """Plot how the cost falls as the riskiest rows are left undecided.
 
-    The arguments are those of `cost_curve`. The curve ends when a twentieth of the rows are left.
+    It draws the table of `bayesclf.decision.reject_curve`, with a band of two standard errors. The
+    curve ends when 5% of the rows are left.
+
+    Parameters
+    ----------
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
+    loss : LossMatrix, optional
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> ax = bc.plots.reject_curve(clf, X[1::2], y[1::2])
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('rows rejected, riskiest first', 'error rate of the rest')
     """
     proba, labels, classes = probabilities(source, X, y)
     rows = None if y is None else X  # without y, X holds the labels

@@ -30,21 +30,46 @@ def calibration(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """How often an event happens against its stated probability, by isotonic regression.
+    """Plot how often an event happens against the probability that it was given.
 
-    The band shows where the curve would lie, with probability `prob` at each point, if the
-    probabilities were true. The bars below show how many rows were given each probability.
+    The curve is an isotonic regression, so it needs no bins. The band shows where the curve would
+    lie if the probabilities were true. The bars below show how many rows were given each
+    probability.
 
     Parameters
     ----------
-    source, X, y
-        A fitted classifier, rows that it has not seen, and their labels. Or probabilities, such
-        as those from `bayesclf.out_of_sample`, and then the labels.
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
     positive : class, optional
-        The event is this class: by default the second of two. With more classes, the default
-        event is that the most probable one is right.
-    sample_weight : sequence of shape (row,), optional
-        How many times each row counts.
+        The class that counts as the event. By default it is the second of two classes. With more,
+        the default event is that the most probable class is the true one.
+    prob : float, default=0.9
+        The probability that the band holds at each point.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> ax = bc.plots.calibration(clf, X[1::2], y[1::2])
+    >>> ax.get_xlabel()
+    'probability of malignant'
     """
     check_share("prob", prob)
     scored = _read(source, X, y, positive, sample_weight)
@@ -60,10 +85,42 @@ def roc(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Sensitivity against the share of false alarms, over all thresholds, with the area under it.
+    """Plot the ROC curve, and give the area under it.
 
-    The arguments are those of `calibration`. More than two classes each get a curve against the
-    rest, unless `positive` picks one.
+    The curve shows the sensitivity against the false positive rate, over all thresholds.
+
+    Parameters
+    ----------
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
+    positive : class, optional
+        The class that counts as the event. By default it is the second of two classes; with more,
+        each class gets a curve against the rest.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> ax = bc.plots.roc(clf, X[1::2], y[1::2])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['malignant, AUC 0.93', 'guessing']
     """
     scored = _read(source, X, y, positive, sample_weight)
     return draw_roc(scored, _positions(scored, positive), ax)
@@ -79,9 +136,45 @@ def decision_curve(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The net benefit of acting from each threshold, beside that of acting on all rows or none.
+    """Plot the net benefit at each threshold, beside that of acting on all rows or none.
 
-    The arguments are those of `roc`, and a `threshold` to mark.
+    The net benefit per row is the true positives minus the false positives, with the latter
+    weighted by the odds of the threshold.
+
+    Parameters
+    ----------
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
+    positive : class, optional
+        The class that counts as the event. By default it is the second of two classes; with more,
+        each class gets a curve against the rest.
+    threshold : float, optional
+        A threshold probability to mark.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> ax = bc.plots.decision_curve(clf, X[1::2], y[1::2], threshold=0.2)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['model', 'act on all', 'act on none', 'threshold 0.2']
     """
     if threshold is not None:
         check_share("threshold", threshold)
@@ -98,9 +191,40 @@ def gains(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The share of the events that is caught, as rows are taken from the most probable down.
+    """Plot the proportion of events caught, as rows are taken from the most probable down.
 
-    The arguments are those of `roc`.
+    Parameters
+    ----------
+    source : fitted classifier, or probabilities
+        A classifier from any library, followed by `X` and `y`. Or class probabilities, such as
+        those from `bayesclf.out_of_sample`, followed by the labels alone.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that the classifier has not seen.
+    y : sequence of shape (n_rows,), optional
+        The true class of each row.
+    positive : class, optional
+        The class that counts as the event. By default it is the second of two classes; with more,
+        each class gets a curve against the rest.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> ax = bc.plots.gains(clf, X[1::2], y[1::2])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['malignant', 'at random', 'perfect']
     """
     scored = _read(source, X, y, positive, sample_weight)
     return draw_gains(scored, _positions(scored, positive), ax)

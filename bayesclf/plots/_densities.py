@@ -45,21 +45,44 @@ def densities(
     joint: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each class's density p(x | k) along one feature, with the others integrated out.
+    """Plot the density p(x | k) of each class along one feature.
+
+    The other features are integrated out.
 
     Parameters
     ----------
     classifier : fitted generative classifier, or mapping
-        Or known densities, as `{class: frozen SciPy distribution}`, for which `X` may be
-        left out, or be just the two ends of the range.
-    X, y
-        Rows, which set the range, and perhaps their classes, which are marked along the axis.
-    feature : name or position, optional
-        By default, the numeric column that best tells the classes apart.
+        A classifier such as `QDA`, or known densities as `{class: frozen SciPy distribution}`.
+    X : table, optional
+        Rows, which set the range of the axis. For known densities it may be left out, or be just
+        the two ends of the range.
+    y : sequence of shape (n_rows,), optional
+        The classes of those rows, which are then marked along the axis.
+    feature : str or int, optional
+        The name or position of the column to draw along. By default it is the numeric column that
+        best tells the classes apart.
     prevalence : mapping, optional
-        `{class: share}`: by default the fitted shares, or for known densities equal ones.
-    joint : bool
-        Multiply by those shares, so that the highest curve is the most probable class.
+        The class proportions, as `{class: proportion}`. By default they are those of the fit, or
+        equal for known densities.
+    joint : bool, default=False
+        Whether to multiply each density by its class proportion, so that the highest curve is the
+        most probable class.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> ax = bc.plots.densities(bc.QDA().fit(X, y), X, y)
+    >>> ax.get_xlabel()
+    'petal width (cm)'
     """
     curves = _with_densities(classifier, X, y, feature, prevalence)
     return _draw_densities(curves, joint, ax)
@@ -77,11 +100,53 @@ def posteriors(
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each class's probability p(k | x) along one feature, and where the decision changes.
+    """Plot the probability p(k | x) of each class along one feature.
 
-    A posterior gets bands of mass `prob`. With a `loss`, the background shows the action. Any
-    classifier will do, and `at` is as for `regions`; the rest is as for `densities`. For one of
-    bayesclf's, the feature may be text, and by default is if that tells the classes apart best.
+    The plot also marks where the decision changes. A fit with a posterior gets credible bands.
+
+    Parameters
+    ----------
+    classifier : fitted classifier, or mapping
+        Any classifier with `predict_proba`, or known densities as
+        `{class: frozen SciPy distribution}`.
+    X : table, optional
+        Rows, which set the range of the axis. For known densities it may be left out, or be just
+        the two ends of the range.
+    y : sequence of shape (n_rows,), optional
+        The classes of those rows, which are then marked along the axis.
+    feature : str or int, optional
+        The name or position of the column to draw along. By default it is the one that best tells
+        the classes apart. For bayesclf's classifiers it may be a text column.
+    loss : LossMatrix, optional
+        If given, the background shows which action is taken.
+    prevalence : mapping, optional
+        The class proportions, as `{class: proportion}`. By default they are those of the fit, or
+        equal for known densities.
+    at : mapping or row, optional
+        Values for the columns that are not drawn. A generative model integrates out any that are
+        not given. For other models, numeric columns follow their regression on what is drawn, and
+        categories take their commonest level. A note on the plot says which.
+    prob : float, default=0.9
+        The posterior probability that the bands hold.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+    >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+    >>> ax = bc.plots.posteriors(clf, X, y, "mean radius", loss=loss)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['benign', 'malignant', '90% interval', 'clear', 'treat']
     """
     check_share("prob", prob)
     if isinstance(classifier, Mapping):
@@ -105,7 +170,46 @@ def densities_and_posteriors(
     prob: float = 0.9,
     ax: Any = None,
 ) -> Any:
-    """`densities` beside `posteriors`, which is Bayes' theorem. `ax` is a pair of axes."""
+    """Plot the class densities beside the class probabilities, to show Bayes' theorem.
+
+    The left panel is that of `densities`, and the right is that of `posteriors`.
+
+    Parameters
+    ----------
+    classifier : fitted generative classifier, or mapping
+        A classifier such as `QDA`, or known densities as `{class: frozen SciPy distribution}`.
+    X : table, optional
+        Rows, which set the range of the axis. For known densities it may be left out, or be just
+        the two ends of the range.
+    y : sequence of shape (n_rows,), optional
+        The classes of those rows, which are then marked along the axis.
+    feature : str or int, optional
+        The name or position of the column to draw along. By default it is the numeric column that
+        best tells the classes apart.
+    loss : LossMatrix, optional
+        If given, the background of the right panel shows which action is taken.
+    prevalence : mapping, optional
+        The class proportions, as `{class: proportion}`. By default they are those of the fit, or
+        equal for known densities.
+    prob : float, default=0.9
+        The posterior probability that any bands hold.
+    ax : pair of matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    pair of Axes
+        The left and the right panel.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> import bayesclf as bc
+    >>> known = {"healthy": norm(100, 15), "ill": norm(140, 25)}
+    >>> left, right = bc.plots.densities_and_posteriors(known, prevalence={"ill": 0.2})
+    >>> left.get_ylabel(), right.get_ylabel()
+    ('density', 'probability')
+    """
     check_share("prob", prob)
     if ax is not None and np.shape(ax) != (2,):
         raise InputError("ax must be two Axes, as from plt.subplots(1, 2). For one, see densities.")

@@ -59,28 +59,48 @@ def effects(
     prob: float = 0.9,
     ax: Any = None,
 ) -> Figure:
-    """What each curve, category, group and pair adds to the log-odds, as a Figure of panels.
+    """Plot what each curve, category, group and pair of columns adds to the log-odds.
 
-    The largest terms come first, and all share one vertical scale. A posterior gives bands and
-    intervals of mass `prob`.
+    Each term gets a panel. The largest terms come first, and all share one vertical scale. A fit
+    with a posterior gets credible bands and intervals.
 
     Parameters
     ----------
     classifier : fitted classifier
-        An additive, logistic, ordinal or multilevel one, or `OneVsRest` of those.
-    X, y : optional
-        Rows to mark along each curve. A pair is then shown only where it has rows. With the labels
-        of two classes, the rows of the favoured one are marked along the top.
+        An additive, logistic, ordinal or multilevel model, or a `OneVsRest` of those.
+    X : table of shape (n_rows, n_columns), optional
+        Rows to mark along each curve. A pair of columns is then shown only where it has rows.
+    y : sequence of shape (n_rows,), optional
+        Their classes. With two classes, the rows of the one whose log-odds are shown are marked
+        along the top.
     terms : str or list, optional
-        The terms to show, in order: columns, pairs as "age:sex" or ("age", "sex"), or terms as
+        The terms to show, in order: columns, pairs as `"age:sex"` or `("age", "sex")`, or terms as
         `summary` names them.
-    most : int
+    most : int, default=12
         The most panels to show, unless `terms` names them. With more than two classes, a pair has a
-        panel for each.
+        panel for each class.
     positive : class, optional
-        The class whose log-odds are shown. By default it is the second of two, or else every class.
-    ax : Axes or array of Axes, optional
-        One for each panel.
+        The class whose log-odds are shown. By default it is the second of two classes, or else
+        every class.
+    prob : float, default=0.9
+        The posterior probability that the bands and intervals hold.
+    ax : matplotlib Axes or array of Axes, optional
+        Where to draw, with one Axes for each panel. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The matplotlib figure that holds the panels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> figure = bc.plots.effects(bc.AdditiveClassifier(interactions=0).fit(X, y), X, y)
+    >>> [ax.get_title() for ax in figure.axes]
+    ['mean radius', 'mean texture']
     """
     sheet = Sheet.of(classifier, X, y, terms=terms, most=most, positive=positive, prob=prob)
     return sheet.figure() if ax is None else sheet.draw_on(ax)

@@ -39,20 +39,41 @@ def forest(
     most: int = 20,
     ax: Axes | None = None,
 ) -> Axes:
-    """Estimates, each with the highest-density interval of `summary`.
+    """Plot the estimates of a parameter, each with its highest-density interval.
 
     Parameters
     ----------
     classifier : fitted classifier
+        One of bayesclf's, or a pipeline that ends in one.
     parameter : str, optional
-        A name in `params_`. By default "coef"; or "term_sd", the size of each term of an
-        additive model; or else the first after "class_prior".
+        A name in `params_`. The default is "coef" if the model has it; or else "term_sd", the size
+        of each term of an additive model; or else the first after "class_prior".
     scale_by : table, optional
-        Show coefficients per standard deviation of their numeric features in these rows, which
-        makes them comparable. By default they are per unit.
-    most : int
-        The most entries to show. Of more coefficients, it takes those that lie furthest from zero
-        in posterior standard deviations, or for a point estimate the largest.
+        Rows whose standard deviations rescale the coefficients of numeric features, which makes
+        them comparable. By default a coefficient is per unit of its feature.
+    prob : float, default=0.9
+        The posterior probability that each interval holds.
+    most : int, default=20
+        The most entries to show. If there are more coefficients, it takes those that lie furthest
+        from zero in posterior standard deviations, or for a point estimate the largest.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+    >>> ax = bc.plots.forest(clf, scale_by=X)
+    >>> ax.get_xlabel()
+    'log-odds of malignant, per SD'
     """
     check_share("prob", prob)
     check_count("most", most)

@@ -24,20 +24,40 @@ def prior_predictive(
     random_state: Any = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """The class probabilities that the prior alone gives to these rows, over all its draws.
+    """Plot a histogram of the class probabilities that the prior alone gives to the rows.
 
-    Peaks at 0 and 1 mean that the prior expects the classes to be almost separable. One narrow
-    peak means that it expects the features to say little.
+    Peaks at 0 and 1 mean that the prior expects the classes to be almost separable. One narrow peak
+    means that it expects the features to say little.
 
     Parameters
     ----------
     classifier : one of bayesclf's classifiers
-        It need not be fitted.
-    X, y
+        The classifier whose prior is shown. It need not be fitted.
+    X : table of shape (n_rows, n_columns)
         The training rows, from which the prior takes its scale.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
     positive : class, optional
-        The class to show. By default it is the second of two, or else every class.
-    random_state : int or NumPy generator
+        The class to show. By default it is the second of two classes, or else every class.
+    random_state : int or NumPy generator, default=0
+        The seed of the simulation.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression(prior=bc.priors.Normal(scale=1, intercept_scale=1))
+    >>> bc.plots.prior_predictive(clf, X, y).get_xlabel()
+    'probability of malignant under the prior'
     """
     if not isinstance(classifier, Classifier):
         raise InputError(

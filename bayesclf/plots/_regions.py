@@ -33,28 +33,55 @@ def regions(
     prob: float = 0.9,
     ax: Axes | None = None,
 ) -> Axes:
-    """Where each action is taken, with the boundary's posterior spread and the classes' ellipses.
+    """Plot the decision regions over two features.
+
+    Each region is coloured by the action that is taken there. Thin lines show posterior draws of
+    the boundary, and ellipses outline the classes of a generative model.
 
     Parameters
     ----------
     classifier : fitted classifier
-        Also a pipeline, a `Stack`, or any other with `predict_proba`.
-    X, y
-        Rows to show, which set the range, and perhaps their classes.
-    features : two names or positions, optional
-        By default, the numeric columns that best tell the classes apart.
-    loss, prevalence
-        As for `decide`.
+        One of bayesclf's, a pipeline, a `Stack`, or any other with `predict_proba`.
+    X : table of shape (n_rows, n_columns)
+        The rows to show, which also set the range of the axes.
+    y : sequence of shape (n_rows,), optional
+        Their classes, which colour the points.
+    features : pair of str or int, optional
+        The names or positions of the two columns. By default they are the numeric columns that best
+        tell the classes apart.
+    loss : LossMatrix, optional
+        The loss of each action (row) for each true class (column). The default is the zero-one
+        loss, under which every mistake costs 1.
+    prevalence : mapping, optional
+        The class proportions `{class: proportion}`, if they differ from those in training.
     at : mapping or row, optional
-        Values for the other columns. A generative model integrates out those not given. For any
-        other, numbers follow their regression on the two features, and categories take their
-        commonest level. A note on the plot says which.
+        Values for the columns that are not drawn. A generative model integrates out any that are
+        not given. For other models, numeric columns follow their regression on what is drawn, and
+        categories take their commonest level. A note on the plot says which.
     draws : int, optional
-        How many posterior draws of the boundary to show as thin lines: by default 30, or none
-        for more than seven classes.
+        How many posterior draws of the boundary to show. The default is 30, or none for more than
+        seven classes.
     ellipses : bool, optional
-        Whether to outline the mass `prob` of each class in these two features, whatever
-        the others. By default it does so for up to seven classes, unless `at` is given.
+        Whether to outline each class's marginal distribution in these two features. By default it
+        does so for up to seven classes, unless `at` is given.
+    prob : float, default=0.9
+        The probability mass inside each ellipse.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> ax = bc.plots.regions(bc.QDA().fit(X, y), X, y)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('petal width (cm)', 'sepal width (cm)')
     """
     check_share("prob", prob)
     section = Section.read(classifier, X, y, features, 2, at)

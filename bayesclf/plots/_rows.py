@@ -32,11 +32,46 @@ def intervals(
     prevalence: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each row's probability with its interval from `predict_interval`, in order.
+    """Plot each row's probability with its credible interval, in order of probability.
 
-    Up to 30 rows are named by their index. `y` marks the true classes. The probability is that of
-    `positive`: by default the second of two classes, or of more each row's most probable. A row
-    with an empty cell, or a level that training never saw, has a hollow mark.
+    The intervals are those of `predict_interval`. If there are at most 30 rows, they are named by
+    their index. A row with a missing cell, or with a level that training never saw, has a hollow
+    mark.
+
+    Parameters
+    ----------
+    classifier : fitted classifier
+        One of bayesclf's, or a pipeline that ends in one.
+    X : table of shape (n_rows, n_columns)
+        The rows to show.
+    y : sequence of shape (n_rows,), optional
+        Their true classes, which colour the marks.
+    positive : class, optional
+        The class whose probability is shown. By default it is the second of two classes, or with
+        more, each row's most probable class.
+    prob : float, default=0.9
+        The posterior probability that each interval holds.
+    prevalence : mapping, optional
+        The class proportions `{class: proportion}` in the population that these rows come from, if
+        they differ from those in training. One class may be left out, and gets the rest.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
+    >>> ax = bc.plots.intervals(clf, X[15:25], y[15:25])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['truly benign', 'truly malignant']
     """
     check_fitted(classifier)
     last, rows = last_step(classifier, X)
@@ -103,17 +138,40 @@ def novelty(
     reference: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each row's novelty p-value against its rank, beside what ordinary rows would give.
+    """Plot each row's novelty p-value against its rank, beside what ordinary rows give.
 
     Rows below the line at `false_alarm` are flagged, and the most novel are named. Points well
     under the diagonal mean that these rows are stranger than the model expects.
 
     Parameters
     ----------
-    source, X
-        A fitted generative classifier, and rows. Or just the table from its `novelty`.
-    false_alarm, reference
-        As for `novelty`.
+    source : fitted generative classifier, or DataFrame
+        A classifier such as `QDA`, or the table from its `novelty` method.
+    X : table of shape (n_rows, n_columns), optional
+        The rows to check, if `source` is a classifier.
+    false_alarm : float, default=0.05
+        The proportion of ordinary rows that may be flagged.
+    reference : table, optional
+        Ordinary rows that the model was not fitted to. By default they are simulated.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    A model that knows two species of iris flags the third:
+
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> clf = bc.QDA().fit(X[50:], y[50:])
+    >>> ax = bc.plots.novelty(clf, X[:50])
+    >>> ax.texts[-1].get_text()
+    '50 of 50 rows flagged at 5%'
     """
     check_share("false_alarm", false_alarm)
     if isinstance(source, GenerativeMixin) and X is not None:

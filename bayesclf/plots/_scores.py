@@ -9,7 +9,30 @@ from bayesclf.plots._canvas import BLUE, GREY, Canvas, short
 
 
 def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The table from `bayesclf.compare`: each model's gap to the best, with two standard errors."""
+    """Plot how far each model's log score is from the best, with two standard errors.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `bayesclf.compare`.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> models = {"naive": bc.NaiveBayes(method="exact"), "lda": bc.LDA(method="exact")}
+    >>> ax = bc.plots.comparison(bc.compare(models, X, y))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['lda', 'naive']
+    """
     if not (isinstance(table, pd.DataFrame) and {"elpd_diff", "diff_se"} <= {*table}):
         raise InputError("This plot shows the table from bayesclf.compare. Give that.")
     gap, error, rows = table["elpd_diff"], 2 * table["diff_se"], np.arange(len(table))

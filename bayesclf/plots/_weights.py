@@ -21,7 +21,28 @@ _POINTS, _LEVELS, _MARKED_STEPS = 121, 14, 40
 
 
 def margin_losses(*, ax: Axes | None = None) -> Axes:
-    """One row's zero-one, log and squared loss against its margin. Only the log loss is convex."""
+    """Plot the zero-one, log and squared loss of a single row against its margin.
+
+    The margin is the log-odds of the true class. Of the three losses, only the log loss is convex
+    in it.
+
+    Parameters
+    ----------
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> ax = bc.plots.margin_losses()
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['zero-one', 'log, in bits', 'squared']
+    """
     margin, canvas = np.linspace(-5, 5, 1001), Canvas(ax)
     canvas.line(margin, theory.margin_loss(margin, "zero-one"), "zero-one", color="black", lw=1)
     canvas.line(margin, theory.margin_loss(margin) / np.log(2), "log, in bits", color=BLUE)
@@ -40,16 +61,38 @@ def loss_surface(
     slope: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The mean loss over (bias, slope) for one feature and two classes, and a descent across it.
+    """Plot the mean loss over bias and slope, and the path of gradient descent across it.
+
+    It is for logistic regression on one feature and two classes.
 
     Parameters
     ----------
-    x, y, kind
-        As for `bayesclf.theory.loss_surface`.
+    x : array-like of shape (n_rows,)
+        The feature.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
     descent : Descent, optional
-        From `bayesclf.theory.gradient_descent`, on the same rows.
+        The result of `bayesclf.theory.gradient_descent` on the same rows.
+    kind : {"log", "zero-one", "squared"}, default="log"
+        Which loss. See `bayesclf.theory.total_loss`.
     bias, slope : (low, high), optional
-        By default, ranges that hold the origin, the estimate and the path.
+        The ranges of the axes. By default they hold the origin, the estimate and the path.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 1, 0, 1, 1]
+    >>> descent = bc.theory.gradient_descent(X, y, steps=10)
+    >>> ax = bc.plots.loss_surface(X, y, descent)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['10 steps', 'start', 'MLE']
     """
     from bayesclf._estimators.logistic import LogisticRegression
 
@@ -93,10 +136,33 @@ def loss_surface(
 
 
 def weight_geometry(weights: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The line w0 + w . x = 0 in two features, its normal w, and its distance from the origin.
+    """Plot a linear boundary in two features, its normal and its distance from the origin.
 
-    `weights` is (w0, w1, w2), or a fitted LDA or LogisticRegression. `X` and `y` add rows. Both
-    axes have one scale, so that right angles look right.
+    The boundary is the line `w0 + w @ x = 0`, and its normal is w. Both axes have the same scale,
+    so that right angles look right.
+
+    Parameters
+    ----------
+    weights : array-like of shape (3,)
+        The weights (w0, w1, w2), or a fitted `LDA` or `LogisticRegression`.
+    X : array-like of shape (n_rows, 2), optional
+        Rows to show.
+    y : sequence of shape (n_rows,), optional
+        Their classes.
+    ax : matplotlib Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that hold the plot.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> ax = bc.plots.weight_geometry([-10, 3, 4])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['class 1', 'distance 2', 'w']
     """
     if fit := find_fit(weights):
         _check_straight(fit)

@@ -17,7 +17,13 @@ class _Prior:
     __reduce_ex__ = reduce_by_public_name
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that JSON can hold, and from which `from_dict` makes this prior again."""
+        """Convert the prior to plain values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            The prior's `kind` and its arguments. `from_dict` makes the prior from it again.
+        """
         return {"kind": self._kind} | {name: _plain(v) for name, v in self._given().items()}
 
     def __repr__(self) -> str:
@@ -38,21 +44,36 @@ class _Prior:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Normal(_Prior):
-    """Normal priors for logistic and softmax regression.
+    """Normal priors on the coefficients of logistic, ordinal and multilevel regression.
+
+    The posterior mode under this prior is the estimate with a ridge (L2) penalty.
 
     Parameters
     ----------
-    scale : float
-        Prior standard deviation, about zero, of the change in the log-odds between any two classes
-        when a feature rises by one standard deviation.
-    intercept_scale : float
-        Prior standard deviation of those log-odds at the average row.
+    scale : float, default=2.5
+        The prior standard deviation of the change in the log-odds, between any two classes, when a
+        feature rises by one standard deviation. The prior mean is zero.
+    intercept_scale : float, default=5.0
+        The prior standard deviation of those log-odds at the average row.
     coef : mapping, optional
-        `{feature: (mean, sd)}` in your units, in place of `scale` for those features. They are
-        named as in `params_`, such as "age" or "smoker=yes". With more than two classes, the sd is
+        `{feature: (mean, sd)}` in the units of `X`, which replaces `scale` for those features. Name
+        them as `params_` does, such as "age" or "smoker=yes". With more than two classes, the sd is
         that of the log-odds between any two, and the mean must be 0.
     intercept : (mean, sd), optional
-        The same for `intercept_`, where every feature is 0, in place of `intercept_scale`.
+        A prior on `intercept_`, the log-odds where every feature is 0. It replaces
+        `intercept_scale`.
+
+    Examples
+    --------
+    Earlier studies put the slope near 0.5 per hour, and eight rows hardly change that:
+
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+    >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+    >>> known = bc.priors.Normal(coef={"hours": (0.5, 0.1)})
+    >>> bc.LogisticRegression(prior=known).fit(X, y).coef_.round(2)
+    array([[0.52]])
     """
 
     scale: float = 2.5
@@ -70,14 +91,29 @@ class Normal(_Prior):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class StudentT(_Prior):
-    """Like `Normal`, with heavy tails on the coefficients, so that large effects shrink less.
+    """Student-t priors on the coefficients, whose heavy tails shrink large effects less.
 
     Parameters
     ----------
-    df : float
-        Degrees of freedom; 1 gives the Cauchy distribution.
-    scale, intercept_scale : float
-        As for `Normal`. The intercept's prior is normal.
+    df : float, default=3.0
+        The degrees of freedom. 1 gives the Cauchy distribution.
+    scale : float, default=2.5
+        The scale of the change in the log-odds when a feature rises by one standard deviation.
+    intercept_scale : float, default=5.0
+        The standard deviation of the normal prior on the log-odds at the average row.
+
+    Examples
+    --------
+    A large effect is shrunk less than under a normal prior of the same scale:
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> for prior in (bc.priors.Normal(scale=0.5), bc.priors.StudentT(scale=0.5)):
+    ...     print(bc.LogisticRegression(prior=prior).fit(X, y).coef_.round(2))
+    [[0.77 0.18]]
+    [[1.01 0.2 ]]
     """
 
     df: float = 3.0
@@ -92,19 +128,29 @@ class StudentT(_Prior):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Laplace(_Prior):
-    """Double-exponential priors on the coefficients. Their mode is the lasso, with exact zeros.
+    """Double-exponential priors on the coefficients, whose posterior mode is the lasso.
 
-    A column that has several coefficients, for its levels or for more than two classes, is kept
-    or dropped whole (the group lasso). It needs method="map" or "mcmc".
+    The mode sets some coefficients to exactly zero. A column that has several coefficients, for its
+    levels or for more than two classes, is kept or dropped as a whole, as in the group lasso. This
+    prior needs `method="map"` or `method="mcmc"`; it has nothing to do with `method="laplace"`.
 
     Parameters
     ----------
-    scale : float
-        The prior's mean size of the change in the log-odds when a feature rises by one standard
-        deviation. A smaller one drops more columns. For two classes it is the `C` of
+    scale : float, default=1.0
+        The prior mean of the absolute change in the log-odds when a feature rises by one standard
+        deviation. A smaller scale drops more columns. For two classes, it is the `C` of
         scikit-learn's L1 logistic regression on standardised columns.
-    intercept_scale : float
-        As for `Normal`. The intercept's prior is normal.
+    intercept_scale : float, default=5.0
+        The standard deviation of the normal prior on the log-odds at the average row.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> lasso = bc.LogisticRegression(prior=bc.priors.Laplace(scale=0.01)).fit(X, y)
+    >>> X.columns[lasso.coef_[0] != 0].tolist()
+    ['worst radius', 'worst concave points']
     """
 
     scale: float = 1.0
@@ -118,19 +164,37 @@ class Laplace(_Prior):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Horseshoe(_Prior):
-    """The regularised horseshoe, for when few of many columns matter. It needs method="mcmc".
+    """The regularised horseshoe prior, for when few of many columns matter.
+
+    It shrinks most coefficients almost to zero, and leaves a few large. It needs `method="mcmc"`.
 
     Parameters
     ----------
     effects : float, optional
-        A guess at how many columns matter; by default a tenth of them, and at least 1. For D
-        columns and N rows it sets `global_scale` to 2 effects / ((D - effects) sqrt(N)).
+        A guess at how many columns matter. The default is a tenth of them, and at least 1. For D
+        columns and N rows, it sets `global_scale` to `2 * effects / ((D - effects) * sqrt(N))`.
     global_scale : float, optional
-        That scale itself, in log-odds per standard deviation.
-    slab_scale, slab_df : float
-        The largest effects have about the prior `StudentT(df=slab_df, scale=slab_scale)`.
-    intercept_scale : float
-        As for `Normal`.
+        The global scale itself, in log-odds per standard deviation. Give this or `effects`, not
+        both.
+    slab_scale : float, default=2.0
+        The scale of the Student-t prior that the largest effects roughly have.
+    slab_df : float, default=4.0
+        Its degrees of freedom.
+    intercept_scale : float, default=5.0
+        The standard deviation of the normal prior on the log-odds at the average row.
+
+    Examples
+    --------
+    If about three of these 30 columns matter, the prior expects most slopes to be tiny. Simulating
+    from the prior shows that without a fit:
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> clf = bc.LogisticRegression(prior=bc.priors.Horseshoe(effects=3), method="mcmc")
+    >>> slopes = clf.prior_predictive(X, y, random_state=0)["prior"]["coef"] * X.std(axis=0)
+    >>> round(float((abs(slopes) < 0.1).mean()), 1)
+    0.9
     """
 
     effects: float | None = None
@@ -150,9 +214,19 @@ class Horseshoe(_Prior):
 
 @dataclass(frozen=True, repr=False)
 class Jeffreys(_Prior):
-    """The root of the Fisher information's determinant, for logistic and softmax regression.
+    """Jeffreys' prior for logistic and softmax regression, whose mode is Firth's estimate.
 
-    Its mode is Firth's estimate, which is finite even for separated classes.
+    Its density is the square root of the determinant of the Fisher information. It has no scale to
+    choose, and its mode is finite even if the classes are separable.
+
+    Examples
+    --------
+    These classes are separable, so they have no maximum-likelihood estimate:
+
+    >>> import bayesclf as bc
+    >>> X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
+    >>> bc.LogisticRegression(prior=bc.priors.Jeffreys()).fit(X, y).coef_.round(2)
+    array([[1.31]])
     """
 
     _kind = "jeffreys"
@@ -160,13 +234,28 @@ class Jeffreys(_Prior):
 
 @dataclass(frozen=True, repr=False)
 class Dirichlet(_Prior):
-    """A generative model's prior on the class shares. On its own, it leaves the rest "weak".
+    """A prior on the class proportions of a generative model.
+
+    Given as the whole `prior`, it leaves the other parameters with the "weak" prior. To change
+    those too, pass it to `NormalInverseWishart` as `class_prior`.
 
     Parameters
     ----------
-    alpha : float or mapping
-        One number for all classes, or `{class: number}`. The posterior mean counts each as that
-        many more rows of its class, and the mode as one fewer.
+    alpha : float or mapping, default=1.0
+        The concentration: one number for all classes, or `{class: number}`. The posterior mean
+        counts it as that many more rows of the class, and the mode as one fewer than that.
+
+    Examples
+    --------
+    Half of the eight rows pass, but the prior says that about 80% do:
+
+    >>> import pandas as pd
+    >>> import bayesclf as bc
+    >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
+    >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
+    >>> prior = bc.priors.Dirichlet({"fail": 20, "pass": 80})
+    >>> bc.LDA(prior=prior).fit(X, y).params_["class_prior"].values.round(2)
+    array([0.22, 0.78])
     """
 
     alpha: Any = 1.0
@@ -186,28 +275,47 @@ class Dirichlet(_Prior):
 class NormalInverseWishart(_Prior):
     """The conjugate prior for QDA, LDA and the Gaussian columns of naive Bayes.
 
-    A covariance of d features is inverse Wishart, with d + `covariance_rows` degrees of freedom
-    and the scale matrix `covariance_rows` times a guess. Given that, a class mean is normal.
+    The covariance of d features has an inverse Wishart prior, with `d + covariance_rows` degrees of
+    freedom. Its scale matrix is `covariance_rows` times a prior guess at the covariance. Given the
+    covariance, each class mean is normal. `RobustDiscriminant` takes this prior too.
 
     Parameters
     ----------
-    covariance_rows : float
-        The guess counts as this many rows. By default it is uncorrelated features, each with its
-        pooled within-class variance.
-    mean_rows : float
-        Each class mean is pulled towards `mean` by this many rows. Without `mean`, by fewer when
-        the classes lie far apart.
+    covariance_rows : float, default=2.0
+        How many rows of data the guess at the covariance is worth. By default the guess is that the
+        features are uncorrelated, each with its pooled within-class variance.
+    mean_rows : float, default=0.01
+        How many rows of data `mean` is worth, for each class. If `mean` is not given, it counts for
+        fewer when the classes lie far apart.
     mean : mapping or sequence, optional
-        In your units, for some numeric columns by name or for all in order. The default is the
-        overall mean.
+        What the class means are shrunk towards, in the units of `X`: for some numeric columns by
+        name, or for all of them in order. The default is the overall mean.
     covariance : mapping, sequence or matrix, optional
-        The guess, in your units: variances given in the same way, or the whole matrix.
-    correlation, own_variance : float
-        From 0 to 1: how much the guess takes of the pooled correlations, and of each class's own
-        variances. As `covariance_rows` grows, the first turns QDA into LDA, and the second into
-        naive Bayes. For QDA, `prior="auto"` chooses all three.
+        The guess, in the units of `X`: variances given in the same way as `mean`, or the whole
+        matrix.
+    correlation : float, default=0.0
+        From 0 to 1, how much of the pooled correlations the guess takes. At 1, a large
+        `covariance_rows` turns QDA into LDA.
+    own_variance : float, default=0.0
+        From 0 to 1, how much of each class's own variances the guess takes. At 1, a large
+        `covariance_rows` turns QDA into naive Bayes. For QDA, `prior="auto"` chooses this,
+        `correlation` and `covariance_rows` from the data.
     class_prior : Dirichlet, optional
-        The default is `Dirichlet(1)`, which is flat.
+        The prior on the class proportions. The default is `Dirichlet(1)`, which is flat.
+
+    Examples
+    --------
+    A stronger prior shrinks the covariance of two features towards zero:
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> for rows in (2, 1000):
+    ...     prior = bc.priors.NormalInverseWishart(covariance_rows=rows)
+    ...     print(bc.LDA(prior=prior).fit(X, y).params_["covariance"].values[0, 1].round(2))
+    0.31
+    0.11
     """
 
     covariance_rows: float = 2.0
@@ -233,7 +341,27 @@ class NormalInverseWishart(_Prior):
 
 
 def from_dict(stored: Mapping[str, Any]) -> Any:
-    """The prior whose `to_dict()` this is."""
+    """Make a prior from the plain values that its `to_dict` gave.
+
+    Parameters
+    ----------
+    stored : mapping
+        The prior's `kind` and its arguments.
+
+    Returns
+    -------
+    prior
+        An object of one of this module's classes.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> stored = bc.priors.StudentT(df=1).to_dict()
+    >>> stored
+    {'kind': 'student-t', 'df': 1.0, 'scale': 2.5, 'intercept_scale': 5.0}
+    >>> bc.priors.from_dict(stored)
+    StudentT(df=1.0, scale=2.5, intercept_scale=5.0)
+    """
     kinds = {kind._kind: kind for kind in _Prior.__subclasses__()}
     values = dict(stored)
     check_option("kind", kind := values.pop("kind", None), kinds)

@@ -27,21 +27,44 @@ class _CheckError(BayesclfError, AssertionError):
 def check_model(
     model: Any, X: Any = None, y: Any = None, *, classes: int = 2, sample: bool = True
 ) -> None:
-    """Raise an `AssertionError` that names the fault, unless a `CustomModel` passes every check.
+    """Test a `CustomModel`, and raise an `AssertionError` that names any fault.
 
-    Its scores must match its PyMC likelihood, stay defined far from the data, and not mix rows or
-    draws. A weight must count as copies of a row, a saved fit must predict the same, NUTS must
-    converge, and, unless the model is hierarchical, agree with any sound Laplace approximation.
+    These are the checks:
+
+    - Its class scores match its PyMC likelihood, and stay defined far from the data.
+    - The scores of one row or draw do not depend on the other rows or draws.
+    - A weight of 2 gives the same fit as two copies of a row.
+    - A fit predicts the same after it is saved and loaded.
+    - NUTS converges. Unless the model is hierarchical, it also agrees with the Laplace
+      approximation, if that passes its own diagnostics.
 
     Parameters
     ----------
     model : CustomModel
-    X, y : optional
-        Rows that suit the model. By default, 120 made-up ones of three numeric columns.
-    classes : int
-        How many classes those have.
-    sample : bool
-        False leaves out NUTS and Laplace's method, which take most of the time.
+        An instance of your subclass.
+    X : table of shape (n_rows, n_columns), optional
+        Rows that suit the model. By default, 120 rows of three numeric columns are simulated.
+    y : sequence of shape (n_rows,), optional
+        Their classes. Give both `X` and `y`, or neither.
+    classes : int, default=2
+        The number of classes in the simulated rows.
+    sample : bool, default=True
+        Whether to run NUTS and the Laplace approximation, which take most of the time.
+
+    Examples
+    --------
+    A model that passes returns nothing:
+
+    >>> import pymc as pm
+    >>> import bayesclf as bc
+    >>> class Probit(bc.CustomModel):
+    ...     linear = ("bias", "weights")
+    ...
+    ...     def build(self, x, y, classes):
+    ...         bias = pm.Normal("bias", 0, 3)
+    ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
+    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    >>> bc.testing.check_model(Probit(), sample=False)
     """
     if (X is None) != (y is None):
         raise InputError("Give both X and y, or neither.")

@@ -1,8 +1,9 @@
 """The textbook's formulas, for known densities and for weights of your own choosing.
 
-Nothing here fits a classifier. Weights act on phi(x) = (1, x), so the bias comes first: a vector
-gives the log-odds of the second of two classes, and a matrix one score for each class, in sorted
-order. A fitted LDA or LogisticRegression may stand for its weights.
+These functions are for teaching and for checking results, and none of them makes a classifier.
+Weights act on phi(x) = (1, x), so the bias comes first. A vector of weights gives the log-odds of
+the second of two classes, and a matrix gives one score for each class, in sorted order. A fitted
+`LDA` or `LogisticRegression` may stand for its weights.
 """
 
 from bayesclf.decision import bayes_risk, bayes_rule

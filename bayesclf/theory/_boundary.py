@@ -16,14 +16,47 @@ _MOST_CANCELLATION = 1e10
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
-    """The log-odds x' quadratic x + linear . x + constant, which are 0 on the boundary."""
+    """The log-odds of one class against another, as a polynomial in the features.
+
+    The log-odds are `x @ quadratic @ x + linear @ x + constant`, and the decision boundary is where
+    they are 0. `gaussian_boundary` and a classifier's `boundary` return one.
+
+    Attributes
+    ----------
+    quadratic : DataFrame of shape (n_features, n_features)
+        The second-order coefficients, which are all 0 for a linear boundary.
+    linear : Series of shape (n_features,)
+        The first-order coefficients.
+    constant : float
+        The log-odds at the origin.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> boundary = bc.theory.gaussian_boundary(means=[0, 2], covariances=1)
+    >>> boundary.linear.tolist(), boundary.constant
+    ([2.0], -2.0)
+    >>> boundary.log_odds([[0], [1], [3]])
+    array([-2.,  0.,  4.])
+    """
 
     quadratic: pd.DataFrame
     linear: pd.Series
     constant: float
 
     def log_odds(self, X: Any) -> Array:
-        """That polynomial at each row of a table of numbers."""
+        """Evaluate the log-odds at each row of a table.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features, which must be finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The log-odds, which are 0 on the boundary.
+        """
         names = list(self.linear.index)
         unnamed = names == [f"x{j}" for j in range(len(names))]
         x = read_numbers(X, None if unnamed else names).to_numpy()
@@ -35,7 +68,13 @@ class Boundary:
         return log_odds
 
     def roots(self) -> Array:
-        """For one feature, the values at which the classes are equally probable, in order."""
+        """For a single feature, find the values at which the classes are equally probable.
+
+        Returns
+        -------
+        ndarray
+            Zero, one or two values, in increasing order.
+        """
         if len(self.linear) != 1:
             raise InputError("Only a boundary in one feature is a set of points. Use log_odds.")
         a, b, c = self.quadratic.iloc[0, 0], self.linear.iloc[0], self.constant

@@ -6,15 +6,38 @@ from bayesclf._core.errors import check_count
 
 
 def parameter_counts(features: int, classes: int = 2) -> pd.DataFrame:
-    """The free parameters of each model of so many features and classes.
+    """Count the free parameters of each kind of model.
+
+    In "logistic", the score of one class is fixed by those of the others. "binary table" is the
+    unrestricted joint distribution of binary features, which "bernoulli naive bayes" replaces. The
+    counts are exact at any size.
+
+    Parameters
+    ----------
+    features : int
+        The number of features.
+    classes : int, default=2
+        The number of classes.
 
     Returns
     -------
     DataFrame
-        By model: `per_class`, those of each class's density or score; `shared`, those of the
-        class prior and of a common covariance; and the `total`. Of the scores of "logistic", one
-        class's is fixed by the others. "binary table" is the unrestricted distribution of binary
-        features, which "bernoulli naive bayes" replaces. The counts are exact at any size.
+        A row for each model. `per_class` counts the parameters of one class's density or score,
+        `shared` those of the class prior and of any common covariance, and `total` all of them.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> bc.theory.parameter_counts(features=10)
+                           per_class  shared  total
+    model
+    logistic                      11       0     11
+    one-vs-rest                   11       0     11
+    lda                           10      56     76
+    qda                           65       1    131
+    gaussian naive bayes          20       1     41
+    bernoulli naive bayes         10       1     21
+    binary table                1023       1   2047
     """
     check_count("features", features)
     check_count("classes", classes, least=2)

@@ -20,18 +20,30 @@ _REMEDY = "Centre and scale the features, which rounds the loss surface."
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Descent:
-    """Where gradient descent went.
+    """The result of `gradient_descent`: where it ended, and how it got there.
 
     Attributes
     ----------
-    weights : Series, or DataFrame by class
-        Where it ended, bias first.
-    path : array of shape (1 + steps, ...)
+    weights : Series, or DataFrame with a row for each class
+        The final weights, with the bias first.
+    path : ndarray of shape (1 + n_steps, ...)
         The weights at the start and after each step.
-    losses : array of shape (1 + steps,)
+    losses : ndarray of shape (1 + n_steps,)
+        The loss at each of those points.
     step : float
+        The step size that was used.
     converged : bool
         Whether the gradient vanished, so that `weights` is a maximum-likelihood estimate.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 1, 0, 1, 1]
+    >>> descent = bc.theory.gradient_descent(X, y, step=0.5, steps=3)
+    >>> descent.losses.round(3)
+    array([0.693, 0.618, 0.575, 0.548])
+    >>> descent.converged
+    False
     """
 
     weights: Any
@@ -66,19 +78,45 @@ def gradient_descent(
     mean: bool = True,
     sample_weight: Any = None,
 ) -> Descent:
-    """Repeat w <- w - step * gradient on `cross_entropy`, in the units of `X`.
+    """Fit logistic or softmax regression by gradient descent with a fixed step size.
+
+    It repeats `w = w - step * gradient` on the loss of `cross_entropy`. The features are used as
+    they are, without standardising.
 
     Parameters
     ----------
-    X, y, mean, sample_weight
-        As for `cross_entropy`, but the loss is by default the mean.
+    X : array-like of shape (n_rows, n_features)
+        The features, which must be finite numbers.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
     step : float, optional
-        By default one over the greatest curvature that the loss can have, so every step lowers it.
+        The step size, or learning rate. The default is one over the greatest curvature that the
+        loss can have, so that every step lowers the loss.
     steps : int, optional
-        The most steps to take. By default it goes on to the maximum-likelihood estimate, refuses
-        separable classes, which have none, and warns if 200,000 steps are not enough.
-    start : weights, optional
-        Zeros by default.
+        The most steps to take. By default it goes on to the maximum-likelihood estimate. It then
+        refuses separable classes, which have none, and warns if 200,000 steps are not enough.
+    start : array-like, optional
+        The initial weights, with the bias first. By default they are zeros.
+    mean : bool, default=True
+        Whether the loss is the mean over the rows, rather than their sum.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
+
+    Returns
+    -------
+    Descent
+        The final `weights`, with the `path` to them and the `losses` along it.
+
+    Examples
+    --------
+    It reaches the maximum-likelihood estimate:
+
+    >>> import bayesclf as bc
+    >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 1, 0, 1, 1]
+    >>> bc.theory.gradient_descent(X, y).weights.round(3).to_dict()
+    {'bias': 0.623, 'x0': 1.09}
+    >>> bc.LogisticRegression(method="mle").fit(X, y).coef_.round(3)
+    array([[1.09]])
     """
     given = None if start is None else read_linear(start)
     data = LabelledRows.read(X, y, sample_weight, given and given.features)

@@ -16,17 +16,34 @@ from bayesclf.theory._inputs import finite
 
 
 def gaussian_boundary(means: Any, covariances: Any, prior: Any = (0.5, 0.5)) -> Boundary:
-    """The log-odds of the second class against the first, as a polynomial in x.
+    """Compute the decision boundary between two Gaussian classes of known parameters.
 
     Parameters
     ----------
-    means : (2, feature), or two numbers
-        A DataFrame's rows name the classes and its columns the features, to which labelled
-        covariances and priors are matched.
-    covariances : (2, feature, feature) or (feature, feature)
-        One for each class, or one that they share, which makes the boundary linear. For one
-        feature, two variances or one.
-    prior : two shares
+    means : array-like of shape (2, n_features), or two numbers
+        The mean of each class. In a DataFrame, the rows name the classes and the columns name the
+        features, and labelled covariances and priors are matched to those.
+    covariances : array-like of shape (2, n_features, n_features) or (n_features, n_features)
+        A covariance for each class, or one that they share, which makes the boundary linear. For a
+        single feature, give two variances or one.
+    prior : pair of floats, default=(0.5, 0.5)
+        The prior probabilities of the two classes.
+
+    Returns
+    -------
+    Boundary
+        The log-odds of the second class against the first, as a polynomial in x.
+
+    Examples
+    --------
+    With one variance, the boundary lies halfway between the means. With two, there are two
+    boundaries:
+
+    >>> import bayesclf as bc
+    >>> bc.theory.gaussian_boundary(means=[0, 2], covariances=1).roots()
+    array([1.])
+    >>> bc.theory.gaussian_boundary(means=[0, 2], covariances=[1, 4]).roots().round(2)
+    array([-2.57,  1.24])
     """
     mean, precision, shares = _read(means, covariances, prior)
     pull = (precision @ mean[..., None])[..., 0]
@@ -41,10 +58,30 @@ def gaussian_boundary(means: Any, covariances: Any, prior: Any = (0.5, 0.5)) -> 
 
 
 def gaussian_bayes_error(means: Any, covariance: Any, prior: Any = (0.5, 0.5)) -> float:
-    """The Bayes error of two Gaussians with one covariance, in closed form.
+    """Compute the Bayes error of two Gaussian classes that share a covariance.
 
-    At equal priors it is Phi(-D / 2), where D is the Mahalanobis distance between the means. The
-    arguments are those of `gaussian_boundary`.
+    It has a closed form. With equal priors it is Phi(-D / 2), where D is the Mahalanobis distance
+    between the means. For unequal covariances, use `bayes_risk`.
+
+    Parameters
+    ----------
+    means : array-like of shape (2, n_features), or two numbers
+        The mean of each class.
+    covariance : array-like of shape (n_features, n_features), or a number
+        The shared covariance, or for a single feature the variance.
+    prior : pair of floats, default=(0.5, 0.5)
+        The prior probabilities of the two classes.
+
+    Returns
+    -------
+    float
+        The least error rate that any classifier can reach.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> round(bc.theory.gaussian_bayes_error(means=[0, 2], covariance=1), 4)
+    0.1587
     """
     mean, precision, shares = _read(means, covariance, prior)
     if not np.array_equal(*precision):

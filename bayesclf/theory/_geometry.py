@@ -11,7 +11,24 @@ from bayesclf.theory._inputs import read_linear, read_numbers
 
 
 class Hyperplane(NamedTuple):
-    """The points at which w0 + w . x is 0."""
+    """The result of `hyperplane`: the set of points at which `w0 + w @ x` is 0.
+
+    Attributes
+    ----------
+    normal : ndarray of shape (n_features,)
+        The unit normal `w / |w|`, which points to the side of class 1.
+    distance : float
+        The distance from the origin, `|w0| / |w|`.
+    nearest : ndarray of shape (n_features,)
+        The point of the hyperplane that is nearest to the origin.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> normal, distance, nearest = bc.theory.hyperplane([-10, 3, 4])
+    >>> distance, nearest
+    (2.0, array([1.2, 1.6]))
+    """
 
     normal: Array  # w / |w|, which points to the side of class 1
     distance: float  # from the origin: |w0| / |w|
@@ -19,17 +36,54 @@ class Hyperplane(NamedTuple):
 
 
 def hyperplane(weights: Any) -> Hyperplane:
-    """The boundary of weights (w0, w): its unit `normal`, and its `distance` from the origin.
+    """Find the direction and the position of a linear boundary between two classes.
 
-    `nearest` is the point at that distance. Scaling all the weights changes none of the three, and
-    negating them all only turns the normal round.
+    Multiplying all the weights by a positive number changes nothing in the result. Negating them
+    all only reverses the normal.
+
+    Parameters
+    ----------
+    weights : array-like of shape (1 + n_features,)
+        The bias w0 and then the weights w, or a fitted `LDA` or `LogisticRegression` of two
+        classes.
+
+    Returns
+    -------
+    Hyperplane
+        Its unit `normal`, its `distance` from the origin, and its point `nearest` to the origin.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> bc.theory.hyperplane([-10, 3, 4])
+    Hyperplane(normal=array([0.6, 0.8]), distance=2.0, nearest=array([1.2, 1.6]))
     """
     bias, normal, _ = _unit(weights)
     return Hyperplane(normal, abs(bias), -bias * normal)
 
 
 def signed_distance(weights: Any, X: Any) -> Array:
-    """(w0 + w . x) / |w| for each row. Class 1 is where that is 0 or more."""
+    """Compute the signed distance of each row from a linear boundary.
+
+    Parameters
+    ----------
+    weights : array-like of shape (1 + n_features,)
+        The bias w0 and then the weights w, or a fitted `LDA` or `LogisticRegression` of two
+        classes.
+    X : array-like of shape (n_rows, n_features)
+        The rows, or a single point.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        `(w0 + w @ x) / |w|`. Class 1 is predicted where that is 0 or more.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> bc.theory.signed_distance([-10, 3, 4], [[0, 0], [3, 4]])
+    array([-2.,  3.])
+    """
     bias, normal, names = _unit(weights)
     one_point = isinstance(X, list | tuple | np.ndarray) and all(map(np.isscalar, X))
     x = read_numbers([X] if one_point else X, names).to_numpy()

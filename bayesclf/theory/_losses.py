@@ -21,24 +21,41 @@ KINDS = ("log", "zero-one", "squared")
 def cross_entropy(
     weights: Any, X: Any, y: Any, *, mean: bool = False, sample_weight: Any = None
 ) -> tuple[float, Array]:
-    """The negative log-likelihood of logistic or softmax regression, and its gradient.
+    """Compute the cross-entropy loss of logistic or softmax regression, and its gradient.
+
+    The loss is the negative log-likelihood of the given weights.
 
     Parameters
     ----------
-    weights : array of shape (1 + feature,) or (class, 1 + feature)
-        Weights on phi(x) = (1, x), so the bias comes first. A vector gives the log-odds of the
-        second of two classes; a matrix gives one score for each class, in sorted order.
-    X : numbers of shape (row, feature)
-    y : sequence of shape (row,)
-    mean : bool
-        Average over the rows instead of summing.
-    sample_weight : sequence of shape (row,), optional
+    weights : array-like of shape (1 + n_features,) or (n_classes, 1 + n_features)
+        The weights, with the bias first. A vector gives the log-odds of the second of two classes,
+        and a matrix gives one score for each class, in sorted order. A fitted `LDA` or
+        `LogisticRegression` may stand for its weights.
+    X : array-like of shape (n_rows, n_features)
+        The features, which must be finite numbers.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    mean : bool, default=False
+        Whether to average over the rows, rather than sum.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
 
     Returns
     -------
     loss : float
-    gradient : array shaped like `weights`
-        The sum or mean of (p - y) phi(x), with the bias first and the classes sorted.
+        The loss, in nats.
+    gradient : ndarray shaped like `weights`
+        The sum or mean of (p - y) (1, x) over the rows, with the bias first and the classes sorted.
+
+    Examples
+    --------
+    At zero weights every probability is one half, so each row loses log 2:
+
+    >>> import bayesclf as bc
+    >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 1, 0, 1, 1]
+    >>> loss, gradient = bc.cross_entropy([0, 0], X, y, mean=True)
+    >>> round(loss, 3), gradient.round(3)
+    (0.693, array([-0.1, -0.4]))
     """
     given, labelled = read_linear(weights), isinstance(weights, pd.Series | pd.DataFrame)
     # Labels such as "w1", which name no column or no class at all, are mere positions.
@@ -51,11 +68,40 @@ def cross_entropy(
 
 
 def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = False) -> float:
-    """The sum, or the mean, of one kind of loss over the rows.
+    """Compute the log, zero-one or squared loss of a linear classifier on labelled rows.
 
-    `kind` is "log", which is `cross_entropy`; "zero-one", the number of errors, where a tie goes
-    to the last class; or "squared", the squared error of the probabilities, which for two classes
-    is (p - y)^2. The other arguments are those of `cross_entropy`.
+    Parameters
+    ----------
+    weights : array-like of shape (1 + n_features,) or (n_classes, 1 + n_features)
+        The weights, with the bias first. A vector gives the log-odds of the second of two classes,
+        and a matrix gives one score for each class, in sorted order. A fitted `LDA` or
+        `LogisticRegression` may stand for its weights.
+    X : array-like of shape (n_rows, n_features)
+        The features, which must be finite numbers.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    kind : {"log", "zero-one", "squared"}, default="log"
+        Which loss:
+
+        - "log": the loss of `cross_entropy`.
+        - "zero-one": the number of errors. A tie goes to the last class.
+        - "squared": the squared error of the probabilities, which for two classes is (p - y)^2.
+    mean : bool, default=False
+        Whether to average over the rows, rather than sum.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> X, y = [[-2], [-1], [0], [1], [2]], [0, 1, 0, 1, 1]
+    >>> bc.theory.total_loss([0, 1], X, y, kind="zero-one")
+    2.0
+    >>> round(bc.theory.total_loss([0, 1], X, y, kind="log"), 2)
+    2.57
     """
     check_option("kind", kind, KINDS)
     given = read_linear(weights)
@@ -64,9 +110,27 @@ def total_loss(weights: Any, X: Any, y: Any, kind: str = "log", *, mean: bool = 
 
 
 def margin_loss(margin: Any, kind: str = "log") -> Array:
-    """One row's loss at a margin m: the log-odds of its own class against the other.
+    """Compute the loss of a single row from its margin.
 
-    That is ln(1 + e^-m) for "log", 1 where m < 0 for "zero-one", and sigmoid(-m)^2 for "squared".
+    Parameters
+    ----------
+    margin : float or array-like
+        The margin m, which is the log-odds of the row's true class against the other.
+    kind : {"log", "zero-one", "squared"}, default="log"
+        Which loss: `log(1 + exp(-m))`, 1 where `m < 0`, or `sigmoid(-m) ** 2`.
+
+    Returns
+    -------
+    ndarray
+        The loss at each margin.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> bc.theory.margin_loss([-2, 0, 2]).round(2)
+    array([2.13, 0.69, 0.13])
+    >>> bc.theory.margin_loss([-2, 0, 2], kind="zero-one")
+    array([1., 0., 0.])
     """
     check_option("kind", kind, KINDS)
     m = finite(margin, "The margins")
@@ -78,7 +142,36 @@ def margin_loss(margin: Any, kind: str = "log") -> Array:
 def loss_surface(
     x: Any, y: Any, bias: Any, slope: Any, kind: str = "log", *, mean: bool = True
 ) -> "xr.DataArray":
-    """`total_loss` (bias, slope) over a grid, for one feature `x` and two classes."""
+    """Compute the loss over a grid of biases and slopes, for one feature and two classes.
+
+    Parameters
+    ----------
+    x : array-like of shape (n_rows,)
+        The feature.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+    bias, slope : sequence of float
+        The values along each axis of the grid.
+    kind : {"log", "zero-one", "squared"}, default="log"
+        Which loss. See `bayesclf.theory.total_loss`.
+    mean : bool, default=True
+        Whether to average over the rows, rather than sum.
+
+    Returns
+    -------
+    xarray.DataArray
+        The loss, with the dimensions "bias" and "slope".
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> x, y = [-2, -1, 0, 1, 2], [0, 1, 0, 1, 1]
+    >>> bc.theory.loss_surface(x, y, bias=[0, 1], slope=[-1, 0, 1]).to_pandas().round(2)
+    slope  -1.0   0.0   1.0
+    bias
+    0.0    1.31  0.69  0.51
+    1.0    1.30  0.71  0.50
+    """
     import xarray as xr
 
     check_option("kind", kind, KINDS)

@@ -12,16 +12,27 @@ from bayesclf.theory._inputs import LabelledRows
 
 @dataclass(frozen=True, eq=False)
 class Separability:
-    """True if the classes are linearly separable.
+    """The result of `separability`, which is true if the separation is complete.
 
     Attributes
     ----------
     kind : {"complete", "quasi-complete", "none"}
-        "complete": some weights put every row strictly on its own side. "quasi-complete": at best
-        none is on a wrong side, and some lie on a boundary, as when only one of three classes
-        stands apart. Only under "none" has logistic regression a maximum-likelihood estimate.
-    weights : Series, DataFrame by class, or None
-        Such weights, bias first.
+        "complete" means that some weights put every row strictly on its own side. "quasi-complete"
+        means that at best no row is on a wrong side and some lie on a boundary, as when only one of
+        three classes stands apart. Logistic regression has a maximum-likelihood estimate only under
+        "none".
+    weights : Series, DataFrame with a row for each class, or None
+        Weights that achieve the separation, with the bias first.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
+    >>> result = bc.theory.separability(X, y)
+    >>> bool(result)
+    True
+    >>> bc.theory.total_loss(result.weights, X, y, kind="zero-one")
+    0.0
     """
 
     kind: str
@@ -32,7 +43,33 @@ class Separability:
 
 
 def separability(X: Any, y: Any) -> Separability:
-    """Test linear separability by linear programming. The answer does not depend on units."""
+    """Test whether a linear classifier can separate the classes without error.
+
+    The test is a linear program, and its answer does not depend on the units of the features.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_rows, n_features)
+        The features, which must be finite numbers.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
+
+    Returns
+    -------
+    Separability
+        The `kind` of separation, and any `weights` that achieve it.
+
+    Examples
+    --------
+    AND is linearly separable, and exclusive OR is not:
+
+    >>> import bayesclf as bc
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> bc.theory.separability(X, [0, 0, 0, 1]).kind
+    'complete'
+    >>> bc.theory.separability(X, [0, 1, 1, 0]).kind
+    'none'
+    """
     return find_separation(LabelledRows.read(X, y))
 
 

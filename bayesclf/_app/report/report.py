@@ -30,7 +30,9 @@ from bayesclf._io.tables.labelled import Reader, imputation_note
 
 
 class Report:
-    """The result of `bayesclf.report`. It prints as its answer, and shows whole in Jupyter.
+    """The result of `bayesclf.report`.
+
+    Printing it gives the report's conclusions as text, and Jupyter shows the whole page.
 
     Attributes
     ----------
@@ -39,11 +41,22 @@ class Report:
     models : dict
         The fitted classifiers, by name.
     comparison : DataFrame
-        As from `bayesclf.compare`.
+        The models' scores, as from `bayesclf.compare`.
     failures : dict
-        For each model that is left out, the reason.
+        For each model that had to be left out, the reason.
     html : str
-        The page.
+        The whole page.
+
+    Examples
+    --------
+    Go on to predict with the recommended model:
+
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> result = bc.report(X, y, models=["lda"], progress=False)
+    >>> result.models[result.best].predict(X[::50])
+    array([0, 1, 2])
     """
 
     __reduce_ex__ = reduce_by_public_name
@@ -56,7 +69,13 @@ class Report:
         self._answer = escape_surrogates(answer)
 
     def save(self, path: PathLike) -> None:
-        """Write the page, which needs no other file and no network."""
+        """Write the report as one HTML file, which needs no other file and no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         write_atomically(path, self.html.encode(errors="replace"))
 
     def __repr__(self) -> str:
@@ -91,49 +110,88 @@ def report(
     currency: str | None = None,
     save: PathLike | None = None,
 ) -> Report:
-    """Fit and compare the classifiers, and say what to do, as one HTML page.
+    """Fit and compare several classifiers, and write up the result as one HTML page.
 
-    It opens with a page for the person who decides. The evidence follows, folded.
+    The page opens with a summary for the person who decides: what to do, what it saves, and how
+    sure that is. The evidence follows, in sections that unfold. See docs/reference/report.md.
 
     Parameters
     ----------
     data : table or path
+        The training data, or a file that `read_table` can read.
     target : str or sequence
-        The column of the classes, or a label for each row.
+        The name of the column that holds the classes, or a label for each row.
     test : table, path or (X, y), optional
-        Rows to score. By default, each row of `data` is scored as if it had been left out.
+        Rows to score the models on. By default, each row of `data` is scored as if it had been left
+        out.
     loss : LossMatrix or path, optional
-        If its losses differ by row, they are for the rows of `test`, or else of `data`. A cell
-        may name a column, even one that is dropped.
-    out, notebook : path, optional
-        Where to write the page, and an executed notebook that repeats the analysis.
+        The loss of each action for each true class. By default every mistake costs 1. Losses that
+        differ by row are for the rows of `test`, or else of `data`. A cell may name a column, even
+        one in `drop`.
+    out : path, optional
+        Where to write the page.
+    notebook : path, optional
+        Where to write an executed notebook that repeats the analysis.
     models : list or mapping, optional
-        Some of "qda", "lda", "naive-bayes", "logistic", "one-vs-rest" and "additive", by
-        default all; or `{name: classifier}`, of which copies are fitted, with their own settings.
-    method : str
-        For the named models. "auto" is the exact posterior of generative ones, and NUTS or, if
-        they are large, Laplace's method for the others. Where those fail it is the mode.
-    drop : str or list of str
+        Some of the names "qda", "lda", "naive-bayes", "logistic", "one-vs-rest" and "additive". The
+        default is all of them, without one-vs-rest if there are two classes. Or give
+        `{name: classifier}`, of which copies are fitted with their own settings.
+    method : str, default="auto"
+        How to fit the models that are given by name. "auto" takes the exact posterior for the
+        generative models, NUTS for logistic regression unless it is large, the Laplace
+        approximation for that case and for one-vs-rest, and the mode for the additive model. Where
+        a posterior fails, it falls back on the mode.
+    drop : str or list of str, optional
         Columns that are not features.
-    draws, chains, random_state
-        As for the classifiers.
-    progress : bool
+    draws : int, default=1000
+        The number of posterior draws in each chain.
+    chains : int, default=4
+        The number of chains.
+    random_state : int, default=0
+        Makes the report reproducible.
+    progress : bool, default=True
         Whether to name each step on standard error.
-    cv, groups : optional
-        How to hold rows out, as for `compare`. A column that `groups` names is no feature.
+    cv : splitter, int or "later", optional
+        How to hold rows out, as in `compare`.
+    groups : sequence or str, optional
+        Each row's group or period, as in `compare`. A column that it names is not used as a
+        feature.
     sample_weight : sequence or str, optional
-        How many times each row counts. A column that it names is no feature, and weights the test
-        rows too if they have it.
+        How many times each row counts. A column that it names is not used as a feature, and weights
+        the test rows too if they have it.
     positive : class, optional
-        The event, whose chance the rule speaks of. By default it is the rarer of two classes.
-    prior : str or prior, optional
-        For those of the named models that can take it.
+        The class whose probability the decision rule speaks of. By default it is the rarer of two
+        classes, if that has under 44% of the rows.
+    prior : str or an object from `bayesclf.priors`, optional
+        The prior for those models, given by name, that can take it.
     capacity : mapping, optional
-        The most rows of `test`, or else of `data`, that may get each action, as `{"call": 500}`.
-    title, currency : str, optional
-        The page's heading, and the unit of the losses, such as "€" or "CHF".
+        The most rows of `test`, or else of `data`, that may get each action, such as
+        `{"call": 500}`.
+    title : str, optional
+        The heading of the page.
+    currency : str, optional
+        The unit of the losses, such as "€" or "CHF".
     save : path, optional
-        Where to write the best model. It and the page are written together or not at all.
+        Where to write the best model. The model and the page are written together or not at all.
+
+    Returns
+    -------
+    Report
+        The page, the fitted models and their comparison.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import bayesclf as bc
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> result = bc.report(X, y, models=["lda", "naive-bayes"], out="iris.html", progress=False)
+    >>> result.best
+    'lda'
+    >>> result.comparison[["log_loss", "accuracy"]].round(2)
+                 log_loss  accuracy
+    model
+    lda              0.05      0.98
+    naive-bayes      0.13      0.95
     """
 
     def tell(kind: str, message: str) -> None:

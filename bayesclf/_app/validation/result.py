@@ -23,9 +23,22 @@ _THRESHOLDS, _TENTHS = tuple(np.arange(1, 20) / 20), tuple(np.arange(1, 11) / 10
 
 
 class Validation:
-    """The result of `bayesclf.validate`. It prints as its answer, and shows whole in Jupyter.
+    """The result of `bayesclf.validate`.
 
-    A figure that the rows cannot give is NaN, and `notes` says why.
+    Printing it gives the conclusions as text, and Jupyter shows the whole page. A figure that the
+    rows cannot give is NaN, and `notes` says why. docs/reference/validation.md defines each metric.
+
+    Examples
+    --------
+    >>> import bayesclf as bc
+    >>> result = bc.validate([0.1, 0.4, 0.35, 0.8], y=[0, 0, 1, 1])
+    >>> result.counts
+    true class  0  1
+    action
+    0           2  1
+    1           0  1
+    >>> result.threshold
+    0.5
     """
 
     def __init__(self, evidence: Evidence, cautions: list[str], title: str | None) -> None:
@@ -33,24 +46,34 @@ class Validation:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """By metric: its `estimate`, its standard error `se`, and `lower` and `upper`."""
+        """A DataFrame with a row for each metric, such as "auc", "log_loss" and "cost".
+
+        Its columns are the `estimate`, its standard error `se`, and the confidence interval from
+        `lower` to `upper`.
+        """
         return as_table(self._evidence.figures)
 
     @property
     def by_class(self) -> pd.DataFrame:
-        """The metrics of each class against the rest, on an index of class and metric."""
+        """The metrics of each class against the rest, in a DataFrame by class and metric."""
         return _stacked(self._evidence.by_class, "class")
 
     @property
     def by_subgroup(self) -> pd.DataFrame | None:
-        """Those of each subgroup, on an index of subgroup and metric; None without `by`."""
+        """The metrics of each subgroup, in a DataFrame by subgroup and metric.
+
+        It is None unless `validate` was given `by`.
+        """
         if (subgroups := self._evidence.subgroups) is None:
             return None
         return _stacked(self._evidence.by_subgroup, subgroups[0].name)
 
     @property
     def threshold(self) -> float | None:
-        """The probability from which a row is called positive, if the loss gives just one."""
+        """The probability from which a row is called positive.
+
+        It is None unless the loss gives a single such threshold.
+        """
         position, thresholds = self._evidence.position, self._evidence.positives.thresholds
         if position is None or np.isnan(thresholds[position]):
             return None
@@ -58,43 +81,105 @@ class Validation:
 
     @property
     def counts(self) -> pd.DataFrame:
-        """How many rows of each true class (column) get each action (row)."""
+        """The confusion matrix: a DataFrame of counts by action (row) and true class."""
         return self._evidence.counts.copy()
 
     @property
     def costs(self) -> pd.DataFrame:
-        """As from `realised_cost`, but losses that differ by row may add a rule of their own."""
+        """What each decision rule costs, as from `bayesclf.decision.realised_cost`.
+
+        If the losses differ by row, there may be one more rule, "the losses alone", which acts on
+        them without the model.
+        """
         return self._evidence.costs.copy()
 
     @property
     def shift(self) -> pd.DataFrame | None:
-        """By column, whether it has `shifted` since training, the `reason`, and by how much.
+        """A DataFrame of how each column has changed since training.
 
-        It is None unless the classifier is one of bayesclf's, and knows its training columns.
+        It says whether the column has `shifted`, for what `reason`, and by how much. It is None
+        unless the classifier is one of bayesclf's, and has kept a summary of its training columns.
         """
         return None if self._evidence.shift is None else self._evidence.shift.copy()
 
     @property
     def notes(self) -> list[str]:
-        """Any warnings, and the reason for each gap."""
+        """A list of any warnings, and of the reason for each figure that is missing."""
         return [*self._cautions, *answer.gaps(self._evidence)]
 
     def net_benefit(self, thresholds: Any = _THRESHOLDS, positive: Any = None) -> pd.DataFrame:
-        """By threshold, the net benefit of acting as the `model` says, on `all` rows and on `none`.
+        """Return the net benefit of acting from each threshold, as in a decision curve.
 
-        It is the true positives less the false ones times the threshold's odds, for each row.
+        The net benefit per row is the true positives minus the false positives, with the latter
+        weighted by the odds of the threshold.
+
+        Parameters
+        ----------
+        thresholds : sequence of float, optional
+            The probabilities from which to act. The default is 0.05, 0.1 and so on up to 0.95.
+        positive : class, optional
+            The class that counts as the event. By default it is that of `validate`.
+
+        Returns
+        -------
+        DataFrame
+            For each threshold, the net benefit of acting as the `model` says, on `all` rows, and on
+            `none`.
+
+        Examples
+        --------
+        >>> import bayesclf as bc
+        >>> result = bc.validate([0.1, 0.4, 0.35, 0.8], y=[0, 0, 1, 1])
+        >>> result.net_benefit([0.2, 0.5])
+                    model    all  none
+        threshold
+        0.2        0.4375  0.375   0.0
+        0.5        0.2500  0.000   0.0
         """
         return ranking.net_benefit(self._event(positive), thresholds)
 
     def gains(self, shares: Any = _TENTHS, positive: Any = None) -> pd.DataFrame:
-        """For each share of the rows, taken from the most probable down, the events among them.
+        """Return how many events are caught among the most probable rows.
 
-        `captured` is their share of all the events, and `lift` is that over the share of the rows.
+        Parameters
+        ----------
+        shares : sequence of float, optional
+            Proportions of the rows, which are taken from the most probable down. The default is the
+            tenths.
+        positive : class, optional
+            The class that counts as the event. By default it is that of `validate`.
+
+        Returns
+        -------
+        DataFrame
+            For each proportion, the events among those rows. `captured` is their proportion of all
+            the events, and `lift` is that divided by the proportion of the rows.
+
+        Examples
+        --------
+        >>> import bayesclf as bc
+        >>> result = bc.validate([0.1, 0.4, 0.35, 0.8], y=[0, 0, 1, 1])
+        >>> result.gains([0.25, 0.75])[["captured", "lift"]].round(2)
+               captured  lift
+        share
+        0.25        0.5  2.00
+        0.75        1.0  1.33
         """
         return ranking.gains(self._event(positive), shares)
 
     def subgroup(self, label: Any) -> "Validation":
-        """The whole result for the rows of one subgroup."""
+        """Return the whole result for the rows of one subgroup.
+
+        Parameters
+        ----------
+        label : object
+            One of the values of `by`.
+
+        Returns
+        -------
+        Validation
+            The metrics, tables and page for those rows alone.
+        """
         if not (parts := self._evidence.parts):
             raise InputError("There are no subgroups. Give validate a column as by=.")
         if (at := locate([label], parts)[0]) < 0:
@@ -108,13 +193,19 @@ class Validation:
 
     @cached_property
     def html(self) -> str:
-        """The page."""
+        """The whole page, as a string of HTML."""
         from bayesclf._app.validation import page
 
         return escape_surrogates(page.render(self._evidence, self._cautions, self._title))
 
     def save(self, path: PathLike) -> None:
-        """Write the page, which needs no other file and no network."""
+        """Write the page as one HTML file, which needs no other file and no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         write_atomically(path, self.html.encode(errors="replace"))
 
     def __repr__(self) -> str:

@@ -41,37 +41,58 @@ def validate(
     prob: float = 0.95,
     title: str | None = None,
 ) -> Validation:
-    """Score a fitted classifier, or any probabilities, on new rows. Nothing is refitted.
+    """Score a fitted classifier, or any probabilities, on new rows.
+
+    It measures discrimination, calibration and the cost of the decisions, each with a confidence
+    interval, and looks for columns that have shifted since training. Nothing is refitted.
 
     Parameters
     ----------
     classifier : fitted classifier, or probabilities
-        From any library. Probabilities are (row, class), or those of the positive class alone.
-    X : table or None
-        The new rows. With probabilities it is needed only for `by` or a loss that names columns.
-    y : sequence of shape (row,)
+        A classifier from any library. Or probabilities, with a column for each class or for the
+        positive class alone.
+    X : table of shape (n_rows, n_columns), optional
+        The new rows. With probabilities it is needed only if `by` or the loss names a column.
+    y : sequence of shape (n_rows,)
+        The true class of each row.
     loss : LossMatrix or path, optional
-        It sets the decisions, and so the threshold. By default, each mistake costs 1.
+        The losses, which set the decisions and so the threshold. By default every mistake costs 1.
     positive : class, optional
-        The event: by default the last of two sorted classes. More are scored against the rest.
-    by : column of X, or sequence of shape (row,), optional
-        Each row's subgroup.
+        The class that counts as the event. By default it is the last of two sorted classes. With
+        more classes, each is scored against the rest.
+    by : str or sequence of shape (n_rows,), optional
+        Each row's subgroup, or the column of `X` that holds it.
     capacity : mapping, optional
-        `{action: most rows}` among these rows, as for `decide`.
-    sample_weight : sequence of shape (row,), optional
-        How many times each row counts.
+        The most of these rows that may get an action, such as `{"call": 500}`.
+    sample_weight : sequence of shape (n_rows,), optional
+        How many times each row counts. By default each counts once.
     classes : sequence, optional
-        Labels for unlabelled probabilities; by default those of `loss`, or else of `y`, sorted.
-    prob : float
-        The confidence of the intervals.
+        The class of each column of unlabelled probabilities. By default they are those of `loss`,
+        or else the sorted labels in `y`.
+    prob : float, default=0.95
+        The confidence level of the intervals.
     title : str, optional
-        For the page.
+        The heading of the page.
+
+    Returns
+    -------
+    Validation
+        The metrics and tables, and an HTML page of them.
 
     Examples
     --------
-    >>> result = validate([0.1, 0.4, 0.35, 0.8], y=[0, 0, 1, 1])
-    >>> float(result.metrics.loc["auc", "estimate"])
-    0.75
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> import bayesclf as bc
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
+    >>> result = bc.validate(clf, X[1::2], y[1::2])
+    >>> result.metrics.loc[["auc", "calibration_slope", "sensitivity"]].round(2)
+                       estimate    se  lower  upper
+    metric
+    auc                    0.93  0.02   0.89   0.96
+    calibration_slope      0.67  0.08   0.51   0.83
+    sensitivity            0.76  0.04   0.68   0.83
     """
     check_share("prob", prob)
     if y is None and not is_classifier(classifier):

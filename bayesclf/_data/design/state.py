@@ -1,4 +1,4 @@
-"""A design as named arrays, and back. docs/file-format.md defines them."""
+"""A design as named arrays, and back. docs/reference/file-format.md defines them."""
 
 from collections.abc import Mapping
 from dataclasses import fields

@@ -51,32 +51,56 @@ def read_table(
     numeric: str | Iterable[str] = (),
     keep_blank_rows: bool = False,
 ) -> pd.DataFrame:
-    """Read a table from text, a workbook, Parquet or the like, however it was saved.
+    r"""Read a table from a text file, a workbook, Parquet or a similar format.
 
-    The options settle what the file leaves open. Each is also a flag of the command line, and
-    messages name them in that form: `--header-line` is `header_line`.
+    The format, encoding, separator, decimal mark and header are detected, so the options are needed
+    only where the file leaves them in doubt. Each option is also a flag of the command line, and
+    error messages name it in that form: `--header-line` is `header_line`. See
+    docs/reference/reading-files.md.
 
     Parameters
     ----------
-    path : path
-        The kind of file is told from its content, not its name.
-    separator, decimal, encoding, sheet : str, optional
-        Such as ";", ",", "cp1250" and "Data".
-    header : bool
-        False (`--no-header`) if no line names the columns, which are then x0, x1, ....
+    path : str or path
+        The file. Its format is told from its content, not from its name.
+    separator : str, optional
+        The character between the columns, such as ";".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text encoding, such as "cp1250".
+    sheet : str, optional
+        The name of the sheet to read from a workbook.
+    header : bool, default=True
+        Whether a line names the columns. If False (`--no-header`), they are named x0, x1 and so on.
     header_line : int, optional
-        The line, counted from 1, that names the columns.
-    missing : str or list of str
-        More spellings of a missing value, such as "-999".
-    text, numeric : str or list of str
-        Columns to keep as typed, as categories, and columns to read as numbers.
-    keep_blank_rows : bool
-        Keep rows of nothing but separators, as rows in which everything is missing.
+        The line that names the columns, counted from 1.
+    missing : str or list of str, optional
+        Further spellings of a missing value, such as "-999".
+    text : str or list of str, optional
+        Columns to keep as they were typed, so that they are categories.
+    numeric : str or list of str, optional
+        Columns to read as numbers.
+    keep_blank_rows : bool, default=False
+        Whether to keep lines of nothing but separators, as rows in which every cell is missing.
 
     Returns
     -------
     DataFrame
-        A first column without a name becomes the index. `attrs["notes"]` says what was assumed.
+        The table. A first column without a name becomes the index. If anything had to be assumed,
+        `attrs["notes"]` says what.
+
+    Examples
+    --------
+    Semicolons, decimal commas and a question mark for a missing cell need no options:
+
+    >>> import bayesclf as bc
+    >>> with open("patients.csv", "w") as file:
+    ...     print("weight;smoker", "71,5;no", "?;yes", "80,25;no", sep="\n", file=file)
+    >>> bc.read_table("patients.csv")
+       weight smoker
+    0   71.50     no
+    1     NaN    yes
+    2   80.25     no
     """
     typing = Typing(decimal, _words(missing), _words(text), _words(numeric))
     form = Format(separator, encoding, sheet, header_line, keep_blank_rows, header)

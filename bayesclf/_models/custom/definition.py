@@ -17,24 +17,44 @@ DEFINED: dict[tuple[str, str], type["CustomModel"]] = {}
 
 
 class CustomModel(ABC):
-    """The base of a model of your own, which `CustomClassifier` fits.
+    """The base class for a PyMC model of your own, which `CustomClassifier` fits.
 
-    Write `build`, and if you like `log_scores`. Both see *inputs*: numeric columns centred and
-    scaled to a standard deviation of 1, and then contrasts for the levels of text columns. Any
-    attributes are the model's settings, which a file can hold if they are numbers, text, lists or
-    dicts.
+    Subclass it and write `build`, and optionally `log_scores`. Both are given the *inputs* rather
+    than the raw table: first the numeric columns, centred and scaled to a standard deviation of 1,
+    and then contrasts for the levels of text columns.
+
+    Any instance attributes are the model's settings. A model file can hold them if they are
+    numbers, text, lists or dicts. `bayesclf.testing.check_model` tests a new model, and
+    docs/how-to/custom-model.md is a guide to writing one.
 
     Attributes
     ----------
     linear : (str, str), optional
-        The variables that are an intercept and its slopes on the inputs, which are the slopes' dim
-        "input" or else their last axis. They are then reported as `intercept` and `coef`, in the
-        user's units.
-    generative : bool
-        Whether `build` observes x as well as y. The scores are then log p(x, k), and the class
-        shares must be a variable named "class_prior".
-    hierarchical : bool
-        Whether some parameters are scales of others. NUTS then takes shorter steps, and more.
+        The names of the variables that are an intercept and its slopes. The inputs must run along
+        the slopes' dimension "input", or else their last axis. The two are then reported as
+        `intercept` and `coef`, in the units of the original columns.
+    generative : bool, default=False
+        Whether `build` observes x as well as y. The class scores are then log p(x, k), and the
+        class proportions must be a variable named "class_prior".
+    hierarchical : bool, default=False
+        Whether some parameters are the scales of others. NUTS then takes more and shorter steps.
+
+    Examples
+    --------
+    Probit regression, with its slope reported in the units of the data:
+
+    >>> import pymc as pm
+    >>> import bayesclf as bc
+    >>> class Probit(bc.CustomModel):
+    ...     linear = ("bias", "weights")
+    ...
+    ...     def build(self, x, y, classes):
+    ...         bias = pm.Normal("bias", 0, 3)
+    ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
+    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    >>> X, y = [[10], [20], [30], [40], [50], [60]], [0, 0, 1, 0, 1, 1]
+    >>> bc.CustomClassifier(Probit()).fit(X, y).params_["coef"].values.round(3)
+    array([0.058])
     """
 
     linear: ClassVar[tuple[str, str] | None] = None
@@ -51,21 +71,43 @@ class CustomModel(ABC):
 
     @abstractmethod
     def build(self, x: Array, y: Array, classes: int) -> None:
-        """Add priors and observed variables to the open PyMC model.
+        """Add the priors and the observed variables to the PyMC model that is open.
 
-        x is (row, input), and y (row,) holds positions among the classes: in their order if they
-        were given one, and otherwise sorted. The dims "row", "input" and "class" are there to use.
-        Each observed variable must have the rows as its first axis.
+        The dimensions "row", "input" and "class" are already defined. Each observed variable must
+        have the rows as its first axis.
 
-        A row's class scores are its likelihood with y set to each class in turn, unless the model
-        has a deterministic "log_scores": (row, class), or the log-odds (row,) of two classes.
+        By default, a row's class scores are its log-likelihood with y set to each class in turn. To
+        give them directly, add a `pm.Deterministic` named "log_scores", of shape (n_rows,
+        n_classes), or of shape (n_rows,) for the log-odds of two classes.
+
+        Parameters
+        ----------
+        x : array of shape (n_rows, n_inputs)
+            The standardised inputs.
+        y : array of shape (n_rows,)
+            Each row's class, as its position: in the order of the classes if they were given one,
+            and otherwise in sorted order.
+        classes : int
+            The number of classes.
         """
 
     def log_scores(self, draws: Parameters, x: Array) -> Array:
-        """Optional: log p(k | x) as (draw, row, class) in NumPy, so that predicting needs no PyMC.
+        """Compute the class scores in NumPy, so that predicting builds no PyMC graph.
 
-        A constant for each draw and row is free. `draws` has the model's variables by name, each
-        with a first axis of draws.
+        Writing this method is optional.
+
+        Parameters
+        ----------
+        draws : mapping
+            The model's variables by name, each an array whose first axis is the draws.
+        x : ndarray of shape (n_rows, n_inputs)
+            The standardised inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_rows, n_classes)
+            log p(k | x), up to any constant for each draw and row. For a generative model it is log
+            p(x, k).
         """
         raise NotImplementedError
 

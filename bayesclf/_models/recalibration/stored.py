@@ -1,4 +1,4 @@
-"""What a recalibration adds to a model file. docs/file-format.md defines it."""
+"""What a recalibration adds to a model file. docs/reference/file-format.md defines it."""
 
 import numpy as np
 
