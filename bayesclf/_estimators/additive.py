@@ -27,7 +27,7 @@ class AdditiveClassifier(Classifier):
 
     Parameters
     ----------
-    interactions : "auto", int or list of pairs of columns, default="auto"
+    interactions : "auto", int or list of pairs, default="auto"
         Which pairs of columns interact. "auto" takes those that the marginal likelihood supports, a
         number takes that many of the best, and a list such as `[("age", "sex")]` names them.
     {settings}

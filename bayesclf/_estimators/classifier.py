@@ -123,7 +123,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         --------
         >>> import pandas as pd
         >>> import bayesclf as bc
-        >>> X = pd.DataFrame({"age": [23, 35, 47, 59, 31, 64], "plan": list("aabbba")})
+        >>> X = pd.DataFrame({"age": [23, 35, 47, 59, 31, 64]})
+        >>> X["plan"] = ["a", "a", "b", "b", "b", "a"]
         >>> clf = bc.LogisticRegression().fit(X, ["left", "left", "stayed"] * 2)
         >>> clf.classes_.tolist()
         ['left', 'stayed']
@@ -212,7 +213,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
         >>> clf = bc.LogisticRegression().fit(X, y)
         >>> model = clf.pymc_model(X, y)
-        >>> pm.set_data(clf.model_data(pd.DataFrame({"hours": [4.5, 9]})), model=model)
+        >>> new = pd.DataFrame({"hours": [4.5, 9]})
+        >>> pm.set_data(clf.model_data(new), model=model)
         >>> int(model.dim_lengths["row"].eval())
         2
         """
@@ -251,9 +253,11 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression().fit(X, y)
-        >>> trace = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y).idata_
+        >>> other = bc.LogisticRegression(method="laplace", random_state=0)
+        >>> trace = other.fit(X, y).idata_
         >>> clf.with_posterior(trace).summary()[["mean", "sd"]][:2].round(1)
                             mean   sd
         coef[mean radius]    1.1  0.1
@@ -346,7 +350,7 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         >>> import bayesclf as bc
         >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
         >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
-        >>> simulated = bc.LogisticRegression().prior_predictive(X, y, random_state=0)
+        >>> simulated = bc.LogisticRegression().prior_predictive(X, y)
         >>> dict(simulated["prior_predictive"]["class_probability"].sizes)
         {'chain': 1, 'draw': 500, 'row': 8, 'class': 2}
         """
@@ -476,7 +480,8 @@ class Classifier(Predictor, ClassifierMixin, BaseEstimator):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression(method="mle").fit(X, y)
         >>> clf.summary(0.95)[["mean", "sd", "lower", "upper"]].round(2)
                              mean    sd  lower  upper

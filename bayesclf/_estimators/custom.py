@@ -100,7 +100,8 @@ class CustomClassifier(Classifier):
     ...     def build(self, x, y, classes):
     ...         bias = pm.Normal("bias", 0, 3)
     ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
-    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    ...         p = pm.math.invprobit(bias + x @ weights)
+    ...         pm.Bernoulli("y", p=p, observed=y)
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 0, 1, 1]
     >>> clf = bc.CustomClassifier(Probit()).fit(X, y)
     >>> clf.predict_proba([[5]]).round(2)

@@ -24,8 +24,9 @@ def explain(self: Any, X: Any, positive: Any = None, negative: Any = None) -> pd
     """Split each row's log-odds into a contribution from each term of the model.
 
     The contributions are exact, and are measured against an average training row. They exist for
-    models whose log-odds are a sum of terms: the logistic, additive, ordinal, LDA and naive Bayes
-    models. Others raise an error.
+    models whose log-odds are a sum of terms: the logistic, multilevel, additive, ordinal, LDA and
+    naive Bayes models, and in most cases a `OneVsRest` or `Recalibrated` made from those. Others,
+    such as QDA or a `Stack`, raise an error that says why.
 
     Parameters
     ----------
@@ -34,7 +35,7 @@ def explain(self: Any, X: Any, positive: Any = None, negative: Any = None) -> pd
     positive : class, optional
         The class whose log-odds are explained. The default is the second of two classes, or the
         highest of ordered classes. A middle one of ordered classes stands for "that class or
-        higher".
+        higher". With more than two unordered classes, it must be given.
     negative : class, optional
         With more than two classes, the class that `positive` is compared with. By default it is
         compared with the mean of all the others' log probabilities.
@@ -51,7 +52,8 @@ def explain(self: Any, X: Any, positive: Any = None, negative: Any = None) -> pd
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X, y)
     >>> clf.explain(X[:2]).round(2)
        mean radius  mean texture  baseline
@@ -95,7 +97,8 @@ def reasons(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> reasons = bc.LogisticRegression().fit(X, y).reasons(X[:1], count=2)
     >>> print(*reasons.iloc[0], sep="\n")
     mean radius = 17.99 raises the odds of malignant (+4.00)
@@ -120,8 +123,9 @@ def odds_ratios(
 ) -> pd.DataFrame:
     """Return the factor by which each column multiplies the odds, the others held fixed.
 
-    Logistic, multilevel and ordinal regression have odds ratios, and so has LDA. Other models raise
-    an error.
+    Logistic, multilevel and ordinal regression have odds ratios, and so has LDA. So has a
+    `OneVsRest` of those, or a `Recalibrated` whose slope was not estimated. Other models raise an
+    error that says why.
 
     Parameters
     ----------
@@ -151,7 +155,8 @@ def odds_ratios(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> bc.LogisticRegression().fit(X, y).odds_ratios().round(2)
                   estimate  lower  upper
     mean radius       2.82   2.32   3.41

@@ -41,7 +41,8 @@ class GenerativeMixin:
         >>> import bayesclf as bc
         >>> X = pd.DataFrame({"hours": [1, 2, 3, 4, 5, 6, 7, 8]})
         >>> y = ["fail", "fail", "fail", "pass", "fail", "pass", "pass", "pass"]
-        >>> bc.LDA().fit(X, y).score_samples(pd.DataFrame({"hours": [4, 20]})).round(1)
+        >>> clf = bc.LDA().fit(X, y)
+        >>> clf.score_samples(pd.DataFrame({"hours": [4, 20]})).round(1)
         array([ -2. , -49.4])
         """
         fit, source = fit_of(self), as_source(X)

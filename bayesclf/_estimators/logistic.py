@@ -61,8 +61,9 @@ class LogisticRegression(LinearMixin, RegressionMixin, Classifier):
 
     A formula chooses and transforms the columns:
 
-    >>> bc.LogisticRegression(formula="log(hours)").fit(X, y).odds_ratios().index.tolist()
-    ['log(hours)']
+    >>> clf = bc.LogisticRegression(formula="log(hours)").fit(X, y)
+    >>> clf.params_["coef"].to_series().round(2).to_dict()
+    {'log(hours)': 3.36}
     """
 
     _kind, _model_type = "logistic", Logistic

@@ -64,7 +64,8 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
 
     >>> import pandas as pd
     >>> import bayesclf as bc
-    >>> X = pd.DataFrame({"clinic": ["A"] * 20 + ["B"] * 10 + ["C"] * 2, "dose": [1, 2] * 16})
+    >>> clinic = ["A"] * 20 + ["B"] * 10 + ["C"] * 2
+    >>> X = pd.DataFrame({"clinic": clinic, "dose": [1, 2] * 16})
     >>> cured = [False] * 14 + [True] * 18
     >>> clf = bc.MultilevelLogisticRegression(group="clinic").fit(X, cured)
     >>> clf.params_["group_effect"].to_series().round(1).to_dict()
@@ -110,7 +111,7 @@ class MultilevelLogisticRegression(LinearMixin, Classifier):
 
     @property
     def group_sd_(self) -> float:
-        """The standard deviation of the group effects: its fixed value or posterior mean."""
+        """The fixed value or posterior mean of the group effects' standard deviation."""
         fit = self._current_fit()
         (intercepts,) = fit.design.random_effects
         return float(np.mean(fit.posterior.parameters.get("group_sd", intercepts.sd)))

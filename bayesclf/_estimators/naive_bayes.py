@@ -53,9 +53,12 @@ class NaiveBayes(ConjugateMixin, GenerativeMixin, Classifier):
     --------
     >>> import pandas as pd
     >>> import bayesclf as bc
-    >>> X = pd.DataFrame({"links": [0, 1, 0, 4, 6, 3], "sender": ["known"] * 4 + ["new"] * 2})
-    >>> clf = bc.NaiveBayes(families={"links": "poisson"}).fit(X, ["ham"] * 3 + ["spam"] * 3)
-    >>> clf.predict_proba(pd.DataFrame({"links": [2], "sender": ["new"]})).round(2)
+    >>> sender = ["known"] * 4 + ["new"] * 2
+    >>> X = pd.DataFrame({"links": [0, 1, 0, 4, 6, 3], "sender": sender})
+    >>> y = ["ham"] * 3 + ["spam"] * 3
+    >>> clf = bc.NaiveBayes(families={"links": "poisson"}).fit(X, y)
+    >>> new = pd.DataFrame({"links": [2], "sender": ["new"]})
+    >>> clf.predict_proba(new).round(2)
     array([[0.18, 0.82]])
     """
 

@@ -98,7 +98,7 @@ class Predictor(ABC):
         >>> clf.predict_proba(X[5:6]).round(2)
         array([[0.2, 0.8]])
 
-        In a population where only one in ten passes, the same row is less likely to:
+        In a population where only one in ten passes, the same row is less likely to pass:
 
         >>> clf.predict_proba(X[5:6], prevalence={"pass": 0.1}).round(2)
         array([[0.7, 0.3]])
@@ -173,7 +173,8 @@ class Predictor(ABC):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
         >>> intervals = clf.predict_interval(X[6:9]).sel({"class": "malignant"})
         >>> intervals.to_dataframe()[["mean", "lower", "upper"]].round(2)
@@ -219,12 +220,14 @@ class Predictor(ABC):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
         >>> draws = clf.predict_draws(X[6:9])
         >>> dict(draws.sizes)
         {'chain': 4, 'draw': 1000, 'row': 3, 'class': 2}
-        >>> draws.sel({"class": "malignant"}).std(["chain", "draw"]).values.round(2)
+        >>> malignant = draws.sel({"class": "malignant"})
+        >>> malignant.std(["chain", "draw"]).values.round(2)
         array([0.01, 0.03, 0.03])
         """
         import xarray as xr
@@ -322,16 +325,19 @@ class Predictor(ABC):
 
         Examples
         --------
-        Missing a tumour costs five times as much as a needless treatment, so a probability above
+        Missing a cancer costs five times as much as a needless treatment, so a probability above
         1/6 is enough to treat:
 
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
+        >>> actions, classes = ["clear", "treat"], ["benign", "malignant"]
+        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
         >>> clf = bc.LogisticRegression().fit(X, y)
-        >>> clf.decide(X.loc[[19, 7, 18]], loss)[["action", "risk", "p_malignant"]].round(2)
+        >>> decisions = clf.decide(X.loc[[19, 7, 18]], loss)
+        >>> decisions[["action", "risk", "p_malignant"]].round(2)
            action  risk  p_malignant
         19  clear  0.43         0.09
         7   treat  0.69         0.31
@@ -396,9 +402,11 @@ class Predictor(ABC):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
-        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+        >>> actions, classes = ["clear", "treat"], ["benign", "malignant"]
+        >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
         >>> clf.realised_cost(X[1::2], y[1::2], loss)[["cost", "saving"]].round(2)
                       cost  saving
         rule
@@ -450,7 +458,8 @@ class Predictor(ABC):
         >>> from sklearn.datasets import load_breast_cancer
         >>> import bayesclf as bc
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-        >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+        >>> X = X[["mean radius", "mean texture"]]
+        >>> y = y.map({0: "malignant", 1: "benign"})
         >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
         >>> curve = clf.reject_curve(X[1::2], y[1::2])
         >>> curve.loc[[0, 71], ["rejected", "cost"]].round(2)

@@ -42,7 +42,8 @@ class RobustDiscriminant(GenerativeMixin, Classifier):
     >>> y = ["a"] * 5 + ["b"] * 5
     >>> bc.QDA().fit(X, y).params_["mean"].values.round(1).tolist()
     [[21.6], [7.0]]
-    >>> bc.RobustDiscriminant().fit(X, y).params_["location"].values.round(1).tolist()
+    >>> robust = bc.RobustDiscriminant().fit(X, y)
+    >>> robust.params_["location"].values.round(1).tolist()
     [[2.0], [7.0]]
     """
 

@@ -99,8 +99,12 @@ def compare(
     >>> from sklearn.datasets import load_iris
     >>> import bayesclf as bc
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> models = {"lda": bc.LDA(method="exact"), "naive": bc.NaiveBayes(method="exact")}
-    >>> bc.compare(models, X, y)[["elpd_diff", "diff_se", "log_loss", "accuracy"]].round(2)
+    >>> models = {
+    ...     "lda": bc.LDA(method="exact"),
+    ...     "naive": bc.NaiveBayes(method="exact"),
+    ... }
+    >>> table = bc.compare(models, X, y)
+    >>> table[["elpd_diff", "diff_se", "log_loss", "accuracy"]].round(2)
            elpd_diff  diff_se  log_loss  accuracy
     model
     lda         0.00     0.00      0.05      0.98

@@ -94,7 +94,8 @@ def out_of_sample(
     >>> rows = bc.out_of_sample(bc.LDA(method="exact"), X, y)
     >>> rows["probability"][70].values.round(2)
     array([0.  , 0.19, 0.81])
-    >>> bc.decision.realised_cost(rows["probability"], y)[["cost", "se"]][:1].round(2)
+    >>> costs = bc.decision.realised_cost(rows["probability"], y)
+    >>> costs[["cost", "se"]].head(1).round(2)
                   cost    se
     rule
     minimum risk  0.02  0.01

@@ -70,9 +70,11 @@ def realised_cost(
     Examples
     --------
     >>> import bayesclf as bc
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    >>> actions, classes = ["clear", "treat"], ["No", "Yes"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> proba = [[0.9, 0.1], [0.95, 0.05], [0.7, 0.3], [0.2, 0.8]]
-    >>> bc.decision.realised_cost(proba, ["No", "No", "Yes", "Yes"], loss)[["cost", "saving"]]
+    >>> y = ["No", "No", "Yes", "Yes"]
+    >>> bc.decision.realised_cost(proba, y, loss)[["cost", "saving"]]
                   cost  saving
     rule
     minimum risk  0.00    0.50
@@ -217,7 +219,8 @@ def reject_curve(
 
     >>> import bayesclf as bc
     >>> proba = [[0.9, 0.1], [0.6, 0.4], [0.3, 0.7], [0.2, 0.8]]
-    >>> bc.decision.reject_curve(proba, [0, 1, 1, 1])[["threshold", "rejected", "cost"]]
+    >>> curve = bc.decision.reject_curve(proba, y=[0, 1, 1, 1])
+    >>> curve[["threshold", "rejected", "cost"]]
        threshold  rejected  cost
     0        0.4      0.00  0.25
     1        0.3      0.25  0.00

@@ -68,7 +68,8 @@ def bayes_risk(
     --------
     >>> from scipy.stats import norm
     >>> import bayesclf as bc
-    >>> round(bc.decision.bayes_risk([norm(0, 1), norm(2, 1)], prior=[0.5, 0.5]).value, 4)
+    >>> densities = [norm(0, 1), norm(2, 1)]
+    >>> round(bc.decision.bayes_risk(densities, prior=[0.5, 0.5]).value, 4)
     0.1587
     """
     if not isinstance(densities, Mapping | Sequence) or len(densities) < 2:

@@ -42,7 +42,8 @@ class LossMatrix:
     Examples
     --------
     >>> import bayesclf as bc
-    >>> bc.LossMatrix([[0, 5], [1, 0]], actions=["clear", "treat"], classes=["No", "Yes"])
+    >>> actions, classes = ["clear", "treat"], ["No", "Yes"]
+    >>> bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     true class   No  Yes
     action
     clear       0.0  5.0
@@ -101,7 +102,7 @@ class LossMatrix:
         --------
         >>> import bayesclf as bc
         >>> with open("loss.csv", "w") as file:
-        ...     print("action,No,Yes", "clear,0,5", "treat,1,0", sep="\n", file=file)
+        ...     print("action,No,Yes\nclear,0,5\ntreat,1,0", file=file)
         >>> bc.LossMatrix.read("loss.csv")
         true class   No  Yes
         action
@@ -155,7 +156,8 @@ class LossMatrix:
         --------
         >>> import pandas as pd
         >>> import bayesclf as bc
-        >>> loss = bc.LossMatrix([[0, "0.6*amount"], [50, 0]], ["lend", "refuse"], ["ok", "bad"])
+        >>> actions, classes = ["lend", "refuse"], ["ok", "bad"]
+        >>> loss = bc.LossMatrix([[0, "0.6*amount"], [50, 0]], actions, classes)
         >>> loss.for_rows(pd.DataFrame({"amount": [100, 2000]}))
         true class    ok     bad
         row action

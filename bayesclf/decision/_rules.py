@@ -81,7 +81,8 @@ def change_prevalence(proba: Any, old: Any, new: Any, *, classes: Any = None) ->
     --------
     >>> import bayesclf as bc
     >>> proba = {"No": 0.2, "Yes": 0.8}
-    >>> bc.decision.change_prevalence(proba, old={"Yes": 0.5}, new={"Yes": 0.1}).round(2)
+    >>> old, new = {"Yes": 0.5}, {"Yes": 0.1}
+    >>> bc.decision.change_prevalence(proba, old, new).round(2)
     class    No   Yes
     0      0.69  0.31
     """
@@ -120,7 +121,8 @@ def conditional_risk(proba: Any, loss: Any = None, *, classes: Any = None) -> pd
     Examples
     --------
     >>> import bayesclf as bc
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    >>> actions, classes = ["clear", "treat"], ["No", "Yes"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> bc.decision.conditional_risk([[0.9, 0.1], [0.7, 0.3]], loss)
     action  clear  treat
     0         0.5    0.9
@@ -152,7 +154,8 @@ def discriminants(proba: Any, loss: Any = None, *, classes: Any = None) -> pd.Da
     Examples
     --------
     >>> import bayesclf as bc
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    >>> actions, classes = ["clear", "treat"], ["No", "Yes"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> bc.decision.discriminants([[0.9, 0.1], [0.7, 0.3]], loss)
     action  clear  treat
     0        -0.5   -0.9
@@ -219,7 +222,8 @@ def decide(
     enough to treat:
 
     >>> import bayesclf as bc
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["No", "Yes"])
+    >>> actions, classes = ["clear", "treat"], ["No", "Yes"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> proba = [[0.9, 0.1], [0.7, 0.3], [0.2, 0.8]]
     >>> bc.decide(proba, loss)
       action  risk  p_No  p_Yes  risk_clear  risk_treat

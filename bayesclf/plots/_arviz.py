@@ -79,16 +79,14 @@ def diagnostics(
 
     Examples
     --------
-    The two most correlated parameters are the intercept and the slope of the radius:
+    This draws a panel for each of the two features that LDA fits worst:
 
-    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.datasets import load_iris
     >>> import bayesclf as bc
-    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-    >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
-    >>> figure = bc.plots.diagnostics(clf, "pair", most=2)
-    >>> [text.get_text().strip() for ax in figure.axes for text in ax.texts]
-    ['coef[mean radius]', 'intercept']
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> figure = bc.plots.diagnostics(bc.LDA().fit(X, y), "ppc", X, y, most=2)
+    >>> len(figure.axes)
+    2
     """
     check_option("kind", kind, KINDS)
     check_count("most", most, least=2 if kind == "pair" else 1)

@@ -65,9 +65,11 @@ def cost_curve(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+    >>> actions, classes = ["clear", "treat"], ["benign", "malignant"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> ax = bc.plots.cost_curve(clf, X[1::2], y[1::2], loss=loss)
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['minimum risk', 'zero-one rule', 'best constant action']
@@ -150,7 +152,8 @@ def reject_curve(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> ax = bc.plots.reject_curve(clf, X[1::2], y[1::2])
     >>> ax.get_xlabel(), ax.get_ylabel()

@@ -65,7 +65,8 @@ def calibration(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> ax = bc.plots.calibration(clf, X[1::2], y[1::2])
     >>> ax.get_xlabel()
@@ -116,7 +117,8 @@ def roc(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> ax = bc.plots.roc(clf, X[1::2], y[1::2])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
@@ -170,7 +172,8 @@ def decision_curve(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> ax = bc.plots.decision_curve(clf, X[1::2], y[1::2], threshold=0.2)
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
@@ -220,7 +223,8 @@ def gains(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> ax = bc.plots.gains(clf, X[1::2], y[1::2])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]

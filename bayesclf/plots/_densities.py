@@ -141,8 +141,10 @@ def posteriors(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], ["clear", "treat"], ["benign", "malignant"])
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
+    >>> actions, classes = ["clear", "treat"], ["benign", "malignant"]
+    >>> loss = bc.LossMatrix([[0, 5], [1, 0]], actions, classes)
     >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
     >>> ax = bc.plots.posteriors(clf, X, y, "mean radius", loss=loss)
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
@@ -206,7 +208,7 @@ def densities_and_posteriors(
     >>> from scipy.stats import norm
     >>> import bayesclf as bc
     >>> known = {"healthy": norm(100, 15), "ill": norm(140, 25)}
-    >>> left, right = bc.plots.densities_and_posteriors(known, prevalence={"ill": 0.2})
+    >>> left, right = bc.plots.densities_and_posteriors(known)
     >>> left.get_ylabel(), right.get_ylabel()
     ('density', 'probability')
     """

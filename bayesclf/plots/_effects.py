@@ -97,8 +97,10 @@ def effects(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-    >>> figure = bc.plots.effects(bc.AdditiveClassifier(interactions=0).fit(X, y), X, y)
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
+    >>> clf = bc.AdditiveClassifier(interactions=0).fit(X, y)
+    >>> figure = bc.plots.effects(clf, X, y)
     >>> [ax.get_title() for ax in figure.axes]
     ['mean radius', 'mean texture']
     """

@@ -69,7 +69,8 @@ def forest(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
     >>> ax = bc.plots.forest(clf, scale_by=X)
     >>> ax.get_xlabel()

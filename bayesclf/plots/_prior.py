@@ -54,8 +54,10 @@ def prior_predictive(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-    >>> clf = bc.LogisticRegression(prior=bc.priors.Normal(scale=1, intercept_scale=1))
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
+    >>> prior = bc.priors.Normal(scale=1, intercept_scale=1)
+    >>> clf = bc.LogisticRegression(prior=prior)
     >>> bc.plots.prior_predictive(clf, X, y).get_xlabel()
     'probability of malignant under the prior'
     """

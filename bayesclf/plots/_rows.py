@@ -67,7 +67,8 @@ def intervals(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression(method="laplace", random_state=0).fit(X, y)
     >>> ax = bc.plots.intervals(clf, X[15:25], y[15:25])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]

@@ -28,7 +28,7 @@ def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     >>> from sklearn.datasets import load_iris
     >>> import bayesclf as bc
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> models = {"naive": bc.NaiveBayes(method="exact"), "lda": bc.LDA(method="exact")}
+    >>> models = {"naive": bc.NaiveBayes(), "lda": bc.LDA()}
     >>> ax = bc.plots.comparison(bc.compare(models, X, y))
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['lda', 'naive']

@@ -65,7 +65,7 @@ class Normal(_Prior):
 
     Examples
     --------
-    Earlier studies put the slope near 0.5 per hour, and eight rows hardly change that:
+    If the slope is known to be near 0.5 per hour, eight rows hardly change that:
 
     >>> import pandas as pd
     >>> import bayesclf as bc
@@ -109,8 +109,10 @@ class StudentT(_Prior):
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
-    >>> for prior in (bc.priors.Normal(scale=0.5), bc.priors.StudentT(scale=0.5)):
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
+    >>> priors = [bc.priors.Normal(scale=0.5), bc.priors.StudentT(scale=0.5)]
+    >>> for prior in priors:
     ...     print(bc.LogisticRegression(prior=prior).fit(X, y).coef_.round(2))
     [[0.77 0.18]]
     [[1.01 0.2 ]]
@@ -148,7 +150,8 @@ class Laplace(_Prior):
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> lasso = bc.LogisticRegression(prior=bc.priors.Laplace(scale=0.01)).fit(X, y)
+    >>> prior = bc.priors.Laplace(scale=0.01)
+    >>> lasso = bc.LogisticRegression(prior=prior).fit(X, y)
     >>> X.columns[lasso.coef_[0] != 0].tolist()
     ['worst radius', 'worst concave points']
     """
@@ -191,8 +194,10 @@ class Horseshoe(_Prior):
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> clf = bc.LogisticRegression(prior=bc.priors.Horseshoe(effects=3), method="mcmc")
-    >>> slopes = clf.prior_predictive(X, y, random_state=0)["prior"]["coef"] * X.std(axis=0)
+    >>> prior = bc.priors.Horseshoe(effects=3)
+    >>> clf = bc.LogisticRegression(prior=prior, method="mcmc")
+    >>> draws = clf.prior_predictive(X, y, random_state=0)["prior"]
+    >>> slopes = draws["coef"] * X.std(axis=0)
     >>> round(float((abs(slopes) < 0.1).mean()), 1)
     0.9
     """
@@ -225,7 +230,8 @@ class Jeffreys(_Prior):
 
     >>> import bayesclf as bc
     >>> X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
-    >>> bc.LogisticRegression(prior=bc.priors.Jeffreys()).fit(X, y).coef_.round(2)
+    >>> firth = bc.LogisticRegression(prior=bc.priors.Jeffreys()).fit(X, y)
+    >>> firth.coef_.round(2)
     array([[1.31]])
     """
 
@@ -310,10 +316,12 @@ class NormalInverseWishart(_Prior):
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> for rows in (2, 1000):
     ...     prior = bc.priors.NormalInverseWishart(covariance_rows=rows)
-    ...     print(bc.LDA(prior=prior).fit(X, y).params_["covariance"].values[0, 1].round(2))
+    ...     clf = bc.LDA(prior=prior).fit(X, y)
+    ...     print(clf.params_["covariance"].values[0, 1].round(2))
     0.31
     0.11
     """

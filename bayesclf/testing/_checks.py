@@ -63,7 +63,8 @@ def check_model(
     ...     def build(self, x, y, classes):
     ...         bias = pm.Normal("bias", 0, 3)
     ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
-    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    ...         p = pm.math.invprobit(bias + x @ weights)
+    ...         pm.Bernoulli("y", p=p, observed=y)
     >>> bc.testing.check_model(Probit(), sample=False)
     """
     if (X is None) != (y is None):

@@ -42,7 +42,8 @@ def gaussian_boundary(means: Any, covariances: Any, prior: Any = (0.5, 0.5)) -> 
     >>> import bayesclf as bc
     >>> bc.theory.gaussian_boundary(means=[0, 2], covariances=1).roots()
     array([1.])
-    >>> bc.theory.gaussian_boundary(means=[0, 2], covariances=[1, 4]).roots().round(2)
+    >>> curved = bc.theory.gaussian_boundary(means=[0, 2], covariances=[1, 4])
+    >>> curved.roots().round(2)
     array([-2.57,  1.24])
     """
     mean, precision, shares = _read(means, covariances, prior)

@@ -166,7 +166,8 @@ def loss_surface(
     --------
     >>> import bayesclf as bc
     >>> x, y = [-2, -1, 0, 1, 2], [0, 1, 0, 1, 1]
-    >>> bc.theory.loss_surface(x, y, bias=[0, 1], slope=[-1, 0, 1]).to_pandas().round(2)
+    >>> surface = bc.theory.loss_surface(x, y, bias=[0, 1], slope=[-1, 0, 1])
+    >>> surface.to_pandas().round(2)
     slope  -1.0   0.0   1.0
     bias
     0.0    1.31  0.69  0.51

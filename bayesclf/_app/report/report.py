@@ -184,7 +184,8 @@ def report(
     >>> from sklearn.datasets import load_iris
     >>> import bayesclf as bc
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> result = bc.report(X, y, models=["lda", "naive-bayes"], out="iris.html", progress=False)
+    >>> names = ["lda", "naive-bayes"]
+    >>> result = bc.report(X, y, models=names, out="iris.html", progress=False)
     >>> result.best
     'lda'
     >>> result.comparison[["log_loss", "accuracy"]].round(2)

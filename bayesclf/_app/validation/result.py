@@ -81,7 +81,7 @@ class Validation:
 
     @property
     def counts(self) -> pd.DataFrame:
-        """The confusion matrix: a DataFrame of counts by action (row) and true class."""
+        """The confusion matrix, as a DataFrame of counts by action (row) and true class."""
         return self._evidence.counts.copy()
 
     @property

@@ -84,15 +84,16 @@ def validate(
     >>> from sklearn.datasets import load_breast_cancer
     >>> import bayesclf as bc
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> X, y = X[["mean radius", "mean texture"]], y.map({0: "malignant", 1: "benign"})
+    >>> X = X[["mean radius", "mean texture"]]
+    >>> y = y.map({0: "malignant", 1: "benign"})
     >>> clf = bc.LogisticRegression().fit(X[::2], y[::2])
     >>> result = bc.validate(clf, X[1::2], y[1::2])
-    >>> result.metrics.loc[["auc", "calibration_slope", "sensitivity"]].round(2)
+    >>> result.metrics.loc[["auc", "calibration_slope", "ppv"]].round(2)
                        estimate    se  lower  upper
     metric
     auc                    0.93  0.02   0.89   0.96
     calibration_slope      0.67  0.08   0.51   0.83
-    sensitivity            0.76  0.04   0.68   0.83
+    ppv                    0.88  0.03   0.79   0.93
     """
     check_share("prob", prob)
     if y is None and not is_classifier(classifier):

@@ -95,7 +95,7 @@ def read_table(
 
     >>> import bayesclf as bc
     >>> with open("patients.csv", "w") as file:
-    ...     print("weight;smoker", "71,5;no", "?;yes", "80,25;no", sep="\n", file=file)
+    ...     print("weight;smoker\n71,5;no\n?;yes\n80,25;no", file=file)
     >>> bc.read_table("patients.csv")
        weight smoker
     0   71.50     no

@@ -51,7 +51,8 @@ class CustomModel(ABC):
     ...     def build(self, x, y, classes):
     ...         bias = pm.Normal("bias", 0, 3)
     ...         weights = pm.Normal("weights", 0, 1.5, dims="input")
-    ...         pm.Bernoulli("y", p=pm.math.invprobit(bias + x @ weights), observed=y)
+    ...         p = pm.math.invprobit(bias + x @ weights)
+    ...         pm.Bernoulli("y", p=p, observed=y)
     >>> X, y = [[10], [20], [30], [40], [50], [60]], [0, 0, 1, 0, 1, 1]
     >>> bc.CustomClassifier(Probit()).fit(X, y).params_["coef"].values.round(3)
     array([0.058])
