@@ -4,15 +4,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)-lowest
 UV = $(BIN)/python -m uv
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+SLOW := nuts or experiment or slow
 
-.PHONY: report test test-lowest lint benchmark notebooks
+.PHONY: report test test-slow test-lowest lint docs benchmark notebooks
 
 report: $(VENV)/.package
 	$(BIN)/bayesclf report data/pima_train.csv --target type --test data/pima_test.csv \
 		--loss data/pima_loss.csv --out report.html
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(TESTS)
+	$(PYTEST) -m "not ($(SLOW))" $(TESTS)
+
+test-slow: $(VENV)/.test
+	$(PYTEST) -m "$(SLOW)" $(TESTS)
 
 # Give PYTHON=python3.11, since later versions cannot install all of the lowest.
 test-lowest: $(LOWEST)/.installed
@@ -23,6 +28,11 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/python -m sphinx --fail-on-warning --quiet --jobs auto --conf-dir docs \
+		--doctree-dir build/doctrees . build/docs
+	@echo "Open build/docs/index.html"
 
 benchmark: $(VENV)/.test $(VENV)-bambi/.installed
 	$(BIN)/python benchmarks/speed --bambi $(VENV)-bambi/bin/python $(PARTS)
@@ -48,7 +58,7 @@ $(VENV)/.uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(VENV)/.uv
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(VENV)/.uv
 	$(UV) pip install --quiet --python $(VENV) --editable ".[$*]"
 	touch $@
 

@@ -93,7 +93,7 @@ def tables_in(folder):
 def features_and_class(table, target):
     X = table.drop(columns=target)
     text = X.select_dtypes(exclude=["number", "bool"]).columns
-    return X.astype(dict.fromkeys(text, "category")), table[target]
+    return X.astype(dict.fromkeys(text, "category")), table[target].astype(str)
 
 
 def cross_validate(X, y, with_ebm):

@@ -38,7 +38,8 @@ def tolerant(make, **settings):
 @cache
 def from_the_guide(name, number=0, /):
     """One of its examples of a class, so that what the guide shows is what is tested."""
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+    guide = (ROOT / "docs/how-to/custom-model.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
     code = [block for block in blocks if f"class {name}(" in block][number]
     # A module of its own, since a model file finds a class by its module and its name.
     names = {"__name__": __name__ if (name, number) == ("Probit", 1) else "guide"}

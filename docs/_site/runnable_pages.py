@@ -15,7 +15,7 @@ SETUP = """
 import warnings
 import pandas as pd
 
-pd.set_option("display.precision", 3, "display.max_colwidth", 70)
+pd.set_option("display.float_format", "{:.3f}".format, "display.max_colwidth", 70)
 warnings.formatwarning = lambda message, category, *_: f"{category.__name__}: {message}\\n"
 """
 
@@ -39,5 +39,5 @@ def _run(notebook: NotebookNode) -> None:
     del notebook.cells[0]
     for cell in notebook.cells[1::2]:
         # A plot's function also returns its axes or figure, which would be shown a second time.
-        if any(output.output_type == "display_data" for output in cell.outputs):
+        if any("image/png" in output.get("data", ()) for output in cell.outputs):
             cell.outputs = [out for out in cell.outputs if out.output_type != "execute_result"]

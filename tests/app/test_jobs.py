@@ -1,4 +1,4 @@
-"""The recipes of docs/recipes.md, run as they are written on simulated files of known risks."""
+"""The recipes of docs/how-to/command-line.md, run as they are written on simulated files of known risks."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ from support import ROOT, close
 
 import bayesclf as bc
 
-RECIPES = (ROOT / "docs/recipes.md").read_text()
+RECIPES = (ROOT / "docs/how-to/command-line.md").read_text()
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ from bayesclf._app.report import notebook, page
 from bayesclf._core.errors import InputError
 from bayesclf._io.files import all_or_none, write_atomically
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource", reason="These are the limits and signals of POSIX.")
 needs_a_full_disk = pytest.mark.skipif(not Path("/dev/full").exists(), reason="No /dev/full")
 

@@ -15,6 +15,8 @@ from support import G_AT_2, GENERATIVE, GX, GY, blobs, close, column, mixed, ref
 
 import bayesclf as bc
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = {"flag": "bernoulli", "visits": "poisson", "cats": "multinomial", "dogs": "multinomial"}
 EXPLICIT = bc.priors.NormalInverseWishart(
     mean={"height": 1.0}, covariance={"weight": 2.0}, class_prior=bc.priors.Dirichlet(4)

@@ -11,6 +11,8 @@ from support import ALL, close, mixed, table, tolerant
 
 import bayesclf as bc
 
+pytestmark = pytest.mark.slow
+
 OTHERS = [bc.NaiveBayes(method="exact"), bc.RobustDiscriminant()]
 OTHERS += [bc.AdditiveClassifier(), bc.OrdinalRegression()]
 

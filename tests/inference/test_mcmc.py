@@ -182,7 +182,7 @@ def test_the_prior_predictive_works(make):
 
 
 @pytest.mark.parametrize(
-    "kind", [pytest.param(bc.QDA, marks=pytest.mark.slow), bc.LogisticRegression]
+    "kind", [pytest.param(bc.QDA, marks=pytest.mark.extra_slow), bc.LogisticRegression]
 )
 def test_pymc_samples_the_model_itself(kind):
     X, y = blobs(2 if kind is bc.QDA else 3, 2, rows=200)

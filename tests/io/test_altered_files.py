@@ -11,6 +11,8 @@ from support import FIXTURES, GX, GY, Probit, close, refused
 
 import bayesclf as bc
 
+pytestmark = pytest.mark.slow
+
 RELEASED = FIXTURES / "format-3-pymc6"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 

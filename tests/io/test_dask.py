@@ -22,6 +22,8 @@ from support import blobs, close, mixed, one_vs_rest, refused
 import bayesclf as bc
 from bayesclf._data.streaming import pilot
 
+pytestmark = pytest.mark.slow
+
 LAPLACE = {"method": "laplace", "random_state": 0}
 CLASSIFIERS = {
     "qda": bc.QDA(),

@@ -17,6 +17,8 @@ from bayesclf._io.tables import delimited, labelled, layout, reader
 from bayesclf._io.tables.columns import Conventions, Typing, type_columns
 from bayesclf._io.tables.plain import read_plain
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def small_parts(tmp_path, monkeypatch):

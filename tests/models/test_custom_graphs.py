@@ -44,7 +44,7 @@ def logistic_mode(log_odds, prior=lambda w: w @ w / 2):
 
 
 def test_the_guides_probit_is_short_and_needs_no_numpy_scores(tmp_path):
-    block = (ROOT / "docs/extending.md").read_text().split("```")[1]
+    block = (ROOT / "docs/how-to/custom-model.md").read_text().split("```")[1]
     assert len(block.splitlines()[1:]) <= 12
     X, y = table("pima_train")
     short, long = (

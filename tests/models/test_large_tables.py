@@ -19,6 +19,8 @@ from bayesclf._core import blocks
 from bayesclf._models.logistic import curvature, separation
 from bayesclf._models.logistic.fixed_mode import FixedEffectsSolver
 
+pytestmark = pytest.mark.slow
+
 ROWS = 40_000  # enough for Newton's method to start from a sample
 
 

@@ -110,6 +110,7 @@ def test_the_engines_agree_on_real_gaps(kind, name):
 
 
 @pytest.mark.parametrize("kind", [bc.QDA, bc.LDA])
+@pytest.mark.slow
 def test_a_nearly_empty_column(kind):
     X, y = blobs(2, 3, rows=1500)
     X[5:, 2] = np.nan

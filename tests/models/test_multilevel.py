@@ -124,7 +124,7 @@ def test_refusals():
 
 @pytest.mark.nuts
 @pytest.mark.experiment
-@pytest.mark.slow
+@pytest.mark.extra_slow
 def test_partial_pooling_beats_none_and_full():
     found = experiments.groups(0)
     assert found["ok"].all()

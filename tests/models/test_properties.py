@@ -12,7 +12,7 @@ from support import ALL, close, mixed, tolerant
 
 import bayesclf as bc
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayesclf.BayesclfWarning")]
 every_model = pytest.mark.parametrize("make", ALL)
 seeds = st.integers(0, 2**32)
 tables = st.builds(

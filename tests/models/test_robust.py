@@ -94,7 +94,7 @@ def test_the_command_line_fits_it(command, tmp_path):
 
 
 @pytest.mark.nuts
-@pytest.mark.slow
+@pytest.mark.extra_slow
 def test_it_beats_qda_under_gross_outliers_by_either_posterior():
     nuts, laplace = (experiments.outliers(0, method) for method in ("mcmc", "laplace"))
     assert nuts["ok"].all()

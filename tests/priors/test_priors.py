@@ -308,7 +308,7 @@ def test_jeffreys_refuses_dependent_columns():
 
 @pytest.mark.nuts
 @pytest.mark.experiment
-@pytest.mark.slow
+@pytest.mark.extra_slow
 def test_the_horseshoe_beats_the_normal_prior_with_five_effects_among_a_hundred():
     found = experiments.few_effects(0)
     assert found["ok"].all()
