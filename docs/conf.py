@@ -23,6 +23,7 @@ extensions = [
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+smartquotes = False  # which would curl the quotes of option values
 
 # A page's Python blocks are run, so that it shows their present results. The lessons are saved
 # with theirs.

@@ -1,4 +1,4 @@
-"""The recipes of docs/how-to/command-line.md, run as they are written on simulated files of known risks."""
+"""The jobs of docs/how-to/command-line.md, run as written on simulated files of known risks."""
 
 import re
 import shlex
