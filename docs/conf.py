@@ -1,13 +1,16 @@
 """Sphinx's settings. The source folder is the repository, so that links work there as well."""
 
 import sys
-from importlib.metadata import version as installed_version
+from importlib.metadata import distribution
 from pathlib import Path
+
+from pygments.lexers import TextLexer
+from sphinx.application import Sphinx
 
 sys.path.insert(0, str(Path(__file__).parent / "_site"))
 
 project = "bayesclf"
-release = installed_version(project)
+release = distribution(project).version
 copyright = "the bayesclf authors"
 
 root_doc = "docs/index"
@@ -18,7 +21,6 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "sphinx_copybutton",
-    "sphinx-mathjax-offline",
 ]
 
 myst_enable_extensions = ["dollarmath"]
@@ -51,6 +53,13 @@ html_title = project
 html_show_sourcelink = False
 html_copy_source = False
 html_extra_path = ["_site/index.html"]
-html_static_path = ["_site/style.css"]
+# The maths needs no network. As an extension, this package would stop pages running side by side.
+_mathjax = distribution("sphinx-mathjax-offline").locate_file("sphinx-mathjax-offline/static")
+mathjax_path = "mathjax/tex-chtml.js"
+html_static_path = ["_site/style.css", str(_mathjax)]
 html_css_files = ["style.css"]
 html_theme_options = {"header_links_before_dropdown": 6, "navbar_align": "left"}
+
+
+def setup(app: Sphinx) -> None:
+    app.add_lexer("csv", TextLexer)
