@@ -22,6 +22,7 @@ from bayesclf._inference.posterior import SAMPLE_DIMS, sample_coords
 from bayesclf._io.partitions import by_partition
 from bayesclf.decision import _uncertainty
 from bayesclf.decision._loss import loss_on
+from bayesclf.decision._population import warn_of_other_prevalence
 from bayesclf.decision._problem import Problem, plain_decisions
 from bayesclf.decision._uncertainty import DrawSource, Intervals
 
@@ -416,6 +417,7 @@ class Predictor(ABC):
         always clear  1.94   -1.32
         """
         table = self._frame(X, prevalence)
+        warn_of_other_prevalence(prevalence, y, sample_weight, table.index, self.classes_)
         return decision.realised_cost(
             table,
             y,
@@ -468,6 +470,7 @@ class Predictor(ABC):
         71      0.25  0.07
         """
         table = self._frame(X, prevalence)
+        warn_of_other_prevalence(prevalence, y, sample_weight, table.index, self.classes_)
         return decision.reject_curve(
             table, y, loss_on(loss, X), classes=self.classes_, sample_weight=sample_weight
         )

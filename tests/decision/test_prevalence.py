@@ -43,3 +43,21 @@ def test_changing_the_prevalence_of_one_class():
 def test_shares_that_leave_no_clear_rest(shares, phrase):
     with refused(phrase):
         bc.LDA().fit(X, Y).predict_proba(X, shares)
+
+
+@pytest.mark.parametrize("method", ["realised_cost", "reject_curve"])
+def test_costs_on_rows_of_another_prevalence_get_a_warning(method):
+    costs = getattr(bc.LDA().fit(X, Y), method)
+    with pytest.warns(bc.BayesclfWarning, match=r"'virginica' is 33\.3% .* says 10\.0%"):
+        costs(X, Y, prevalence=SOME)
+    # Any warning here would be an error.
+    costs(X, Y, prevalence={"virginica": 0.3, "setosa": 0.4})
+    costs(X[::25], Y[::25], prevalence=SOME)
+
+
+def test_the_weights_that_the_warning_asks_for_give_the_populations_cost():
+    fitted, stated = bc.LDA().fit(X, Y), pd.Series(SOME | {"versicolor": 0.3})
+    found = fitted.realised_cost(X, Y, prevalence=SOME, sample_weight=Y.map(3 * stated))
+    error_rates = (fitted.decide(X, prevalence=SOME)["action"] != Y).groupby(Y).mean()
+    assert error_rates.any()
+    close(found.loc["minimum risk", "cost"], (stated * error_rates).sum())

@@ -33,8 +33,8 @@ from bayesclf._data.schema import Schema
 from bayesclf._data.source import Source, refuse_sparse
 
 CANNOT_INTEGRATE_OUT = (
-    "has a missing value (NaN), which this model cannot integrate out. Pass "
-    'missing="impute" to fill in the training mean, or use QDA, LDA or NaiveBayes.'
+    'has a missing value (NaN), which this model cannot use. Pass missing="impute" to fill in the '
+    "training mean, or drop such rows, or use AdditiveClassifier, QDA, LDA or NaiveBayes."
 )
 NEEDS_DENSE = (
     "Formulas, curves, groups and indicators of missing cells take no sparse input, but need a "
