@@ -58,6 +58,7 @@ _mathjax = distribution("sphinx-mathjax-offline").locate_file("sphinx-mathjax-of
 mathjax_path = "mathjax/tex-chtml.js"
 html_static_path = ["_site/style.css", str(_mathjax)]
 html_css_files = ["style.css"]
+html_search_scorer = str(Path(__file__).parent / "_site" / "search_scorer.js")
 html_theme_options = {"header_links_before_dropdown": 6, "navbar_align": "left"}
 
 
