@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -15,13 +16,25 @@ FOLDER = Path(__file__).parent
 
 
 def run(path: Path) -> nbformat.NotebookNode:
-    """The notebook after a run in this interpreter. An error or a stray warning stops it."""
+    """The notebook after a run in this interpreter. An error or a stray warning stops it.
+
+    The code of its folded solutions runs too, after the lesson's cells, and leaves no output.
+    """
     notebook = nbformat.read(path, as_version=4)
+    lesson_cells = len(notebook.cells)
+    notebook.cells += [nbformat.v4.new_code_cell(code) for code in solutions(notebook)]
     execute(notebook, FOLDER, coalesce_streams=True)
     for output in outputs(notebook):
         if "Warning" in output.get("text", "") and output.name == "stderr":
             raise RuntimeError(f"{path.name} warns: {output.text}")
+    del notebook.cells[lesson_cells:]
     return notebook
+
+
+def solutions(notebook: nbformat.NotebookNode) -> list[str]:
+    """The Python blocks of the Markdown cells."""
+    text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
 def outputs(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
