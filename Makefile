@@ -29,9 +29,10 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The pages run side by side, so each gets one thread.
 docs: $(VENV)/.docs
-	$(BIN)/python -m sphinx --fail-on-warning --quiet --jobs auto --conf-dir docs \
-		--doctree-dir build/doctrees . build/docs
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m sphinx --fail-on-warning --quiet --jobs auto \
+		--conf-dir docs --doctree-dir build/doctrees . build/docs
 	@echo "Open build/docs/index.html"
 
 benchmark: $(VENV)/.test $(VENV)-bambi/.installed

@@ -17,6 +17,8 @@ from bayesclf._app.pages import formatting
 from bayesclf._app.report import page as report_page
 from bayesclf._app.report.notebook import execute
 
+pytestmark = pytest.mark.slow
+
 PIMA = [DATA / "pima_train.csv", "--target", "type"]
 HOSTILE = "<img src=x onerror=alert(1)> $\\x$ \"'''{{ 7 * 7 }}\n"
 
@@ -183,7 +185,6 @@ def test_losses_by_row_that_are_all_alike_give_the_same_answer(monkeypatch):
     assert f"changes {changed.max():.1%} of the decisions" in single
 
 
-@pytest.mark.slow
 def test_the_best_model_gets_intervals_despite_missing_cells():
     X, y = mixed(classes=2, rows=120, missing=0.05)
     report = quick(X[["height", "weight"]], y, method="auto", models="lda", notebook="n.ipynb")
@@ -207,7 +208,6 @@ def test_a_report_changes_no_state_and_repeats(capsys):
     plt.close(figure)
 
 
-@pytest.mark.slow
 def test_letters_that_matplotlib_lacks_are_left_to_the_browser():
     X, y = blobs(2, 1)
     page = parse(quick(pd.DataFrame({"身長": X[:, 0]}), y, models="lda", notebook="n.ipynb").html)
@@ -230,7 +230,6 @@ def printed(notebook, code, folder="."):
     return ast.literal_eval(notebook.cells[-1].outputs[0].text)
 
 
-@pytest.mark.slow
 def test_a_users_text_stays_text_in_the_page_and_the_notebook():
     X, y = mixed(classes=2)
     X = X.rename(columns={"height": f"h{HOSTILE}"}).replace({"red": f"r{HOSTILE}"})
@@ -258,7 +257,6 @@ def test_a_users_text_stays_text_in_the_page_and_the_notebook():
     close(printed(notebook, 'print(ranking["cost"].tolist())'), report.comparison["cost"])
 
 
-@pytest.mark.slow
 def test_the_notebook_reads_the_users_file_and_can_be_edited(command):
     frame = pd.read_csv(PIMA[0])[["glu", "bmi", "age", "type"]]
     frame.loc[5, "bmi"] = -99

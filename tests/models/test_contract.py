@@ -140,7 +140,15 @@ CASES |= {
     "ordinal K=4 d=4 Student-t": (ordinal(prior=P.StudentT(scale=0.4)), *mixed(4), WEIGHTS),
     "groups in order": (ordinal(formula=f"{CURVED} + offset(weight)"), *mixed(4), WEIGHTS),
 }
-every_case = pytest.mark.parametrize("name", CASES)
+# These have the largest graphs, or vary another case's prior. One untidy QDA stays quick.
+SLOW_CASES = r"LDA.* untidy|QDA .*untidy flat|shaped|robust.* (untidy|flat)|strong|K=4"
+every_case = pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow if re.search(SLOW_CASES, name) else ())
+        for name in CASES
+    ],
+)
 
 
 class Subject:

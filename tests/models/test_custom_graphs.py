@@ -14,6 +14,8 @@ from support import ROOT, blobs, close, from_the_guide, refused, table
 import bayesclf as bc
 from bayesclf._inference.graph.numpy_backend import to_numpy
 
+pytestmark = pytest.mark.slow
+
 X, Y = blobs(2, 3)
 Z = (X - X.mean(axis=0)) / X.std(axis=0)
 
