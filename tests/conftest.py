@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bayesclf._app.cli import main
+from bayesclf._core.compat import before_importing_pymc
 
 settings.register_profile(
     "seeded",
@@ -18,6 +19,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # The day's first import of ArviZ 0 writes a file, and fails if another process does so at the
+    # same moment. This runs before the workers start.
+    before_importing_pymc()
 
 
 @pytest.fixture
