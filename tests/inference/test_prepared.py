@@ -124,6 +124,19 @@ def test_sparse_counts_with_unused_words():
     close(fitted.predict_proba(sparse.csr_array(X)), expected, 1e-12)
 
 
+@pytest.mark.parametrize("family", ["bernoulli", "multinomial", "poisson"])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_blocks_of_sparse_rows_score_as_dense_ones_and_stay_unchanged(family, index_type):
+    rng = np.random.default_rng(0)
+    X, y = rng.binomial(1, 0.4, (20_000, 30)).astype(float), np.arange(20_000) % 3
+    fitted = bc.NaiveBayes(family).fit(X, y)
+    X[::997, 4] = np.nan
+    cells = sparse.csr_array(X)
+    cells.indices, cells.indptr = cells.indices.astype(index_type), cells.indptr.astype(index_type)
+    close(fitted.predict_proba(cells), fitted.predict_proba(X), 1e-12)
+    np.testing.assert_array_equal(cells.toarray(), X)
+
+
 def test_what_is_prepared_follows_the_classifier():
     X, y = blobs(2, 2, 200)
     fitted = bc.LDA().fit(X[:100], y[:100])

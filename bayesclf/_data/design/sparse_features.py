@@ -173,9 +173,10 @@ def rows_to_score(x: Matrix, at: slice) -> Matrix:
         return x.block(at)
     if not isinstance(x, sparse.csr_array):
         return x[at]
-    # SciPy's own slicing looks at the column of every cell.
+    # SciPy's own slicing looks at the column of every cell, and its constructor copies views.
     start, stop, _ = at.indices(x.shape[0])
     ends = x.indptr[start : stop + 1]
     stored = slice(ends[0], ends[-1])
-    parts = x.data[stored], x.indices[stored], ends - ends[0]
-    return sparse.csr_array(parts, shape=(stop - start, x.shape[1]))
+    block = sparse.csr_array((stop - start, x.shape[1]))
+    block.data, block.indices, block.indptr = x.data[stored], x.indices[stored], ends - ends[0]
+    return block
