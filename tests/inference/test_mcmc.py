@@ -54,7 +54,10 @@ def test_the_defaults_converge_on_iris(make):
     assert fitted.score(X, y) > 0.95
 
 
-@pytest.mark.parametrize("kind", [bc.QDA, bc.NaiveBayes, bc.LogisticRegression])
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(bc.QDA, marks=pytest.mark.extra_slow), bc.NaiveBayes, bc.LogisticRegression],
+)
 def test_the_compiled_density_is_the_models(kind):
     classifier = kind()
     model, rows = model_and_rows(classifier, *table("iris"))
