@@ -1,4 +1,4 @@
-"""Files other than a plain CSV with a header: other layouts, encodings, formats and workbooks."""
+"""Files other than a plain CSV with a header: other layouts, encodings and formats."""
 
 import gzip
 import io
@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -333,104 +332,3 @@ def test_repeated_names_in_parquet():
     pq.write_table(pa.table([[1], [2]], names=["a", "a"]), "table")
     with refused("'a' twice"):
         bc.read_table("table")
-
-
-DATA = [["x", "n", "y"], *SMALL.to_numpy().tolist()]
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return book
-
-
-def read_book(book, **options):
-    book.save("book.xlsx")
-    return bc.read_table("book.xlsx", **options)
-
-
-@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!"])
-def test_an_error_in_a_workbook_is_refused_as_in_text(error):
-    book = workbook(Data=DATA)
-    book["Data"]["A3"] = error
-    with refused(f"'{error}' on line 3"):
-        read_book(book)
-    np.testing.assert_array_equal(read_book(book, missing=error)["x"], [1.5, np.nan, -3.25])
-    book["Data"]["A3"], book["Data"]["C4"] = 0, error
-    assert "Errors in cell 'C4'" in notes(read_book(book))
-
-
-def test_a_formula_without_its_value_gets_a_warning():
-    book = workbook(Data=DATA)
-    book["Data"]["B3"] = "=B2*2"
-    with pytest.warns(bc.BayesclfWarning, match="'B3'.*no stored value"):
-        np.testing.assert_array_equal(read_book(book)["n"], [7, np.nan, 3])
-
-
-def test_merged_cells_fill_their_rows():
-    book = workbook(Data=[["A title"], *DATA])
-    book["Data"].merge_cells("A1:C1")
-    book["Data"].merge_cells("C4:C5")
-    frame = read_book(book)
-    assert frame["y"].tolist() == ["u", "v", "v"]
-    assert "Merged cells start on line 4" in notes(frame)
-
-
-def test_a_hidden_sheet_is_read_only_if_asked_for():
-    book = workbook(Old=[["a", "b"], [1, 2], [3, 4]], Data=DATA)
-    book["Old"].sheet_state, book.active = "hidden", 1
-    pd.testing.assert_frame_equal(read_book(book), SMALL)
-    assert list(read_book(book, sheet="Old")) == ["a", "b"]
-
-
-@pytest.mark.parametrize(
-    "first",
-    [
-        {"Sheet1": [["Source", "A survey"], ["Year", 2024], ["Contact", "Ann"], ["Use", "Free"]]},
-        {"Codebook": [["No.", "Column"], [1, "x"], [2, "n"], [3, "y"]]},
-    ],
-)
-def test_a_page_of_notes_is_passed_over(first):
-    with pytest.warns(bc.BayesclfWarning, match="'Second' is read"):
-        pd.testing.assert_frame_equal(read_book(workbook(**first, Second=DATA)), SMALL)
-
-
-def test_a_small_table_before_a_large_one_needs_a_choice():
-    with refused("'First', 'Second'", "--sheet"):
-        read_book(workbook(First=DATA, Second=DATA + DATA[1:] * 30))
-
-
-@pytest.mark.parametrize("far", ["Z1048576", "XFD1048576"])
-def test_a_far_stray_cell_is_named(far):
-    book = workbook(Stray=DATA, Data=DATA)
-    book["Stray"][far] = "x"
-    with refused("'Stray'", far, "stray cell"):
-        read_book(book)
-    pd.testing.assert_frame_equal(read_book(book, sheet="Data"), SMALL)
-
-
-def test_a_workbooks_numbers_need_no_decimal_mark():
-    book = workbook(Data=[["x", "t"], [1.234, "2,5"], [1e16, "3,5"]])
-    assert read_book(book).to_dict("list") == {"x": [1.234, 1e16], "t": [2.5, 3.5]}
-    assert read_book(book, text="x")["x"][0] == "1.234"
-
-
-@pytest.mark.parametrize("gap", [True, False])
-def test_empty_cells_are_in_doubt_where_errors_cannot_be_seen(tmp_path, gap):
-    def cell(text):
-        content = f"<text:p>{text}</text:p>"
-        return f'<table:table-cell office:value-type="string">{content}</table:table-cell>'
-
-    rows = [cell("a") + cell("b"), cell("u") + cell("v"), cell("w") + ("" if gap else cell("z"))]
-    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
-    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
-        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        book.writestr("content.xml", f'<table:table table:name="Data">{body}</table:table>')
-    frame = bc.read_table(tmp_path / "book.ods")
-    assert frame["b"].isna().tolist() == [False, gap]
-    assert ("may hide errors" in str(frame.attrs)) == gap

@@ -6,7 +6,7 @@ import zipfile
 from typing import IO, Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from bayesclf._core.errors import InputError, did_you_mean, listing, named, quote, warn
 from bayesclf._data.labels import label_to_str
@@ -21,11 +21,12 @@ _NOTES = (
 _CELL = r'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"'
 _FILLED = _CELL + r"[^>]*(?<!/)><(?!/)"
 _FORMULA = r"<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[\w:]+>)"
-_ERROR = _CELL + rf'[^>]* t="e"[^>]*>(?:{_FORMULA})?<(?:\w+:)?v>([^<]+)'
 _NO_VALUE = r"(?!<(?:\w+:)?v>[^<])"
 _EMPTY_TEXT = rf'[^>]* t="str"[^>]*>{_FORMULA}<(?:\w+:)?v'
 _UNCOMPUTED = _CELL + rf"(?!{_EMPTY_TEXT})[^>]*>{_FORMULA}{_NO_VALUE}"
 _MOST_CELLS_UNCHECKED = 1_000_000
+
+_Corner = tuple[int, int]  # a row and a column, from 0
 
 
 def read_workbook(stream: IO[bytes], name: str | None, passed_over: str | None) -> Grid:
@@ -36,31 +37,51 @@ def read_workbook(stream: IO[bytes], name: str | None, passed_over: str | None) 
         hint = did_you_mean(name, names)
         raise InputError(f"It has no sheet {quote(name)}, only {listing(names)}.{hint}")
     source = _checked_source(stream, name)
-    sheet = book.get_sheet_by_name(name)
-    rows = [[*map(_as_text, row)] for row in sheet.to_python(skip_empty_area=False)]
-    # The library gives an empty cell both for an error and for a formula without its value.
-    notes, errors = [], re.findall(_ERROR, source)
-    for letters, line, error in errors:
-        rows[int(line) - 1][_column_number(letters) - 1] = error
-    if cells := [letters + line for letters, line, error in errors if error != "#N/A"]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in ods
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        merged = None
+    values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[*map(_as_text, row)] for row in values]
+    notes = []
+    if cells := _error_cells(values):
         notes.append(f"Errors in {named('cell', cells)} are read as words, unless --missing.")
+    # The library gives an empty cell for a formula without its value.
     if cells := [*map("".join, re.findall(_UNCOMPUTED, source))]:
         warn(
             f"The formulas in {named('cell', cells)} have no stored value, and are read as "
             "missing. Open the workbook in a spreadsheet program, and save it."
         )
-    if not source and _has_gaps(rows):
-        notes.append("Its empty cells may hide errors such as #DIV/0!. To see, save it as xlsx.")
-    merged = []
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        if top < len(rows) and any(rows[top][left : left + 1]) and sum(map(bool, rows[top])) > 1:
-            merged.append(top + 1)
-            for row in rows[top : bottom + 1]:
-                row[left] = rows[top][left]
-    if merged:
-        lines = named("line", sorted({*merged}))
+    if merged is None:
+        if _has_gaps(rows):
+            notes.append("Its empty cells may be merged with others. To fill them, save as xlsx.")
+    elif starts := _fill_merged(rows, merged):
+        lines = named("line", starts)
         notes.append(f"Merged cells start on {lines}. Each value fills the first of its columns.")
     return Grid(blocks_of(enumerate(rows, 1)), None, notes)
+
+
+def _error_cells(values: list[list[Any]]) -> list[str]:
+    """The addresses of the errors, other than #N/A, which means missing."""
+    return [
+        f"{_column_letters(column)}{line}"
+        for line, row in enumerate(values, 1)
+        for column, value in enumerate(row, 1)
+        if isinstance(value, CellError) and value.value != "#N/A"
+    ]
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[tuple[_Corner, _Corner]]) -> list[int]:
+    """Copy each range's value down its first column, unless it is a title; give the first lines."""
+    starts = set()
+    for (top, left), (bottom, _) in ranges:
+        if top < len(rows) and any(rows[top][left : left + 1]) and sum(map(bool, rows[top])) > 1:
+            starts.add(top + 1)
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
+    return sorted(starts)
 
 
 def _has_gaps(rows: list[list[str]]) -> bool:
@@ -76,7 +97,8 @@ def _data_sheet(book: CalamineWorkbook, stream: IO[bytes], passed_over: str | No
     likeness, heights = {}, {}
     for name in names if len(names) > 1 else ():
         _checked_source(stream, name)
-        if rows := (sheet := book.get_sheet_by_name(name)).to_python(nrows=50):
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if rows := sheet.to_python(nrows=50):
             columns = [
                 [_as_text(c) for c in column if c != ""] for column in zip(*rows, strict=True)
             ]
@@ -127,6 +149,14 @@ def _checked_source(stream: IO[bytes], name: str) -> str:
 
 def _column_number(letters: str) -> int:
     return sum(26**at * (ord(letter) - ord("A") + 1) for at, letter in enumerate(letters[::-1]))
+
+
+def _column_letters(number: int) -> str:
+    letters = ""
+    while number:
+        number, last = divmod(number - 1, 26)
+        letters = chr(ord("A") + last) + letters
+    return letters
 
 
 def _as_text(value: Any) -> str:
