@@ -28,6 +28,11 @@ def pytest_configure():
 
 
 @pytest.fixture
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def command(capsys):
     """Run the command line in this process, giving its status, output and errors."""
 

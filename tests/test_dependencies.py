@@ -17,10 +17,7 @@ import bayesclf as bc
 from bayesclf._app.report.notebook import execute
 from bayesclf._core.blocks import borrowed_threads
 
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
 
 def test_a_saved_model_opens_here_and_in_arviz():

@@ -11,6 +11,8 @@ from support import ALL, DATA, close, table, tolerant
 
 import bayesclf as bc
 
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
+
 MODELS = dict(zip(["qda", "lda", "naive-bayes", "logistic", "one-vs-rest"], ALL, strict=True))
 PIMA = [DATA / "pima_train.csv", "--target", "type"]
 LOSS = ["--loss", DATA / "pima_loss.csv"]
@@ -18,11 +20,6 @@ LOSS = ["--loss", DATA / "pima_loss.csv"]
 
 def parse(output):
     return pd.read_csv(io.StringIO(output), keep_default_na=False)
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

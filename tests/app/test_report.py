@@ -17,15 +17,10 @@ from bayesclf._app.pages import formatting
 from bayesclf._app.report import page as report_page
 from bayesclf._app.report.notebook import execute
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_a_scratch_folder")]
 
 PIMA = [DATA / "pima_train.csv", "--target", "type"]
 HOSTILE = "<img src=x onerror=alert(1)> $\\x$ \"'''{{ 7 * 7 }}\n"
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ from bayesclf._core.errors import InputError
 from bayesclf._data.training import read_training
 from bayesclf._estimators.loading import load_with_reading
 
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
+
 # A call costs 12, and spares a loss of 100, so it pays from a chance of 12%.
 CALLS = bc.LossMatrix([[100, 0], [12, 12]], ["wait", "call"], ["left", "stayed"])
 LOANS = bc.LossMatrix([["0.5*amount", -100], [0, 0]], ["approve", "decline"], ["left", "stayed"])
@@ -42,11 +44,6 @@ def customers(rows, seed):
 
 TRAIN, TEST = customers(600, 0), customers(1000, 1)
 LEFT = (TEST["status"] == "left").to_numpy()
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

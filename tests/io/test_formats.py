@@ -20,12 +20,9 @@ from bayesclf._core import limits
 from bayesclf._io.tables import delimited
 from bayesclf._io.tables.writer import to_csv
 
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
+
 SMALL = pd.DataFrame({"x": [1.5, 0.0, -3.25], "n": [7, 20, 3], "y": ["u", "v", "u"]})
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def read(content, **options):

@@ -13,13 +13,10 @@ from support import DATA, GX, close, mixed, refused
 import bayesclf as bc
 from bayesclf._app.report import page
 
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
+
 BROKEN = b"caf\xe9".decode(errors="surrogateescape")
 SPELT = "caf\\udce9"
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("dtype", [str, object])

@@ -10,14 +10,9 @@ from test_formats import SMALL, notes
 import bayesclf as bc
 
 # No warning of the reading library may reach the user.
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("in_a_scratch_folder")]
 
 DATA = [["x", "n", "y"], *SMALL.to_numpy().tolist()]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def workbook(**sheets):
